@@ -1,0 +1,66 @@
+"""The `radi` command. Command modules import heavy libraries inside their functions."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import radi
+from radi.errors import RadiError
+
+app = typer.Typer(
+    help=radi.__doc__,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+@app.callback(invoke_without_command=True)
+def _root(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if version or context.invoked_subcommand is None:
+        print(f"radi {radi.__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+# Commands, in the order of the help page.
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command and return its exit status. Bad input is one line and status 2."""
+    try:
+        return app(arguments, prog_name="radi", standalone_mode=False) or 0
+    except RadiError as error:
+        return _refuse(str(error))
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except OSError as error:
+        if error.filename is None:
+            raise
+        return _refuse(f"{error.filename}: {error.strerror}; check the path and its permissions")
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except Exception as error:
+        # Typer's usage errors come from click or from its own copy, depending on the version.
+        if not hasattr(error, "format_message"):
+            raise
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "radi"
+        return _refuse(f"{error.format_message()} See '{command} --help'.")
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))
+
+
+def _refuse(message: str) -> int:
+    print("error:", " ".join(message.splitlines()), file=sys.stderr)
+    return 2

@@ -1,0 +1,1 @@
+"""The typed schema, recipes and key=value overrides."""

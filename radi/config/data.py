@@ -1,0 +1,22 @@
+"""The `data` keys."""
+
+from dataclasses import dataclass
+
+from radi.config.fields import key
+
+
+@dataclass
+class DataConfig:
+    path: str = key(
+        "allenai/common_gen",
+        "A folder, a hub data set or `sample`, the bundled one. A single file is one split.",
+    )
+    holdout: int = key(
+        300, "Training sets kept aside for validation, with unseen concept combinations.", minimum=0
+    )
+    source_column: str | None = key(None, "The column with the source, in your own pairs.")
+    target_column: str | None = key(None, "The column with the target, in your own pairs.")
+    caption_files: list[str] = key(
+        [], "Corpus files, by name without the ending, whose sentences become training examples."
+    )
+    caption_examples: int = key(0, "How many examples to make from `caption_files`.", minimum=0)

@@ -1,0 +1,1 @@
+"""Schedules, noising, samplers and rounding: tensors in, tensors out."""

@@ -1,0 +1,28 @@
+"""Noise levels. Data sits at sigma = 0, and sampling runs from high sigma to low."""
+
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Level(NamedTuple):
+    """x_t = alpha * x0 + sigma * noise. `step` is the index in a discrete schedule."""
+
+    alpha: float
+    sigma: float
+    step: int = 0
+
+    @property
+    def snr(self) -> float:
+        return (self.alpha / self.sigma) ** 2
+
+    @classmethod
+    def from_snr(cls, snr: float) -> "Level":
+        return cls((snr / (1 + snr)) ** 0.5, (1 + snr) ** -0.5)
+
+
+def add_noise(x0: Tensor, noise: Tensor, alpha_squared: Tensor) -> Tensor:
+    """x_t for rows (batch, length, dim), each with its own alpha^2 (batch,)."""
+    alpha_squared = alpha_squared[:, None, None]
+    alpha, sigma = alpha_squared.sqrt(), (1 - alpha_squared).sqrt()
+    return alpha.to(x0.dtype) * x0 + sigma.to(x0.dtype) * noise

@@ -1,0 +1,28 @@
+"""Gaussian noise that belongs to a row, not to its batch."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class RowNoise:
+    """Each row's draws depend on its own seed alone: not on batch, padding or device."""
+
+    def __init__(self, seeds: Sequence[int]) -> None:
+        self._seeds = seeds
+        self._draws = 0
+
+    def draw(self, length: int, dim: int) -> Tensor:
+        """The next (rows, length, dim) standard normal draw, on the CPU."""
+        self._draws += 1
+        noise = np.empty((len(self._seeds), length, dim), dtype=np.float32)
+        for row, seed in zip(noise, self._seeds, strict=True):
+            np.random.default_rng([seed, self._draws]).standard_normal(out=row, dtype=np.float32)
+        return torch.from_numpy(noise)
+
+    def like(self, latents: Tensor) -> Tensor:
+        return self.draw(*latents.shape[1:]).to(latents)

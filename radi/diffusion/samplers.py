@@ -1,0 +1,66 @@
+"""Reverse processes. A step takes its coefficients from the two levels that it joins, so any
+subset of a schedule is a correctly respaced schedule."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+from typing import TypeVar
+
+from torch import Tensor
+
+from radi.diffusion.level import Level
+from radi.diffusion.noise import RowNoise
+
+State = TypeVar("State")
+
+
+def ddim_step(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
+    """Move latents (batch, length, dim) to `end`, keeping the noise that `x0` implies."""
+    kept = end.sigma / start.sigma
+    return kept * x_t + (end.alpha - kept * start.alpha) * x0
+
+
+def transition_variance(start: Level, end: Level) -> float:
+    """The variance of q(x_start | x_end): beta_t, when the levels are neighbours."""
+    return start.sigma**2 - (start.alpha / end.alpha * end.sigma) ** 2
+
+
+def posterior_variance(start: Level, end: Level) -> float:
+    """The variance of q(x_end | x_start, x0)."""
+    return transition_variance(start, end) * (end.sigma / start.sigma) ** 2
+
+
+def posterior_mean(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
+    """The mean of q(x_end | x_start, x0)."""
+    of_latent = start.alpha / end.alpha * (end.sigma / start.sigma) ** 2
+    of_data = end.alpha * transition_variance(start, end) / start.sigma**2
+    return of_latent * x_t + of_data * x0
+
+
+def sample(
+    estimate: Callable[[Tensor, Level, State], tuple[Tensor, State]],
+    x_t: Tensor,
+    state: State,
+    levels: Sequence[Level],
+    noise: RowNoise,
+    *,
+    sampler: str,
+    temperature: float = 1.0,
+    variance: Callable[[Level, Level], float] = posterior_variance,
+) -> tuple[Tensor, State]:
+    """Call `estimate` once at each level, noisiest first, and return its last answer.
+
+    `temperature` scales the ancestral sampler's fresh noise; 1 is the exact reverse process.
+    """
+    for start, end in pairwise(levels):
+        x0, state = estimate(x_t, start, state)
+        if sampler == "ddim":
+            x_t = ddim_step(x_t, x0, start, end)
+        elif sampler == "ancestral":
+            x_t = posterior_mean(x_t, x0, start, end)
+            if temperature:
+                x_t = x_t + temperature * variance(start, end) ** 0.5 * noise.like(x_t)
+        else:
+            raise ValueError(f"unknown sampler {sampler!r}")
+    return estimate(x_t, levels[-1], state)

@@ -1,0 +1,1 @@
+"""Retrieve, sample and select; load and evaluate a MODEL."""

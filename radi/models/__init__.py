@@ -1,0 +1,1 @@
+"""The model families, and how they are saved and loaded."""

@@ -1,0 +1,117 @@
+"""What training and generation know about a model family."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from radi.config.model import ModelConfig
+from radi.data.records import Example
+from radi.diffusion.level import Level
+from radi.diffusion.noise import RowNoise
+from radi.diffusion.samplers import posterior_variance
+
+Batch = dict[str, Any]
+"""Tensors and plain values. `passages_read` and `truncated`, a tensor each with an entry per
+example, say how many passages fitted and whether any of the source was lost."""
+
+
+class Loss(NamedTuple):
+    """One part's share of the global batch: added over all parts, each value is a batch mean."""
+
+    total: Tensor
+    terms: dict[str, Tensor]
+    feedback: Tensor | None = None
+    """(examples, n), for `DiffusionModel.observe`."""
+
+
+class Collator(Protocol):
+    """Examples to tensors. It holds no weights, so that loader processes can take a copy."""
+
+    def training_batches(
+        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
+    ) -> list[Batch]:
+        """A batch for each of `parts` of a global batch, whose examples have one reference each.
+
+        All randomness derives from `seed` and the position in `examples`, and all that the
+        batch shares is fixed before it is split.
+        """
+
+    def sampling_batch(self, examples: Sequence[Example], candidates: int) -> Batch:
+        """The sources of `examples`, each once. References are not read."""
+
+
+class DiffusionModel(nn.Module, ABC):
+    """A network with its collator and loss. `forward` is the training loss."""
+
+    family: ClassVar[str]
+    reverse_variance = staticmethod(posterior_variance)
+    """The variance of the noise that an ancestral step adds."""
+
+    tokenizer: Tokenizer
+
+    @classmethod
+    @abstractmethod
+    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> DiffusionModel:
+        """A model to train on `examples`, from `config.pretrained` or from nothing."""
+
+    @classmethod
+    @abstractmethod
+    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> DiffusionModel:
+        """The same architecture again, with untrained weights and without any download."""
+
+    @abstractmethod
+    def describe(self) -> dict[str, Any]:
+        """All that `from_description` needs, as JSON values."""
+
+    @abstractmethod
+    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> DiffusionModel:
+        """A model with these weights, and the settings of `config` that are not architecture."""
+
+    @abstractmethod
+    def collator(self) -> Collator: ...
+
+    @abstractmethod
+    def blocks(self) -> list[nn.Module]:
+        """The repeated layers: the units of sharding and of gradient checkpointing.
+
+        In training, a block's parameters are used only inside its own `forward`.
+        """
+
+    @abstractmethod
+    def forward(self, batch: Batch) -> Loss: ...
+
+    def observe(self, feedback: Tensor) -> None:
+        """After each optimiser step: the `feedback` of the whole global batch, in its order."""
+
+    def training_state(self) -> dict[str, Tensor]:
+        """What `observe` has gathered. It belongs in a checkpoint, not in an exported model."""
+        return {}
+
+    def load_training_state(self, state: dict[str, Tensor]) -> None:
+        """The reverse of `training_state`."""
+
+    @abstractmethod
+    def levels(self, steps: int) -> list[Level]:
+        """The levels at which a sampler of `steps` steps calls `estimate`, noisiest first."""
+
+    @abstractmethod
+    def begin(
+        self, batch: Batch, level: Level, noise: RowNoise, temperature: float
+    ) -> tuple[Tensor, Any]:
+        """Encode the sources once; give the first latents and the state that `estimate` takes.
+
+        Latents are (examples * candidates, length, dim), an example's candidates adjacent.
+        """
+
+    @abstractmethod
+    def estimate(self, x_t: Tensor, level: Level, state: Any) -> tuple[Tensor, Any]:
+        """The estimate of x0, and the state for the next call."""
+
+    @abstractmethod
+    def read_words(self, x0: Tensor, state: Any) -> list[list[str]]:
+        """Each row's whole words and punctuation marks, from the last estimate."""

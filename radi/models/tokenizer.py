@@ -1,0 +1,54 @@
+"""WordPiece tokenizers: a pre-trained model's, or one built from the data."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable
+
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+
+from radi.data.hub import model_file
+from radi.data.records import Example
+from radi.errors import RadiError
+
+PAD, UNK, CLS, SEP, MASK = SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+_MOST_WORDS = 30_000
+
+
+def pretrained_tokenizer(name: str) -> Tokenizer:
+    """The uncased WordPiece tokenizer of a BERT-style folder or hub model."""
+    path = model_file(name, "vocab.txt")
+    pieces = path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+    if absent := [token for token in SPECIAL_TOKENS if token not in pieces]:
+        raise RadiError(f"{path}: has no {absent[0]}; name a BERT-style model")
+    return _word_piece(pieces)
+
+
+def tokenizer_from_examples(examples: Iterable[Example]) -> Tokenizer:
+    """The commonest words of the examples as tokens, and single characters to spell the rest.
+
+    The library's WordPiece trainer is not used because its result differs from run to run.
+    """
+    texts: set[str] = set()
+    for example in examples:
+        texts.update((example.query, *example.references, *(p.text for p in example.passages)))
+    empty = _word_piece([UNK])
+    counts = Counter(
+        word
+        for text in texts
+        for word, _ in empty.pre_tokenizer.pre_tokenize_str(empty.normalizer.normalize_str(text))
+    )
+    words = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_WORDS]
+    characters = sorted(set("".join(counts)))
+    spelling = [*characters, *(f"##{character}" for character in characters if character.isalnum())]
+    return _word_piece(list(dict.fromkeys([*SPECIAL_TOKENS, *words, *spelling])))
+
+
+def _word_piece(pieces: list[str]) -> Tokenizer:
+    # Special tokens stay unregistered, so that "[SEP]" in a user's text is only text.
+    tokenizer = Tokenizer(
+        models.WordPiece({piece: index for index, piece in enumerate(pieces)}, unk_token=UNK)
+    )
+    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
+    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    return tokenizer

@@ -1,0 +1,1 @@
+"""Retrievers, the hit cache and the leak filter."""

@@ -1,0 +1,1 @@
+"""The run folder: lock, log, atomic writes and fingerprints."""

@@ -1,0 +1,76 @@
+"""Writes that either finish or leave the previous version untouched."""
+
+from __future__ import annotations
+
+import errno
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from radi.errors import RadiError
+
+PARTIAL_SUFFIX = ".partial"
+
+
+def write_error(path: Path, error: OSError) -> RadiError:
+    """The one-line form of a failed write."""
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+    remedy = "free some disk space and run again" if full else "choose a place you can write to"
+    return RadiError(f"{path}: cannot write ({error.strerror or error}); {remedy}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[IO[bytes]]:
+    """A binary file that takes the name `path` once it is whole and on the disk."""
+    with _partial(path) as partial:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that replaces `path` once the block has filled it."""
+    with _partial(path) as partial:
+        partial.mkdir()
+        yield partial
+        previous = partial.with_name(f"{partial.stem}.old{PARTIAL_SUFFIX}")
+        if path.exists():
+            path.rename(previous)
+        partial.rename(path)
+        shutil.rmtree(previous, ignore_errors=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as file:
+        file.write(text.encode())
+
+
+def write_json(path: Path, value: Any) -> None:
+    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def remove_partial(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    elif path.exists():
+        path.unlink()
+
+
+@contextmanager
+def _partial(path: Path) -> Iterator[Path]:
+    partial = path.absolute().with_name(f".{path.absolute().name}.{os.getpid()}{PARTIAL_SUFFIX}")
+    try:
+        partial.parent.mkdir(parents=True, exist_ok=True)
+        remove_partial(partial)
+        yield partial
+    except OSError as error:
+        raise write_error(path, error) from error
+    finally:
+        remove_partial(partial)

@@ -1,0 +1,10 @@
+"""The user's cache folder. All that it holds can be made again."""
+
+import os
+from pathlib import Path
+
+
+def cache_folder(*parts: str) -> Path:
+    """A path under `$RADI_CACHE`, else under `$XDG_CACHE_HOME/radi` or `~/.cache/radi`."""
+    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    return Path(os.environ.get("RADI_CACHE") or home / "radi").joinpath(*parts)

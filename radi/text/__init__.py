@@ -1,0 +1,1 @@
+"""Normalising, inflections, overlap and detokenising."""

@@ -1,0 +1,48 @@
+"""Splitting text into whole words, and joining words into a proper sentence."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_CLITIC = r"'(?:s|re|ve|ll|d|m)\b"
+_TOKEN = re.compile(rf"{_CLITIC}|\d+(?:[.,:]\d+)+|\w+(?:-\w+|'t\b)*|[^\w\s]")
+_SPACING = [
+    (re.compile(r" ?' (s|re|ve|ll|d|m|t)\b"), r"'\1"),
+    (re.compile(rf" ({_CLITIC}|n't\b)"), r"\1"),
+    (re.compile(r"(?<=\w) ([-/]) (?=\w)"), r"\1"),
+    (re.compile(r'" ([^"]*) "'), r'"\1"'),
+    (re.compile(r" ([.,;:!?%)\]])"), r"\1"),
+    (re.compile(r"([(\[$]) "), r"\1"),
+    (re.compile(r"([,;:])[,;:]+"), r"\1"),
+    (re.compile(r"^[.,;:!?\- ]+|[,;:\- ]+(?=[.!?]*$)"), ""),
+    (re.compile(r"\.+$"), "."),
+]
+_NEEDS_CAPITAL = re.compile(r"(?:^\W*|[.!?] )\w|\bi\b(?![.-]\w)")
+
+FUNCTION_WORDS = frozenset(
+    """a an the this that these those some any each every another other no not and or but so as
+    if then than while when where who which what of in on at to for from with by into onto over
+    under up down out off about around through across along behind near next before after during
+    is are was were be been being am has have had having do does did will would can could i you
+    he she it we they me him her us them my your his its our their there here very s""".split()  # noqa: SIM905
+)
+
+
+def split_words(text: str) -> list[str]:
+    """Lower-case words and punctuation marks, without the closing full stop."""
+    words = _TOKEN.findall(text.lower().replace("\u2019", "'"))
+    while words and words[-1] == ".":
+        words.pop()
+    return words
+
+
+def write_sentence(words: Iterable[str]) -> str:
+    """Join words and marks: spaced, capitalised and closed. No words give an empty string."""
+    text = " ".join(words)
+    for pattern, replacement in _SPACING:
+        text = pattern.sub(replacement, text)
+    if not any(character.isalnum() for character in text):
+        return ""
+    text = _NEEDS_CAPITAL.sub(lambda match: match.group().upper(), text)
+    return text if text.rstrip('")').endswith((".", "!", "?")) else text + "."

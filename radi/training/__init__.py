@@ -1,0 +1,1 @@
+"""The Lightning module, data module and callbacks."""

@@ -1,0 +1,47 @@
+import json
+import os
+from typing import NamedTuple
+
+import pytest
+
+# Tests run side by side, and several start processes of their own.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RADI_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+class Result(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    def json_lines(self):
+        assert self.status == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def refusal(self):
+        """The one line of a command that met bad input."""
+        assert (self.status, self.out, len(self.err.splitlines())) == (2, "", 1), self
+        return self.err
+
+
+@pytest.fixture
+def radi_cli(capsys):
+    """Run a `radi` command in this process."""
+    from radi.cli.app import run
+
+    def call(*arguments):
+        capsys.readouterr()
+        status = run([str(argument) for argument in arguments])
+        return Result(status, *capsys.readouterr())
+
+    return call
