@@ -1,0 +1,131 @@
+"""Score reports as plain text tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+Report = Mapping[str, Any]
+
+_LABELS = {
+    **{f"bleu{order}": f"BLEU-{order}" for order in range(1, 5)},
+    "rouge_l": "ROUGE-L",
+    "meteor": "METEOR",
+    "cider": "CIDEr",
+    "spice": "SPICE",
+    "coverage": "coverage (radi's own)",
+}
+_BESIDE = {"copy_baseline": "copy the top passage", "oracle": "oracle (sees references)"}
+_UNFILTERED = "UNFILTERED: retrieval could return the references; these scores may be inflated."
+
+
+def print_report(report: Report) -> None:
+    """Print what `score` or `assess` returned."""
+    _print_heading(report)
+    print(f"Selection: {report['selection']}")
+    if report["scores"]:
+        title = "score, UNFILTERED" if report.get("unfiltered") else "score"
+        columns = {title: report} | {_BESIDE[key]: report[key] for key in _BESIDE if key in report}
+        rows = [
+            [_LABELS[metric], *(_cell(column, metric) for column in columns.values())]
+            for metric in report["scores"]
+        ]
+        print_table(["", *columns], rows)
+        _print_scale(report)
+    for line in _findings(report):
+        print(line)
+    _print_missing(report["missing"])
+    for key, title in _BESIDE.items():
+        _print_missing(report.get(key, {}).get("missing", {}), f" for '{title}'")
+
+
+def print_comparison(report: Report) -> None:
+    """Print what `compare` returned."""
+    _print_heading(report)
+    for key in "ab":
+        mark = " (UNFILTERED)" if report[key].get("unfiltered") else ""
+        print(f"{key.upper()}: {report[key]['name']}{mark}")
+    print(f"Selection: {report['selection']}")
+    rows = [
+        [
+            _LABELS[metric],
+            *(f"{report[key]['scores'][metric]:.2f}" for key in "ab"),
+            f"{difference:+.2f}",
+            "[{:+.2f}, {:+.2f}]".format(*report["intervals"][metric]),
+            f"{report['p_values'][metric]:.4f}",
+        ]
+        for metric, difference in report["differences"].items()
+    ]
+    if rows:
+        print_table(["", "A", "B", "B - A", "interval", "p"], rows)
+        _print_scale(report)
+        print("p: two-sided paired bootstrap, not corrected for testing several metrics.")
+    _print_missing(report["missing"])
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """A first column of names and further columns of figures, between blank lines."""
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    print()
+    for name, *cells in (header, *rows):
+        print("   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+    print()
+
+
+def _print_heading(report: Report) -> None:
+    if report.get("unfiltered"):
+        print(_UNFILTERED)
+    parts = [
+        report["data"],
+        report["split"] and f"split {report['split']}",
+        f"{report['count']:,} example{'' if report['count'] == 1 else 's'}",
+        f"protocol {report['protocol']}",
+    ]
+    print(", ".join(filter(None, parts)))
+
+
+def _cell(column: Report, metric: str) -> str:
+    if metric not in column["scores"]:
+        return "missing"
+    bounds = column["intervals"].get(metric)
+    return f"{column['scores'][metric]:.2f}" + (
+        " [{:5.2f}, {:5.2f}]".format(*bounds) if bounds else ""
+    )
+
+
+def _print_scale(report: Report) -> None:
+    line = "Scale: x100, CIDEr x10." if "cider" in report["scale"] else "Scale: x100."
+    if settings := report.get("bootstrap"):
+        line += f" In brackets: {settings['confidence']:.0%} bootstrap interval over examples."
+    print(line)
+
+
+def _findings(report: Report) -> list[str]:
+    lines = []
+    if leakage := report.get("leakage"):
+        if leakage["filtered"]:
+            removed = leakage["removed_hits"]
+            lines.append(f"Leak filter: removed {removed:,} hits that (nearly) copy a reference.")
+        else:
+            lines.append(f"Leak filter: {leakage.get('note', 'off')}.")
+        lines.append(
+            "Copying: {copy_share:.1%} of outputs copy a passage, "
+            "{near_copy_share:.1%} copy or nearly copy one.".format(**leakage)
+        )
+    if "outputs" in report:
+        lines.append(
+            "Outputs: {mean_length:.1f} words on average, {empty_share:.1%} empty, "
+            "{repeat_share:.1%} repeat a content word.".format(**report["outputs"])
+        )
+    if "diversity" in report:
+        lines.append(
+            "Candidates: distinct-1 {distinct1:.1f}, distinct-2 {distinct2:.1f}, "
+            "self-BLEU-4 {self_bleu4:.1f}.".format(**report["diversity"])
+        )
+    return lines
+
+
+def _print_missing(missing: Mapping[str, str], suffix: str = "") -> None:
+    for reason in dict.fromkeys(missing.values()):
+        metrics = ", ".join(metric for metric in missing if missing[metric] == reason)
+        print(f"Missing {metrics}{suffix}: {reason}")

@@ -1,0 +1,102 @@
+"""A model's scores beside what puts them in proportion: leakage, copying and output quality."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from radi.data.records import Example
+from radi.evaluation.diversity import diversity
+from radi.evaluation.overlap import bleu
+from radi.evaluation.scoring import score
+from radi.text.copies import CopyFinder
+from radi.text.normalise import normalise, normalised_words
+from radi.text.repeats import repeated_content_words
+
+_ORACLE = "oracle: each example's candidate with the best BLEU-4 against the references"
+_UNFILTERABLE = "hits cannot be filtered without references, so they may contain some"
+
+
+def assess(
+    predictions: Sequence[str],
+    candidates: Sequence[Sequence[str]],
+    examples: Sequence[Example],
+    *,
+    filtered: bool,
+    removed_hits: int,
+    metrics: Sequence[str],
+    protocol: str,
+    split: str,
+    data: str,
+    selection: str,
+    oracle: bool = False,
+) -> dict[str, Any]:
+    """The report of `score`, with the sections that need passages or candidates."""
+
+    def beside(sentences: Sequence[str], label: str) -> dict[str, Any]:
+        other = score(sentences, examples, metrics=list(report["scores"]), protocol=protocol)
+        return {"selection": label} | {
+            key: other[key] for key in ("scores", "intervals", "missing")
+        }
+
+    report = score(
+        predictions,
+        examples,
+        metrics=metrics,
+        protocol=protocol,
+        split=split,
+        data=data,
+        selection=selection,
+    )
+    has_references = any(example.references for example in examples)
+    if not filtered:
+        report["unfiltered"] = True
+    report["leakage"] = {
+        "filtered": filtered and has_references,
+        "removed_hits": removed_hits,
+        **_copy_shares(predictions, examples),
+        **({} if has_references else {"note": _UNFILTERABLE}),
+    }
+    report["outputs"] = output_statistics(predictions)
+    if spread := diversity(candidates):
+        report["diversity"] = spread
+    if report["scores"] and any(example.passages for example in examples):
+        top = [example.passages[0].text if example.passages else "" for example in examples]
+        report["copy_baseline"] = beside(top, "the top passage")
+    if report["scores"] and oracle:
+        groups = candidates or [[prediction] for prediction in predictions]
+        best = [_closest(group, example) for group, example in zip(groups, examples, strict=True)]
+        report["oracle"] = beside(best, _ORACLE)
+    return report
+
+
+def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
+    """Mean length in words, and the shares (0 to 1) that are empty or repeat a content word."""
+    lengths = [len(normalised_words(prediction)) for prediction in predictions]
+    count = max(len(predictions), 1)
+    return {
+        "mean_length": sum(lengths) / count,
+        "empty_share": lengths.count(0) / count,
+        "repeat_share": sum(repeated_content_words(text) > 0 for text in predictions) / count,
+    }
+
+
+def _copy_shares(predictions: Sequence[str], examples: Sequence[Example]) -> dict[str, float]:
+    """The shares of outputs that copy, and that copy or nearly copy, one of their passages."""
+    found = [
+        CopyFinder(passage.text for passage in example.passages).find(prediction)
+        for prediction, example in zip(predictions, examples, strict=True)
+    ]
+    count = max(len(found), 1)
+    return {
+        "copy_share": sum(any(copy.exact for copy in copies) for copies in found) / count,
+        "near_copy_share": sum(map(bool, found)) / count,
+    }
+
+
+def _closest(candidates: Sequence[str], example: Example) -> str:
+    references = [[normalise(reference) for reference in example.references]] * len(candidates)
+    measurement = bleu([normalise(candidate) for candidate in candidates], references, 4)
+    return candidates[int(np.argmax(measurement.pool(measurement.statistics)))]

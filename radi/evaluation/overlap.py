@@ -1,0 +1,48 @@
+"""BLEU, ROUGE-L and CIDEr from pycocoevalcap's scorers, on tokenised text."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from radi.evaluation.measurement import Measurement, References, Sentences, mean_of
+
+# The official scorer's guards against dividing by zero; they show in the scores of tiny corpora.
+_TINY, _SMALL = 1e-15, 1e-9
+
+
+def bleu(predictions: Sentences, references: References, order: int) -> Measurement:
+    """Corpus BLEU with the closest reference length."""
+    rows = []
+    for prediction, group in zip(predictions, references, strict=True):
+        counts = cook_test(prediction, cook_refs(group, n=order), eff="closest", n=order)
+        rows.append([counts["testlen"], counts["reflen"], *counts["correct"], *counts["guess"]])
+    return Measurement(np.array(rows, dtype=float), partial(_pool_bleu, order=order))
+
+
+def _pool_bleu(sums: np.ndarray, order: int) -> np.ndarray:
+    correct, guessed = sums[..., 2 : 2 + order], sums[..., 2 + order :]
+    precision = ((correct + _TINY) / (guessed + _SMALL)).prod(axis=-1) ** (1 / order)
+    length_ratio = (sums[..., 0] + _TINY) / (sums[..., 1] + _SMALL)
+    return precision * np.exp(np.minimum(1 - 1 / length_ratio, 0))
+
+
+def rouge_l(predictions: Sentences, references: References) -> Measurement:
+    scorer = Rouge()
+    pairs = zip(predictions, references, strict=True)
+    return mean_of([scorer.calc_score([prediction], group) for prediction, group in pairs])
+
+
+def cider(predictions: Sentences, references: References) -> Measurement:
+    """CIDEr, with document frequencies from all of `references`."""
+    if not any(reference.split() for group in references for reference in group):
+        return mean_of([0.0] * len(predictions))
+    _, scores = Cider().compute_score(
+        {position: list(group) for position, group in enumerate(references)},
+        {position: [prediction] for position, prediction in enumerate(predictions)},
+    )
+    return mean_of(scores)

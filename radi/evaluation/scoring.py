@@ -1,0 +1,71 @@
+"""Scores, with all that a reader needs to know about how they were made."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from importlib.metadata import version
+from typing import Any
+
+import radi
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.evaluation import bootstrap
+from radi.evaluation.java import java_version
+from radi.evaluation.metrics import SCALE, measure
+
+FORMAT_VERSION = 1
+
+
+def score(
+    predictions: Sequence[str],
+    examples: Sequence[Example],
+    *,
+    metrics: Sequence[str],
+    protocol: str = "commongen",
+    split: str = "dev",
+    data: str = "",
+    selection: str = "as given",
+    intervals: bool = True,
+) -> dict[str, Any]:
+    """Score a prediction per example. A metric that cannot be computed goes under `missing`."""
+    measurements, missing = measure(predictions, examples, metrics, protocol)
+    resampled = bootstrap.resample(measurements) if intervals else {}
+    return {
+        **provenance(measurements, protocol=protocol, data=data, split=split, count=len(examples)),
+        "selection": selection,
+        "scores": {metric: measurement.value for metric, measurement in measurements.items()},
+        "intervals": {metric: bootstrap.interval(scores) for metric, scores in resampled.items()},
+        **({"bootstrap": dict(bootstrap.SETTINGS)} if resampled else {}),
+        "missing": missing,
+    }
+
+
+def provenance(
+    metrics: Collection[str], *, protocol: str, data: str, split: str, count: int
+) -> dict[str, Any]:
+    """The fields that every report of `metrics` starts with."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "protocol": protocol,
+        "data": data,
+        "split": split,
+        "count": count,
+        "scale": {metric: SCALE[metric] for metric in metrics},
+        "versions": _versions(metrics, protocol),
+    }
+
+
+def _versions(metrics: Collection[str], protocol: str) -> dict[str, str]:
+    packages = ["pycocoevalcap", "numpy"]
+    packages += ["spacy"] if protocol == "commongen" else []
+    packages += ["lemminflect"] if "coverage" in metrics else []
+    versions = {"radi": radi.__version__, **{package: version(package) for package in packages}}
+    if "meteor" in metrics:
+        versions["meteor"] = "1.5"
+    if "spice" in metrics:
+        versions |= {"spice": "1.0", "corenlp": "3.6.0"}
+    if protocol == "coco" or "meteor" in metrics or "spice" in metrics:
+        with suppress(RadiError, OSError):
+            versions["java"] = java_version()
+    return versions
