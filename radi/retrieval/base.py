@@ -1,0 +1,55 @@
+"""What every retriever offers: queries in, ranked passages out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from radi.data.records import Passage
+
+
+class Ranking(NamedTuple):
+    """One query's hits, best first. A position is a passage's place in the corpus."""
+
+    positions: np.ndarray
+    scores: np.ndarray
+
+
+NO_HITS = Ranking(np.empty(0, np.int64), np.empty(0, np.float32))
+
+
+class Retriever(Protocol):
+    def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
+        """At most `depth` hits for each query. A greater depth only adds hits at the end."""
+        ...
+
+    def passages(self, positions: Sequence[int]) -> list[Passage]: ...
+
+
+def best(positions: np.ndarray, scores: np.ndarray, depth: int) -> Ranking:
+    """The `depth` highest scores, with ties in passage order."""
+    if len(scores) > 4 * depth > 0:
+        contenders = np.flatnonzero(scores >= np.partition(scores, -depth)[-depth])
+        positions, scores = positions[contenders], scores[contenders]
+    order = np.lexsort((positions, -scores))[:depth]
+    return Ranking(positions[order], scores[order])
+
+
+def with_passages(retriever: Retriever, rankings: Sequence[Ranking]) -> list[tuple[Passage, ...]]:
+    """Each ranking as scored passages. A passage is read once, however often it was hit."""
+    positions = np.unique(np.concatenate([NO_HITS.positions, *(r.positions for r in rankings)]))
+    wanted = positions.tolist()
+    passage_at = dict(zip(wanted, retriever.passages(wanted), strict=True))
+    return [
+        tuple(
+            Passage(passage.id, passage.text, passage.source, score)
+            for passage, score in zip(
+                map(passage_at.__getitem__, ranking.positions.tolist()),
+                ranking.scores.tolist(),
+                strict=True,
+            )
+        )
+        for ranking in rankings
+    ]

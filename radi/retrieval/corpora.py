@@ -1,0 +1,58 @@
+"""A corpus as an index sees it: a stream of passages with a fingerprint."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from radi.data.corpus import corpus_files, read_passages
+from radi.data.records import Passage
+from radi.errors import RadiError
+from radi.runs.atomic import write_text
+from radi.runs.cache import cache_folder
+from radi.runs.fingerprint import file_fingerprint, fingerprint
+
+TRAIN_SOURCE = "train"
+_REHASHED_BYTES = 1 << 24
+
+
+class Corpus(NamedTuple):
+    """`fingerprint` covers the contents alone; ids and sources also depend on `names`."""
+
+    fingerprint: str
+    names: list[str]
+    read: Callable[[], Iterator[Passage]]
+
+
+def file_corpus(paths: Sequence[str]) -> Corpus:
+    files = corpus_files(paths)
+    return Corpus(
+        fingerprint([remembered_fingerprint(file) for file in files]),
+        [file.name for file in files],
+        lambda: (passage for file in files for passage in read_passages(file)),
+    )
+
+
+def train_corpus(sentences: Sequence[str]) -> Corpus:
+    def read() -> Iterator[Passage]:
+        for number, sentence in enumerate(dict.fromkeys(sentences), 1):
+            yield Passage(f"{TRAIN_SOURCE}:{number}", sentence, TRAIN_SOURCE)
+
+    return Corpus(fingerprint(list(sentences)), [TRAIN_SOURCE], read)
+
+
+def remembered_fingerprint(file: Path) -> str:
+    """A file's fingerprint. A large file is read again only after it has been touched."""
+    status = file.stat()
+    if status.st_size < _REHASHED_BYTES:
+        return file_fingerprint(file)
+    stamp = (str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    note = cache_folder("fingerprints", fingerprint(*stamp))
+    if note.exists():
+        return note.read_text()
+    digest = file_fingerprint(file)
+    with suppress(RadiError):  # Without a writable cache it is only slower.
+        write_text(note, digest)
+    return digest

@@ -1,0 +1,59 @@
+"""Keeping references, and repeats of a sentence, out of an example's hits."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from radi.retrieval.base import Ranking, Retriever
+from radi.text.copies import CopyFinder, nearly_equal
+from radi.text.normalise import normalise, normalised_words
+
+
+class _Sentence(NamedTuple):
+    normalised: str
+    guarded: bool
+
+
+class LeakFilter:
+    """Judges each passage once, and only when an example gets as far as needing it."""
+
+    def __init__(self, retriever: Retriever, guarded: Sequence[str]) -> None:
+        self._retriever = retriever
+        self._guarded = CopyFinder(guarded)
+        self._texts: dict[int, str] = {}
+        self._sentences: dict[int, _Sentence] = {}
+
+    def prepare(self, rankings: Sequence[Ranking]) -> None:
+        """Read the passages of these rankings together, which is quicker than one by one."""
+        hit = {position for ranking in rankings for position in ranking.positions.tolist()}
+        new = sorted(position for position in hit if position not in self._texts)
+        texts = (passage.text for passage in self._retriever.passages(new))
+        self._texts.update(zip(new, texts, strict=True))
+
+    def count_guarded(self, ranking: Ranking, depth: int) -> int:
+        return sum(self._sentence(at).guarded for at in ranking.positions[:depth].tolist())
+
+    def keep(self, ranking: Ranking, own_references: Sequence[str], count: int) -> Ranking:
+        """The first `count` hits that are not guarded, repeated or an own reference."""
+        own = [set(normalised_words(reference)) for reference in own_references]
+        kept: dict[str, int] = {}
+        for rank, position in enumerate(ranking.positions.tolist()):
+            if len(kept) == count:
+                break
+            text, guarded = self._sentence(position)
+            if guarded or text in kept:
+                continue
+            words = set(text.split())
+            if not any(nearly_equal(words, reference) for reference in own):
+                kept[text] = rank
+        ranks = np.fromiter(kept.values(), np.intp)
+        return Ranking(ranking.positions[ranks], ranking.scores[ranks])
+
+    def _sentence(self, position: int) -> _Sentence:
+        if position not in self._sentences:
+            text = self._texts[position]
+            self._sentences[position] = _Sentence(normalise(text), bool(self._guarded.find(text)))
+        return self._sentences[position]
