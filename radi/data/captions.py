@@ -1,0 +1,90 @@
+"""Training examples made from the corpus: a caption is the target, its lemmas the concepts."""
+
+from __future__ import annotations
+
+import random
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
+from heapq import nsmallest
+from pathlib import Path
+from zlib import crc32
+
+from radi.console import track, warn
+from radi.data.corpus import read_passages
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.text.copies import CopyFinder
+from radi.text.inflections import lemmas
+from radi.text.normalise import normalise, normalised_words
+from radi.text.words import FUNCTION_WORDS
+
+_WORDS = range(7, 17)
+_FEWEST_CONCEPTS, _MOST_CONCEPTS, _MOST_UNUSED = 3, 5, 2
+
+
+def caption_files(files: Sequence[Path], names: Sequence[str]) -> list[Path]:
+    """The corpus files that `names` mean: `coco` stands for `coco.txt.gz`."""
+    for name in names:
+        if not any(name.lower() in _names_of(file) for file in files):
+            known = ", ".join(sorted({_names_of(file)[-1] for file in files}))
+            raise RadiError(
+                f"data.caption_files names {name}, which is not in retrieval.corpus; "
+                + (f"choose from {known}, or " if known else "")
+                + "set data.caption_files=[]"
+            )
+    wanted = {name.lower() for name in names}
+    return [file for file in files if not wanted.isdisjoint(_names_of(file))]
+
+
+def examples_from_captions(
+    files: Sequence[Path], train: Sequence[Example], count: int, guarded: CopyFinder
+) -> list[Example]:
+    """Up to `count` examples, drawn evenly from `files`, always the same ones.
+
+    A caption that copies or nearly copies a `guarded` reference never becomes one.
+    """
+    if count <= 0 or not files:
+        return []
+    frequency = Counter(concept for example in train for concept in example.concepts)
+    used = {normalise(reference) for example in train for reference in example.references}
+
+    @cache
+    def concept_of(word: str) -> str | None:
+        if word in FUNCTION_WORDS:
+            return None
+        known = [lemma for lemma in lemmas(word) if lemma in frequency]
+        return max(known, key=frequency.__getitem__, default=None)
+
+    def candidates() -> Iterator[tuple[int, str, list[str]]]:
+        for text in track(_texts(files), "reading captions"):
+            words = normalised_words(text)
+            if len(words) not in _WORDS:
+                continue
+            concepts = [concept for concept in dict.fromkeys(map(concept_of, words)) if concept]
+            if _FEWEST_CONCEPTS <= len(concepts) <= _MOST_CONCEPTS + _MOST_UNUSED:
+                key = " ".join(words)
+                if key not in used and not guarded.find(text):
+                    used.add(key)
+                    yield crc32(key.encode()), text, concepts
+
+    examples = [_example(*candidate) for candidate in nsmallest(count, candidates())]
+    if len(examples) < count:
+        warn(f"data.caption_files gives {len(examples):,} examples, not {count:,}")
+    return examples
+
+
+def _texts(files: Iterable[Path]) -> Iterator[str]:
+    return (passage.text for file in files for passage in read_passages(file))
+
+
+def _example(seed: int, text: str, concepts: list[str]) -> Example:
+    chance = random.Random(seed)
+    fewest = max(_FEWEST_CONCEPTS, len(concepts) - _MOST_UNUSED)
+    size = chance.randint(fewest, min(_MOST_CONCEPTS, len(concepts)))
+    return Example(tuple(chance.sample(concepts, size)), (text,))
+
+
+def _names_of(file: Path) -> tuple[str, ...]:
+    unzipped = file.name.lower().removesuffix(".gz")
+    return file.name.lower(), unzipped, Path(unzipped).stem

@@ -1,0 +1,14 @@
+"""Concept sets as people write them."""
+
+from __future__ import annotations
+
+import re
+
+_SEPARATORS = re.compile(r"[\s,;#\[\]\"]+")
+_PART_OF_SPEECH = re.compile(r"(?<=.)_[nv]$")
+
+
+def parse_concepts(text: str) -> tuple[str, ...]:
+    """Lower-case concepts from `dog catch`, `Dog, catch`, `dog_N#catch_V` or `['dog', 'catch']`."""
+    words = (word.strip("'") for word in _SEPARATORS.split(text.lower()))
+    return tuple(_PART_OF_SPEECH.sub("", word) for word in words if word)

@@ -1,0 +1,127 @@
+"""A split of a data set, as one example for each concept set or source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from radi.config.bundled import SAMPLE, SAMPLE_NAME
+from radi.data import hub, layouts
+from radi.data.layouts import SPLITS, Layout
+from radi.data.pairs import Columns, Pair
+from radi.data.records import Example
+from radi.errors import RadiError
+
+_COMMONGEN_ON_THE_HUB = ("allenai/common_gen", "common_gen")
+_HUB_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
+
+
+def load_split(
+    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
+) -> list[Example]:
+    """The examples of `split`, in file order, with their references exactly as written.
+
+    `path` is a folder, a hub data set, `sample`, or one file, which serves as any split.
+    """
+    groups = _read_groups(path, split, Columns(source_column, target_column))
+    return [
+        replace(
+            rows[0].example, references=tuple(r for row in rows for r in row.example.references)
+        )
+        for rows in groups
+    ]
+
+
+def input_lines_per_example(
+    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
+) -> list[int]:
+    """How many rows of the input file each example of `load_split` has."""
+    return [len(rows) for rows in _read_groups(path, split, Columns(source_column, target_column))]
+
+
+def available_splits(path: str) -> list[str]:
+    """Which of train, dev and test there are. One file is the split in its name, or train."""
+    place = _locate(path)
+    if not place.is_dir():
+        return [layouts.split_of(place) or "train"]
+    return [split for split in SPLITS if layouts.layouts_in(place, split)]
+
+
+def data_name(path: str, examples: Sequence[Example]) -> str:
+    """What to call the data beside a score."""
+    if path in _COMMONGEN_ON_THE_HUB and not Path(path).exists():
+        return "CommonGen"
+    place = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
+    if SAMPLE.resolve() in (place.resolve(), place.resolve().parent):
+        return "the bundled model-written sample"
+    if any(map(layouts.names_commongen, [place, *layouts.visible_files(place)])):
+        return "CommonGen"
+    return path
+
+
+def _locate(path: str) -> Path:
+    return SAMPLE if path == SAMPLE_NAME else hub.dataset_path(path, _HUB_FILES)
+
+
+def _find_layout(path: str, split: str) -> Layout:
+    if split not in SPLITS:
+        raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
+    place = _locate(path)
+    if not place.is_dir():
+        return layouts.layout_of_file(place)
+    found = layouts.layouts_in(place, split)
+    if len(found) > 1:
+        names = " and ".join(dict.fromkeys(file.name for one in found for file in one.files))
+        raise RadiError(f"{path} holds its {split} split more than once ({names}); keep one")
+    if not found:
+        raise RadiError(f"{path} has no {split} split; {_remedy(place, split)}")
+    return found[0]
+
+
+def _remedy(folder: Path, split: str) -> str:
+    inner = [sub for sub in sorted(folder.glob("*/")) if layouts.layouts_in(sub, split)]
+    if inner:
+        return "name one of " + ", ".join(map(str, inner))
+    return f"add {split}.jsonl, {split}.csv, {split}.tsv, or {split}.src with {split}.tgt"
+
+
+def _read_groups(path: str, split: str, columns: Columns) -> list[list[Pair]]:
+    layout = _find_layout(path, split)
+    pairs = list(layout.read(columns))
+    if not pairs:
+        raise RadiError(f"{layout.files[0]} has no examples; is it the right file?")
+    lacking = [pair for pair in pairs if not pair.example.references]
+    if lacking and len(lacking) < len(pairs):
+        raise RadiError(f"{lacking[0].place}: the target is empty; fill it in or delete the row")
+    return _group(pairs)
+
+
+def _group(pairs: Iterable[Pair]) -> list[list[Pair]]:
+    groups: list[list[Pair]] = []
+    indexed: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        if pair.group in indexed:
+            rows = indexed[pair.group]
+            if not _same_source(rows[0], pair):
+                raise RadiError(
+                    f"{pair.place}: set {pair.group} has another source than at {rows[0].place}; "
+                    "correct the index"
+                )
+            rows.append(pair)
+        elif groups and _continues(groups[-1][-1], pair):
+            groups[-1].append(pair)
+        else:
+            groups.append([pair])
+            if pair.group is not None:
+                indexed[pair.group] = groups[-1]
+    return groups
+
+
+def _continues(above: Pair, pair: Pair) -> bool:
+    return pair.group is None and not (pair.whole or above.whole) and _same_source(above, pair)
+
+
+def _same_source(first: Pair, second: Pair) -> bool:
+    one, other = first.example, second.example
+    return one.text == other.text and set(one.concepts) == set(other.concepts)

@@ -1,0 +1,169 @@
+"""Models and data sets by local folder or by name on the Hugging Face hub.
+
+The cache comes first, so that what was downloaded once works without a network.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from fnmatch import fnmatch
+from pathlib import Path
+from uuid import uuid4
+
+from radi.errors import RadiError, first_line
+
+SECONDS_TO_ANSWER = 8.0
+
+_HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_LISTING = "radi-files.txt"
+_NOUNS = {"model": "model", "dataset": "data set"}
+
+
+def model_file(name: str, filename: str) -> Path:
+    """One file of a model."""
+    if folder := _local_model(name):
+        if not (folder / filename).is_file():
+            raise RadiError(f"{name} has no {filename}; is it the right folder?")
+        return folder / filename
+    import huggingface_hub
+
+    with _explained(name, "model"):
+        cached = huggingface_hub.try_to_load_from_cache(name, filename)
+        if isinstance(cached, str):
+            return Path(cached)
+        if cached is None:
+            _check_connection()
+            with suppress(huggingface_hub.errors.EntryNotFoundError):
+                return Path(_download_file(name, filename))
+    raise RadiError(f"the hub model {name} has no {filename}; is it the right model?")
+
+
+def model_folder(name: str, patterns: Sequence[str]) -> Path:
+    """A folder with those files of a model that match any of `patterns`, such as `*.json`."""
+    return _local_model(name) or _snapshot(name, "model", patterns)
+
+
+def dataset_path(name: str, patterns: Sequence[str]) -> Path:
+    """A local file or folder as it is, or a folder with the matching files of a hub data set."""
+    path = Path(name).expanduser()
+    if name and path.exists():
+        return path
+    if not _could_be_on_the_hub(name) or path.suffix in (".jsonl", ".json", ".csv", ".tsv", ".txt"):
+        raise RadiError(f"{name} does not exist; name a file, a folder, a hub data set or `sample`")
+    return _snapshot(name, "dataset", patterns)
+
+
+def _local_model(name: str) -> Path | None:
+    path = Path(name).expanduser()
+    if name and path.is_dir():
+        return path
+    if path.is_file() or not _could_be_on_the_hub(name):
+        raise RadiError(f"{name} is neither a folder nor a hub name; check the path")
+    return None
+
+
+def _could_be_on_the_hub(name: str) -> bool:
+    return bool(_HUB_NAME.fullmatch(str(name)))
+
+
+def _download_file(name: str, filename: str) -> str:
+    from huggingface_hub import errors, hf_hub_download
+
+    try:
+        return hf_hub_download(name, filename)
+    except errors.LocalEntryNotFoundError as error:  # A failed request, not a missing file.
+        raise ConnectionError(first_line(error.__cause__ or error)) from error
+
+
+def _snapshot(name: str, kind: str, patterns: Sequence[str]) -> Path:
+    from huggingface_hub import constants, list_repo_files, snapshot_download
+
+    home = Path(constants.HF_HUB_CACHE).expanduser() / f"{kind}s--{name.replace('/', '--')}"
+    folder = _cached_snapshot(home)
+    cached = (
+        [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+        if folder
+        else []
+    )
+    # The hub's own list of files tells a finished download from a broken-off one.
+    listing = home / _LISTING
+    if listing.is_file():
+        expected = _matching(listing.read_text("utf-8").splitlines(), patterns)
+        usable = complete = bool(expected) and expected <= set(cached)
+    else:
+        found = [bool(_matching(cached, [pattern])) for pattern in patterns]
+        usable, complete = any(found), all(found)
+    if folder and complete:
+        return folder
+    try:
+        with _explained(name, kind):
+            _check_connection()
+            files = list_repo_files(name, repo_type=kind)
+            if not _matching(files, patterns):
+                raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
+            home.mkdir(parents=True, exist_ok=True)
+            _write_whole(listing, "\n".join(files))
+            usable = False
+            return Path(snapshot_download(name, repo_type=kind, allow_patterns=list(patterns)))
+    except RadiError:
+        if folder and usable:
+            return folder
+        raise
+
+
+def _cached_snapshot(home: Path) -> Path | None:
+    reference = home / "refs" / "main"
+    return home / "snapshots" / reference.read_text().strip() if reference.is_file() else None
+
+
+def _write_whole(path: Path, text: str) -> None:
+    draft = path.with_name(f"{path.name}.{uuid4().hex}")
+    draft.write_text(text, "utf-8")
+    draft.replace(path)
+
+
+def _matching(files: Sequence[str], patterns: Sequence[str]) -> set[str]:
+    return {file for file in files if any(fnmatch(file, pattern) for pattern in patterns)}
+
+
+def _check_connection() -> None:
+    """Fail quickly where the hub's client would retry, or wait for as long as it was told to."""
+    from huggingface_hub import constants, get_session
+
+    if constants.HF_HUB_OFFLINE:
+        raise ConnectionError("HF_HUB_OFFLINE is set")
+    session = get_session()
+    outcome: list[Exception | None] = []
+
+    def knock() -> None:
+        try:
+            session.head(constants.ENDPOINT, timeout=SECONDS_TO_ANSWER)  # Any answer will do.
+            outcome.append(None)
+        except Exception as error:
+            outcome.append(error)
+
+    # In a thread, because looking up a host's address heeds no timeout.
+    thread = threading.Thread(target=knock, daemon=True)
+    thread.start()
+    thread.join(SECONDS_TO_ANSWER)
+    if outcome != [None]:
+        reason = first_line(outcome[0]) if outcome and outcome[0] else "timed out"
+        raise ConnectionError(f"no connection: {reason}")
+
+
+@contextmanager
+def _explained(name: str, kind: str) -> Iterator[None]:
+    try:
+        yield
+    except RadiError:
+        raise
+    except Exception as error:  # The client's errors differ between its versions.
+        status = getattr(getattr(error, "response", None), "status_code", None)
+        reason = f"HTTP {status}" if status else first_line(error)[:200]
+        raise RadiError(
+            f"{name} is not on this machine, and the hub did not give that {_NOUNS[kind]} "
+            f"({reason}); check the name, or give the path of a local copy"
+        ) from error

@@ -1,0 +1,142 @@
+"""Which files of a data folder make up each split."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from radi.data import tables
+from radi.data.files import ending
+from radi.data.pairs import Columns, Pair, read_parallel, read_table
+from radi.errors import RadiError
+
+SPLITS = ("train", "dev", "test")
+
+_SPLIT_WORDS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("dev", "validation", "valid", "val"), "dev"),
+    "test": "test",
+}
+_ROLE = re.compile(
+    r"(?<![a-z])(?:(?P<source>src_alpha|src|source|concepts)|(?P<target>tgt|target)|(?P<index>index))"
+    r"(?![a-z])"
+)
+_SHARD = re.compile(r"-\d+-of-(\d+)(?:-[0-9a-f]+)?(?=\.)")
+_COMMONGEN = re.compile(r"common[-_ ]?gen", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Table:
+    """One table, in one file or several shards."""
+
+    files: tuple[Path, ...]
+
+    def read(self, columns: Columns) -> Iterator[Pair]:
+        for file in self.files:
+            yield from read_table(file, columns)
+
+
+@dataclass(frozen=True)
+class ParallelText:
+    source: Path
+    target: Path | None = None
+    index: Path | None = None
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return tuple(file for file in (self.source, self.target, self.index) if file)
+
+    def read(self, columns: Columns) -> Iterator[Pair]:
+        if columns != Columns():
+            raise RadiError(
+                f"{self.source} is plain text without columns; "
+                "leave out data.source_column and data.target_column"
+            )
+        role = _role(self.source)
+        free_text = role and role.group() in ("src", "source") and not names_commongen(self.source)
+        return read_parallel(self.source, self.target, self.index, concepts=not free_text)
+
+
+Layout = Table | ParallelText
+
+
+def names_commongen(path: Path) -> bool:
+    return bool(_COMMONGEN.search(path.name))
+
+
+def split_of(file: Path) -> str | None:
+    """The split that a file's name tells; the last word counts."""
+    words = re.findall(r"[a-z]+", file.name.lower())
+    return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), None)
+
+
+def layout_of_file(file: Path) -> Layout:
+    """A table, or the parallel text that `file` is part of."""
+    if ending(file) in tables.TABLES or tables.looks_like_json(file):
+        return Table((file,))
+    if not _role(file):
+        return Table((file,)) if "\t" in tables.opening(file) else ParallelText(file)
+    siblings = [other for other in visible_files(file.parent) if other.name != file.name]
+    for layout in _parallel_texts([file, *siblings]):
+        if file in layout.files:
+            return layout
+    raise RadiError(f"{file} has no source file beside it; add one, named with src for tgt")
+
+
+def layouts_in(folder: Path, split: str) -> list[Layout]:
+    """Every way to read `split` from a folder, or from its `data` folder as on the hub."""
+    for place in (folder, folder / "data"):
+        files = [file for file in visible_files(place) if split_of(file) == split]
+        texts = _parallel_texts(files)
+        found = [*_tables(files), *([text for text in texts if text.target] or texts)]
+        if found:
+            # CommonGen's `individual-` files repeat the inputs without the line structure.
+            return [
+                one for one in found if not one.files[0].name.startswith("individual-")
+            ] or found
+    return []
+
+
+def visible_files(folder: Path) -> list[Path]:
+    try:
+        entries = sorted(folder.iterdir()) if folder.is_dir() else []
+    except OSError as error:
+        raise RadiError(f"{folder} cannot be read: {error.strerror}") from None
+    return [file for file in entries if not file.name.startswith((".", "~$")) and not file.is_dir()]
+
+
+def _tables(files: list[Path]) -> list[Layout]:
+    shards: dict[str, list[Path]] = {}
+    for file in files:
+        if ending(file) in tables.TABLES:
+            shards.setdefault(_SHARD.sub("", file.name), []).append(file)
+    for first, *rest in shards.values():
+        if (match := _SHARD.search(first.name)) and int(match[1]) != len(rest) + 1:
+            raise RadiError(
+                f"{first} is one of {int(match[1])} parts, but its folder has {len(rest) + 1}; "
+                "get them again"
+            )
+    return [Table(tuple(group)) for group in shards.values()]
+
+
+def _parallel_texts(files: list[Path]) -> list[ParallelText]:
+    """Files belong together when their names differ only in the role."""
+    roles: dict[tuple[str, str | None], list[Path]] = {}
+    for file in files:
+        if ending(file) not in tables.TABLES and (role := _role(file)):
+            rest = role.string[: role.start()] + "*" + role.string[role.end() :]
+            roles.setdefault((rest.removesuffix(".gz"), role.lastgroup), []).append(file)
+    return [
+        ParallelText(source, target, index)
+        for (name, kind), sources in roles.items()
+        if kind == "source"
+        for source in sources
+        for target in roles.get((name, "target")) or (None,)
+        for index in roles.get((name, "index")) or (None,)
+    ]
+
+
+def _role(file: Path) -> re.Match[str] | None:
+    return next(reversed(list(_ROLE.finditer(file.name.lower()))), None)

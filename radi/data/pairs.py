@@ -1,0 +1,150 @@
+"""Sources and targets, a row at a time, from tables and from parallel text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from radi.data import tables
+from radi.data.concepts import parse_concepts
+from radi.data.files import ending, read_lines
+from radi.data.records import Example
+from radi.errors import RadiError
+
+_CONCEPT_COLUMNS = ("concepts", "concept_set", "concept", "keywords")
+_SOURCE_COLUMNS = (*_CONCEPT_COLUMNS, "source", "src", "input", "inputs", "prompt", "question")
+_TARGET_COLUMNS = (
+    *("references", "scene", "target", "targets", "reference", "tgt", "output", "outputs"),
+    *("completion", "response", "answer", "answers", "sentence", "sentences"),
+)
+_INDEX_COLUMN = "concept_set_idx"
+
+
+class Pair(NamedTuple):
+    """A row of an input file. Rows with one `group` make one example.
+
+    Without a group, a row joins the one above if its source is the same, unless it is `whole`.
+    """
+
+    place: str
+    example: Example
+    group: str | None = None
+    whole: bool = False
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The user's names for the two columns; None stands for the usual names."""
+
+    source: str | None = None
+    target: str | None = None
+
+    def find(self, keys: Iterable[str]) -> tuple[str | None, str | None]:
+        sources = [tables.column_key(self.source)] if self.source else _SOURCE_COLUMNS
+        targets = [tables.column_key(self.target)] if self.target else _TARGET_COLUMNS
+        source = tables.first_present(sources, keys)
+        return source, tables.first_present(targets, (key for key in keys if key != source))
+
+
+def read_table(path: Path, columns: Columns) -> Iterator[Pair]:
+    for where, row in _rows(path, columns):
+        place = f"{path}, {where}"
+        if not isinstance(row, dict):
+            raise RadiError(
+                f'{place}: expected an object such as {{"concepts": ..., "references": ...}}'
+            )
+        yield _pair({tables.column_key(key): value for key, value in row.items()}, columns, place)
+
+
+def read_parallel(
+    source: Path, target: Path | None, index: Path | None, concepts: bool
+) -> Iterator[Pair]:
+    files = [file for file in (source, target, index) if file]
+    contents = [_without_trailing_blanks(file) for file in files]
+    for file, lines in zip(files, contents, strict=True):
+        if lines and len(lines) != len(contents[0]):
+            raise RadiError(
+                f"{source} has {len(contents[0]):,} lines but {file} has {len(lines):,}; "
+                "parallel files need a line for each line"
+            )
+    for number, row in enumerate(zip_longest(*contents, fillvalue=""), 1):
+        if any(map(str.strip, row)):
+            place = f"{source}, line {number}"
+            example = _example(row[0], row[1:2] if target else (), concepts, place)
+            yield Pair(place, example, (row[-1].strip() or None) if index else None)
+
+
+def _rows(path: Path, columns: Columns) -> Iterable[tuple[str, Any]]:
+    if ending(path) == ".parquet":
+        return tables.read_parquet_rows(path)
+    if ending(path) not in tables.DELIMITED and tables.looks_like_json(path):
+        return tables.read_json_rows(path)
+    return _delimited_rows(path, columns)
+
+
+def _delimited_rows(path: Path, columns: Columns) -> Iterator[tuple[str, Any]]:
+    header = tables.find_header(path, lambda keys: all(columns.find(keys))) or tables.find_header(
+        path, lambda keys: bool(columns.find(keys)[0])
+    )
+    if header is None:
+        raise RadiError(
+            f"{path} has no header with a column named {columns.source or 'source or concepts'} "
+            f"(it starts with {tables.opening(path)[:60]!r}); add one, or set data.source_column "
+            "and data.target_column"
+        )
+    line, delimiter, keys = header
+    for key in columns.find(keys):
+        if key and keys.count(key) > 1:
+            raise RadiError(f"{path}, line {line}: two columns are named {key}; rename one")
+    for number, cells in tables.read_cells(path, delimiter, after=line):
+        tables.check_width(cells, len(keys), path, number)
+        if [tables.column_key(cell[:100]) for cell in cells[:1]] == keys[:1] and (
+            [tables.column_key(cell) for cell in cells] == keys
+        ):
+            continue  # The header again, where two files were joined.
+        yield f"line {number}", dict(zip_longest(keys, cells[: len(keys)], fillvalue=""))
+
+
+def _pair(row: dict[str, Any], columns: Columns, place: str) -> Pair:
+    source, target = columns.find(row)
+    if source is None or (target is None and columns.target):
+        role, name = ("target", columns.target) if source else ("source", columns.source)
+        raise RadiError(
+            f"{place}: no column named {name or 'source or concepts'}; "
+            f"set data.{role}_column to one of: {', '.join(map(repr, row))[:200]}"
+        )
+    given, targets = row[source], row[target] if target else None
+    concepts = source in _CONCEPT_COLUMNS or isinstance(given, list)
+    text = " ".join(_texts(given, source, place))
+    example = _example(text, _texts(targets, target, place), concepts, place)
+    index = row.get(_INDEX_COLUMN)
+    group = None if index is None else str(index).strip() or None
+    return Pair(place, example, group, whole=isinstance(targets, list))
+
+
+def _texts(value: Any, column: str | None, place: str) -> list[str]:
+    values = value if isinstance(value, list) else [] if value is None else [value]
+    if any(type(item) not in (str, int, float) for item in values):
+        raise RadiError(f"{place}: {column} must be text or a list of texts")
+    return [str(item) for item in values]
+
+
+def _example(source: str, targets: Sequence[str], concepts: bool, place: str) -> Example:
+    references = tuple(target for target in targets if target.strip())
+    if concepts:
+        example = Example(parse_concepts(source), references)
+    else:
+        example = Example((), references, source.strip())
+    if not example.query:
+        raise RadiError(f"{place}: the source is empty; fill it in or delete the row")
+    return example
+
+
+def _without_trailing_blanks(path: Path) -> list[str]:
+    lines = list(read_lines(path))
+    while lines and not lines[-1].strip():
+        lines.pop()
+    return lines
