@@ -25,4 +25,4 @@ def add_noise(x0: Tensor, noise: Tensor, alpha_squared: Tensor) -> Tensor:
     """x_t for rows (batch, length, dim), each with its own alpha^2 (batch,)."""
     alpha_squared = alpha_squared[:, None, None]
     alpha, sigma = alpha_squared.sqrt(), (1 - alpha_squared).sqrt()
-    return alpha.to(x0.dtype) * x0 + sigma.to(x0.dtype) * noise
+    return alpha.to(x0) * x0 + sigma.to(x0) * noise

@@ -31,6 +31,15 @@ def posterior_variance(start: Level, end: Level) -> float:
     return transition_variance(start, end) * (end.sigma / start.sigma) ** 2
 
 
+def neighbour_beta_variance(start: Level, end: Level) -> float:
+    """beta_t between neighbouring steps, and the posterior variance across skipped ones.
+
+    A long jump's beta can be many times all the noise that belongs at `end`.
+    """
+    neighbours = start.step - end.step == 1
+    return (transition_variance if neighbours else posterior_variance)(start, end)
+
+
 def posterior_mean(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
     """The mean of q(x_end | x_start, x0)."""
     of_latent = start.alpha / end.alpha * (end.sigma / start.sigma) ** 2

@@ -1,0 +1,35 @@
+"""From latents (..., dim) back to the rows of an embedding table (words, dim).
+
+Scores are computed in float32 or better, also under autocast: half precision confuses close rows.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear
+
+_SCORES_AT_ONCE = 1 << 25
+
+
+def full_precision(values: Tensor) -> Tensor:
+    """Half precision becomes float32, and float64 stays."""
+    return values.to(torch.promote_types(values.dtype, torch.float32))
+
+
+def row_scores(latents: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+    """latent . row + bias, as (..., words)."""
+    with torch.autocast(latents.device.type, enabled=False):
+        return linear(full_precision(latents), full_precision(table), full_precision(bias))
+
+
+def best_rows(latents: Tensor, table: Tensor, bias: Tensor) -> Tensor:
+    """The index of each latent's highest score, in bounded memory."""
+    chunks = latents.flatten(0, -2).split(max(_SCORES_AT_ONCE // len(table), 1))
+    best = [row_scores(chunk, table, bias).argmax(dim=-1) for chunk in chunks]
+    return torch.cat(best).view(latents.shape[:-1])
+
+
+def distance_bias(table: Tensor) -> Tensor:
+    """-|row|^2 / 2: the bias with which the best row is the nearest one."""
+    return full_precision(table).square().sum(dim=-1) / -2

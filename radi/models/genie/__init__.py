@@ -1,0 +1,1 @@
+"""The paper's model: GENIE's BERT encoder and cross-attention denoiser."""

@@ -1,0 +1,116 @@
+"""Starting the encoder from a pre-trained BERT."""
+
+from __future__ import annotations
+
+import json
+import re
+from typing import NamedTuple
+
+from torch import Tensor
+
+from radi.config.model import ModelConfig
+from radi.data.hub import model_file
+from radi.errors import RadiError, first_line
+from radi.models.genie.settings import Settings, new_settings
+
+ENCODER_NAMES = {
+    "embeddings.word_embeddings": "words",
+    "embeddings.position_embeddings": "positions",
+    "embeddings.token_type_embeddings": "segments",
+    "embeddings.LayerNorm": "norm",
+    "encoder.layer.N.attention.self.query": "layers.N.attention.query",
+    "encoder.layer.N.attention.self.key": "layers.N.attention.key",
+    "encoder.layer.N.attention.self.value": "layers.N.attention.value",
+    "encoder.layer.N.attention.output.dense": "layers.N.attention.out",
+    "encoder.layer.N.attention.output.LayerNorm": "layers.N.attention_norm",
+    "encoder.layer.N.intermediate.dense": "layers.N.expand",
+    "encoder.layer.N.output.dense": "layers.N.contract",
+    "encoder.layer.N.output.LayerNorm": "layers.N.output_norm",
+}
+"""BERT's modules and the encoder's, with N for the number of a layer."""
+
+_LAYER_NUMBER = re.compile(r"\.\d+\.")
+
+
+class BertSizes(NamedTuple):
+    vocabulary: int
+    positions: int
+    width: int
+    heads: int
+    encoder_feed_forward: int
+    layers: int
+    norm_eps: float
+
+
+def renamed(key: str, names: dict[str, str]) -> str | None:
+    """A state-dict key under the new name of its module, if `names` has one."""
+    module, _, parameter = key.rpartition(".")
+    if module in names:
+        return f"{names[module]}.{parameter}"
+    number = _LAYER_NUMBER.search(module)
+    if number and (name := names.get(module.replace(number[0], ".N.", 1))):
+        return f"{name.replace('.N.', number[0])}.{parameter}"
+    return None
+
+
+def bert_sizes(name: str) -> BertSizes:
+    """The sizes in the `config.json` of a folder or hub model."""
+    path = model_file(name, "config.json")
+    remedy = "name a BERT, such as google-bert/bert-base-uncased"
+    try:
+        config = json.loads(path.read_bytes())
+        kind = (config.get("model_type", "bert"), config.get("hidden_act", "gelu"))
+        if kind != ("bert", "gelu"):
+            raise RadiError(f"{path}: describes a {kind[0]} model with {kind[1]}; {remedy}")
+        sizes = BertSizes(
+            vocabulary=int(config["vocab_size"]),
+            positions=int(config["max_position_embeddings"]),
+            width=int(config["hidden_size"]),
+            heads=int(config["num_attention_heads"]),
+            encoder_feed_forward=int(config["intermediate_size"]),
+            layers=int(config["num_hidden_layers"]),
+            norm_eps=float(config.get("layer_norm_eps", 1e-12)),
+        )
+    except KeyError as error:
+        raise RadiError(f"{path}: has no {error}; {remedy}") from error
+    except (ValueError, TypeError, AttributeError) as error:
+        raise RadiError(f"{path}: is not a BERT config ({first_line(error)}); {remedy}") from error
+    if min(sizes) <= 0 or sizes.width % sizes.heads:
+        raise RadiError(f"{path}: its sizes do not make a model; {remedy}")
+    return sizes
+
+
+def settings_around_bert(name: str, config: ModelConfig) -> Settings:
+    """The settings of `config`, which must agree with the BERT that gives the encoder."""
+    bert, genie = bert_sizes(name), config.genie
+    needed = {key: getattr(bert, key) for key in ("width", "heads", "encoder_feed_forward")}
+    needed["encoder_layers"] = min(bert.layers, genie.encoder_layers)
+    changes = [f"model.genie.{key}={n}" for key, n in needed.items() if getattr(genie, key) != n]
+    if changes:
+        raise RadiError(
+            f"model.pretrained={name} has other sizes than model.genie; "
+            f"set {' '.join(changes)}, or model.pretrained=null"
+        )
+    return new_settings(config, bert.vocabulary, bert.positions, bert.norm_eps)
+
+
+def bert_weights(name: str, layers: int) -> dict[str, Tensor]:
+    """The embeddings and first layers of a BERT, under the encoder's names."""
+    from transformers import BertModel
+    from transformers.utils import logging
+
+    remedy = "check the network, or set model.pretrained to a folder with a BERT's weights"
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # It would list every layer that is left out on purpose.
+    try:
+        bert, report = BertModel.from_pretrained(
+            name, num_hidden_layers=layers, add_pooling_layer=False, output_loading_info=True
+        )
+    except Exception as error:  # Each file format and transport has errors of its own.
+        raise RadiError(f"{name}: cannot load weights ({first_line(error)}); {remedy}") from error
+    finally:
+        logging.set_verbosity(verbosity)
+    if report["missing_keys"]:
+        raise RadiError(f"{name}: has no weights for {min(report['missing_keys'])}; {remedy}")
+    weights = bert.state_dict()
+    return {new: weights[key] for key in weights if (new := renamed(key, ENCODER_NAMES))}

@@ -1,0 +1,132 @@
+"""Examples to token batches, and token ids back to words."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from radi.data.records import Example
+from radi.diffusion.noise import RowNoise
+from radi.models.base import Batch
+from radi.models.genie.settings import Settings
+from radi.models.source import fit_source
+from radi.models.tokenizer import CLS, MASK, PAD, SEP
+from radi.runs.fingerprint import derive_seed
+
+_NOT_A_WORD = re.compile(r"\[\w+\]")
+
+
+class Source(NamedTuple):
+    ids: list[int]
+    passages_read: int
+    truncated: bool
+
+
+class PairCollator:
+    """`[CLS] query [SEP] passage [SEP] ...` is the source of `[CLS] reference [SEP] [PAD] ...`."""
+
+    def __init__(self, tokenizer: Tokenizer, settings: Settings) -> None:
+        self.tokenizer, self.settings = tokenizer, settings
+        self.pad, self.cls, self.sep, self.mask = map(tokenizer.token_to_id, (PAD, CLS, SEP, MASK))
+
+    def training_batches(
+        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
+    ) -> list[Batch]:
+        return [self._training_part(examples, seed, range(len(examples))[part]) for part in parts]
+
+    def sampling_batch(self, examples: Sequence[Example], candidates: int) -> Batch:
+        return {**self._source_batch(list(map(self._source, examples))), "candidates": candidates}
+
+    def words(self, ids: Sequence[int]) -> list[str]:
+        """Whole words: pieces are joined, and tokens such as [PAD] are left out."""
+        if self.sep in ids and not self.settings.imported:
+            ids = ids[: ids.index(self.sep)]
+        words: list[str] = []
+        for piece in map(self.tokenizer.id_to_token, ids):
+            if not piece or _NOT_A_WORD.fullmatch(piece):
+                continue
+            if piece.startswith("##") and words:
+                words[-1] += piece[2:]
+            else:
+                words.append(piece.removeprefix("##"))
+        return words
+
+    def _training_part(self, examples: Sequence[Example], seed: int, positions: range) -> Batch:
+        seeds = [derive_seed(seed, position) for position in positions]
+        generators = [random.Random(row_seed) for row_seed in seeds]
+        pairs = [
+            self._pair(examples[position], generator)
+            for position, generator in zip(positions, generators, strict=True)
+        ]
+        noise, shape = RowNoise(seeds), (self.settings.target_length, self.settings.embedding_width)
+        return {
+            **self._source_batch([source for source, _ in pairs]),
+            "target_ids": self._padded([target for _, target in pairs], shape[0]),
+            "embedding_noise": noise.draw(*shape),
+            "diffusion_noise": noise.draw(*shape),
+            # Not yet timesteps: loaders run ahead of the losses that decide those.
+            "uniform": [generator.random() for generator in generators],
+            "global_size": len(examples),
+        }
+
+    def _pair(self, example: Example, generator: random.Random) -> tuple[Source, list[int]]:
+        target = self._encode(example.references[0])[: self.settings.target_length - 2]
+        return self._source(example), [self.cls, *target, self.sep]
+
+    def _source(self, example: Example) -> Source:
+        query, passages, truncated = fit_source(
+            example,
+            self._encode(example.query),
+            [self._encode(passage.text) for passage in example.passages],
+            room=self.settings.source_length - 2,
+            separator=1,
+        )
+        ids = [token for part in (query, *passages) for token in (*part, self.sep)]
+        return Source([self.cls, *ids], len(passages), truncated)
+
+    def _source_batch(self, sources: list[Source]) -> Batch:
+        lengths = [len(source.ids) for source in sources]
+        # Where padding is visible, its amount must be the same in every batch.
+        length = self.settings.source_length if self.settings.imported else max(lengths)
+        return {
+            "source_ids": self._padded([source.ids for source in sources], length),
+            "source_mask": torch.arange(length) < torch.tensor(lengths)[:, None],
+            "passages_read": torch.tensor([source.passages_read for source in sources]),
+            "truncated": torch.tensor([source.truncated for source in sources]),
+        }
+
+    def _encode(self, text: str) -> list[int]:
+        return self.tokenizer.encode(text, add_special_tokens=False).ids
+
+    def _padded(self, rows: list[list[int]], length: int) -> Tensor:
+        return torch.tensor([row + [self.pad] * (length - len(row)) for row in rows])
+
+
+class ParagraphCollator(PairCollator):
+    """Continuous paragraph denoise: one [MASK] stands for 30% of a text, which is the target."""
+
+    def _pair(self, example: Example, generator: random.Random) -> tuple[Source, list[int]]:
+        tokens = self._encode(example.query)
+        # The longest paragraph whose span still fits the target.
+        longest = min(self.settings.source_length, (10 * self.settings.target_length + 9) // 3)
+        first = generator.randint(0, max(len(tokens) - longest, 0))
+        window = tokens[first : first + longest]
+        size = max(3 * len(window) // 10, 1)
+        start = generator.randrange(max(len(window) - size, 1))
+        ids = [*window[:start], self.mask, *window[start + size :]]
+        return Source(ids, 0, len(tokens) > longest), window[start : start + size]
+
+    def _source(self, example: Example) -> Source:
+        """The gap is at the first "[MASK]" of the text, or else at its end."""
+        before, _, after = example.query.partition(MASK)
+        head = self._encode(before)
+        ids = [*head, self.mask, *self._encode(after)]
+        room = self.settings.source_length
+        first = max(min(len(head) - room // 2, len(ids) - room), 0)
+        return Source(ids[first : first + room], 0, len(ids) > room)

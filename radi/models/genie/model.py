@@ -1,0 +1,190 @@
+"""The `genie` family: Gaussian diffusion of word embeddings, conditioned on an encoded source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from radi.config.model import ModelConfig
+from radi.console import notice
+from radi.data.records import Example
+from radi.diffusion.level import Level, add_noise
+from radi.diffusion.noise import RowNoise
+from radi.diffusion.rounding import best_rows, distance_bias, full_precision, row_scores
+from radi.diffusion.samplers import neighbour_beta_variance
+from radi.diffusion.schedule import SqrtSchedule
+from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
+from radi.errors import RadiError
+from radi.models.base import Batch, DiffusionModel, Loss
+from radi.models.genie.attention import KeysValues
+from radi.models.genie.bert import bert_weights, settings_around_bert
+from radi.models.genie.collator import PairCollator, ParagraphCollator
+from radi.models.genie.denoiser import Denoiser
+from radi.models.genie.encoder import Encoder
+from radi.models.genie.settings import Settings, new_settings, training_choices
+from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
+
+_TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
+_COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
+_BERT_POSITIONS = 512
+
+
+class SamplingState(NamedTuple):
+    """What stays the same from step to step."""
+
+    keys_values: list[KeysValues]
+    visible: Tensor | None
+    distance_bias: Tensor
+
+
+class GenieModel(DiffusionModel):
+    family = "genie"
+    reverse_variance = staticmethod(neighbour_beta_variance)
+
+    def __init__(self, settings: Settings, tokenizer: Tokenizer) -> None:
+        super().__init__()
+        self.settings, self.tokenizer = settings, tokenizer
+        self.schedule = SqrtSchedule(settings.diffusion_steps)
+        self.timesteps = _TIMESTEP_SAMPLERS[settings.timestep_sampler](settings.diffusion_steps)
+        self.encoder = Encoder(settings)
+        self.denoiser = Denoiser(settings)
+        self.words = nn.Embedding(settings.vocabulary, settings.embedding_width)
+        self.rounding_bias = nn.Parameter(torch.zeros(settings.vocabulary))
+
+    @classmethod
+    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> GenieModel:
+        name = config.pretrained
+        if not name:
+            tokenizer = tokenizer_from_examples(examples)
+            positions = max(_BERT_POSITIONS, config.source_length, config.target_length)
+            return cls(new_settings(config, tokenizer.get_vocab_size(), positions), tokenizer)
+        model = cls(settings_around_bert(name, config), pretrained_tokenizer(name))
+        layers = model.settings.encoder_layers
+        if not model.rounding_bias.is_meta:
+            model.encoder.load_state_dict(bert_weights(name, layers))
+        notice(
+            f"The encoder starts from the first {layers} layers of {name}, and the denoiser from "
+            "nothing. To start from GENIE, as the paper does, run `radi import-genie` and set "
+            "train.init to its output."
+        )
+        return model
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> GenieModel:
+        return cls(Settings(**description), tokenizer)
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self.settings)
+
+    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> GenieModel:
+        if config.genie.prediction != self.settings.prediction:
+            raise RadiError(
+                f"model.genie.prediction={config.genie.prediction}, but the weights of train.init "
+                f"predict otherwise; set model.genie.prediction={self.settings.prediction}"
+            )
+        settings = replace(self.settings, imported=False, **training_choices(config))
+        with torch.device("meta"):
+            model = GenieModel(settings, self.tokenizer)
+        model.load_state_dict({k: v.clone() for k, v in self.state_dict().items()}, assign=True)
+        return model
+
+    def collator(self) -> PairCollator:
+        return _COLLATORS[self.settings.objective](self.tokenizer, self.settings)
+
+    def blocks(self) -> list[nn.Module]:
+        return [*self.encoder.layers, *self.denoiser.layers]
+
+    def denoise(self, x_t: Tensor, t: Tensor, source_ids: Tensor, source_mask: Tensor) -> Tensor:
+        """The unclamped x0 for latents (batch, length, dim) at integer steps `t` (batch,)."""
+        t = torch.as_tensor(t).cpu().reshape(-1)
+        return self._x0(self._output(x_t, t, source_ids, source_mask), x_t, t)
+
+    def forward(self, batch: Batch) -> Loss:
+        t, weights = self.timesteps.draw(batch["uniform"])
+        terms = self.loss_terms(batch, t)
+        losses = torch.stack(list(terms.values())).sum(dim=0)
+        shares = (weights / batch["global_size"]).to(losses)
+        return Loss(
+            total=(shares * losses).sum(),
+            terms={name: (shares * term.detach()).sum() for name, term in terms.items()},
+            feedback=torch.stack([t.to(losses), losses.detach()], dim=1),
+        )
+
+    def loss_terms(self, batch: Batch, t: Tensor) -> dict[str, Tensor]:
+        """Each row's unweighted terms at steps `t`: means over all positions, padding included."""
+        alpha_squared, noise = self.schedule.alpha_squared, batch["diffusion_noise"]
+        embedded = full_precision(self.words(batch["target_ids"]))
+        x0 = embedded + self.schedule.level(0).sigma * batch["embedding_noise"]
+        x_t = add_noise(x0, noise, alpha_squared[t])
+        output = self._output(x_t, t, batch["source_ids"], batch["source_mask"])
+        if self.settings.prediction == "noise":
+            # The predicted noise is alpha * output + sigma * x_t.
+            error = add_noise(output, x_t, alpha_squared[t]) - noise
+        else:
+            error = output - torch.where((t == 0).to(x0.device)[:, None, None], embedded, x0)
+        logits = row_scores(x0, self.words.weight, self.rounding_bias).flatten(0, 1)
+        rounding = cross_entropy(logits, batch["target_ids"].flatten(), reduction="none")
+        return {
+            "mse": error.square().mean(dim=(1, 2)),
+            "rounding": rounding.view(len(t), -1).mean(dim=1),
+            "prior": alpha_squared[-1].item() * x0.square().mean(dim=(1, 2)),
+        }
+
+    def observe(self, feedback: Tensor) -> None:
+        self.timesteps.observe(feedback[:, 0].long(), feedback[:, 1])
+
+    def training_state(self) -> dict[str, Tensor]:
+        return self.timesteps.state()
+
+    def load_training_state(self, state: dict[str, Tensor]) -> None:
+        self.timesteps.load_state(state)
+
+    def levels(self, steps: int) -> list[Level]:
+        if not 1 <= steps <= self.schedule.steps:
+            raise RadiError(
+                f"sample.steps={steps} does not fit this model's schedule; "
+                f"set it between 1 and {self.schedule.steps}"
+            )
+        return self.schedule.levels(steps)
+
+    def begin(
+        self, batch: Batch, level: Level, noise: RowNoise, temperature: float
+    ) -> tuple[Tensor, SamplingState]:
+        memory, visible = self._encode(batch["source_ids"], batch["source_mask"])
+        bias = distance_bias(self.words.weight)
+        x_t = noise.draw(self.settings.target_length, self.settings.embedding_width).to(bias)
+        return temperature * x_t, SamplingState(self.denoiser.keys_values(memory), visible, bias)
+
+    def estimate(
+        self, x_t: Tensor, level: Level, state: SamplingState
+    ) -> tuple[Tensor, SamplingState]:
+        t = torch.tensor([level.step], device="cpu")
+        x0 = self._x0(self.denoiser(x_t, t, state.keys_values, state.visible), x_t, t)
+        if self.settings.clamp:
+            x0 = full_precision(self.words(best_rows(x0, self.words.weight, state.distance_bias)))
+        return x0, state
+
+    def read_words(self, x0: Tensor, state: SamplingState) -> list[list[str]]:
+        bias = self.rounding_bias if self.settings.imported else state.distance_bias
+        return list(map(self.collator().words, best_rows(x0, self.words.weight, bias).tolist()))
+
+    def _encode(self, source_ids: Tensor, source_mask: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The memory, and which of it cross-attention may see."""
+        visible = source_mask.bool()
+        return self.encoder(source_ids, visible), None if self.settings.imported else visible
+
+    def _output(self, x_t: Tensor, t: Tensor, source_ids: Tensor, source_mask: Tensor) -> Tensor:
+        memory, visible = self._encode(source_ids, source_mask)
+        return self.denoiser(x_t, t, [memory] * self.settings.decoder_layers, visible)
+
+    def _x0(self, output: Tensor, x_t: Tensor, t: Tensor) -> Tensor:
+        if self.settings.prediction == "x0":
+            return output
+        # (x_t - sigma * predicted noise) / alpha, in which the division by a tiny alpha cancels.
+        return add_noise(full_precision(x_t), -output, self.schedule.alpha_squared[t])
