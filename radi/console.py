@@ -18,7 +18,9 @@ def is_first_process() -> bool:
     """Whether this is rank 0, as far as the launcher's environment tells."""
     if "RANK" in os.environ:
         return os.environ["RANK"] == "0"
-    return all(os.environ.get(name, "0") == "0" for name in ("LOCAL_RANK", "SLURM_PROCID"))
+    return all(
+        os.environ.get(name, "0") == "0" for name in ("LOCAL_RANK", "NODE_RANK", "SLURM_PROCID")
+    )
 
 
 def notice(message: str) -> None:

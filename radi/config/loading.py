@@ -1,0 +1,143 @@
+"""Recipes and key=value overrides, checked against the schema."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, cast, get_args, get_origin
+
+import yaml
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from radi.config.bundled import RECIPES
+from radi.config.keys import Key, all_keys, flatten
+from radi.config.schema import Config
+from radi.errors import RadiError, first_line
+
+_COMMAND_LINE = "command line"
+_TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
+
+
+def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
+    """A shipped recipe or a YAML file, with `overrides` on top."""
+    config = with_overrides(_load_recipe(_find_recipe(recipe, Path()), ()), overrides)
+    config.run.dir = config.run.dir or f"runs/{Path(recipe).stem}"
+    return config
+
+
+def with_overrides(config: Config, overrides: Sequence[str]) -> Config:
+    return with_settings(config, parse_overrides(overrides), _COMMAND_LINE)
+
+
+def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
+    """`key=value` arguments by key. Values stay text until their key's type is known."""
+    settings: dict[str, Any] = {}
+    for override in overrides:
+        name, equals, text = override.partition("=")
+        if not equals:
+            raise RadiError(f"{_COMMAND_LINE}: '{override}' is not a setting; write key=value")
+        key = _find_key(name.strip(), _COMMAND_LINE)
+        if get_origin(key.type) is list and text.startswith("[") and text.endswith("]"):
+            value: Any = [item.strip(" '\"") for item in text[1:-1].split(",") if item.strip()]
+        else:
+            value = None if text in ("null", "") else text
+        settings[name.strip()] = value
+    return settings
+
+
+def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> Config:
+    """A copy of `config` with nested or dotted `settings`. Errors name `origin`."""
+    typed = OmegaConf.structured(config)
+    for name, value in flatten(settings).items():
+        if value is None and any(known.startswith(f"{name}.") for known in all_keys()):
+            continue  # A section whose keys are all commented out.
+        key = _find_key(name, origin)
+        if get_origin(key.type) is list:
+            value = _as_list(value, key)
+        try:
+            OmegaConf.update(typed, name, value, merge=False)
+            value = OmegaConf.select(typed, name, throw_on_missing=True)
+            items = list(value) if get_origin(key.type) is list else [value]
+        except OmegaConfBaseException as error:
+            wanted = _TYPE_NAMES.get((get_args(key.type) or (key.type,))[0], "another value")
+            problem = first_line(error) if "${" in str(value) else f"it takes {wanted}"
+            raise RadiError(f"{origin}: {name} cannot be {value!r}; {problem}") from error
+        for item in items:
+            if item is not None and (wanted := _unmet(key, item)):
+                raise RadiError(f"{origin}: {name} cannot be {item!r}; it takes {wanted}")
+    return cast(Config, OmegaConf.to_object(typed))
+
+
+def to_yaml(config: Config) -> str:
+    return yaml.safe_dump(dataclasses.asdict(config), sort_keys=False, allow_unicode=True)
+
+
+def recipe_names() -> list[str]:
+    return sorted(path.stem for path in RECIPES.glob("*.yaml"))
+
+
+def _find_recipe(recipe: str, beside: Path) -> Path:
+    for path in (beside / Path(recipe).expanduser(), RECIPES / f"{recipe}.yaml"):
+        if path.is_file():
+            return path
+    raise RadiError(
+        f"{recipe}: no such recipe or file; give a YAML file or one of {', '.join(recipe_names())}"
+    )
+
+
+def _load_recipe(path: Path, extended_by: tuple[Path, ...]) -> Config:
+    if path.resolve() in extended_by:
+        raise RadiError(f"{path}: extends itself; name another recipe under 'extends'")
+    settings = _read_yaml(path)
+    config = Config()
+    if (base := settings.pop("extends", None)) is not None:
+        config = _load_recipe(_find_recipe(str(base), path.parent), (*extended_by, path.resolve()))
+    return with_settings(config, settings, str(path))
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        # Given bytes, the parser finds byte-order marks and UTF-16 by itself.
+        settings = yaml.safe_load(path.read_bytes())
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise RadiError(f"{path}, line {line}: {error.problem}; mend the YAML there") from error
+    except yaml.YAMLError as error:
+        raise RadiError(f"{path}: {first_line(error)}; save it as UTF-8 text") from error
+    if not isinstance(settings, dict | None):
+        raise RadiError(f"{path}: is not a recipe; write 'key: value' lines, as in configs/")
+    return settings or {}
+
+
+def _find_key(name: str, origin: str) -> Key:
+    keys = all_keys()
+    if name in keys:
+        return keys[name]
+    same_ending = [known for known in keys if known.endswith(f".{name}")]
+    nearest = same_ending or difflib.get_close_matches(name, keys, n=1, cutoff=0.4)
+    remedy = f"did you mean {' or '.join(nearest)}?" if nearest else "see docs/configuration.md"
+    raise RadiError(f"{origin}: unknown key '{name}'; {remedy}")
+
+
+def _as_list(value: Any, key: Key) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, str) and key.choices:
+        return [item.strip() for item in value.split(",")]
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _unmet(key: Key, value: Any) -> str:
+    if key.choices and value not in key.choices:
+        return f"one of {', '.join(key.choices)}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return "a finite number"
+    if key.minimum is not None and value < key.minimum:
+        return f"at least {key.minimum}"
+    if key.maximum is not None and value > key.maximum:
+        return f"at most {key.maximum}"
+    return ""

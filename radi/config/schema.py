@@ -1,0 +1,60 @@
+"""Every setting of a run."""
+
+from dataclasses import dataclass, field
+
+from radi.config.data import DataConfig
+from radi.config.evaluation import METRICS, PROTOCOLS
+from radi.config.fields import key
+from radi.config.model import ModelConfig
+from radi.config.retrieval import RetrievalConfig
+from radi.config.training import SlurmConfig, TrackingConfig, TrainConfig
+
+
+@dataclass
+class RunConfig:
+    dir: str = key("", "The run folder. Unset: `runs/` and the recipe's name.")
+
+
+@dataclass
+class EvalConfig:
+    every: int = key(1000, "Steps between evaluations of the holdout; 0 for none.", minimum=0)
+    metrics: list[str] = key(
+        ["bleu4", "rouge_l", "cider", "coverage"], "The metrics.", choices=METRICS
+    )
+    best_by: str = key(
+        "cider", "The holdout metric that decides the best checkpoint.", choices=METRICS
+    )
+    protocol: str = key("commongen", "The scoring protocol.", choices=PROTOCOLS)
+    limit: int | None = key(None, "Evaluate only the first N examples.", minimum=1)
+    split: str = key("dev", "The split of the final evaluation.", choices=("dev", "test"))
+    weights: str = key("ema", "Averaged or raw weights.", choices=("ema", "raw"))
+    oracle: bool = key(
+        False, "Also report best-of-N against the references, as a figure labelled oracle."
+    )
+
+
+@dataclass
+class SampleConfig:
+    steps: int = key(16, "Calls of the denoiser for one sample.", minimum=1)
+    candidates: int = key(
+        1, "Samples an input; one is chosen by minimum Bayes risk, without references.", minimum=1
+    )
+    sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim"))
+    temperature: float = key(
+        1.0, "Scales the sampler's noise; 1 is the exact reverse process.", minimum=0
+    )
+    batch_size: int = key(128, "Samples drawn at once. It does not change them.", minimum=1)
+
+
+@dataclass
+class Config:
+    seed: int = key(0, "The root of all randomness.", minimum=0)
+    run: RunConfig = field(default_factory=RunConfig)
+    data: DataConfig = field(default_factory=DataConfig)
+    retrieval: RetrievalConfig = field(default_factory=RetrievalConfig)
+    model: ModelConfig = field(default_factory=ModelConfig)
+    train: TrainConfig = field(default_factory=TrainConfig)
+    eval: EvalConfig = field(default_factory=EvalConfig)
+    sample: SampleConfig = field(default_factory=SampleConfig)
+    tracking: TrackingConfig = field(default_factory=TrackingConfig)
+    slurm: SlurmConfig = field(default_factory=SlurmConfig)

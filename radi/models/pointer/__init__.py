@@ -1,0 +1,1 @@
+"""Continuous diffusion over fixed word codes, with a categorical loss and copying."""

@@ -1,0 +1,117 @@
+"""Reads concepts and passages once, into all that the denoiser needs at every step.
+
+Shapes: B examples, S source positions, C concepts, V words of the batch, E vector width.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+
+from radi.config.model import PointerConfig
+from radi.models.base import Batch
+from radi.models.pointer.collator import CONCEPT, PADDING
+from radi.models.pointer.layers import KeysAndValues, KeysValues, Layer, shifted, sinusoids
+
+OFFSETS = (-1, 1, -2, 2)
+"""The neighbours whose copying a position may continue."""
+POINTER_WIDTH = 64
+IMPOSSIBLE = -1e9
+_PLACE_FEATURES = 16
+
+
+@dataclass
+class Source:
+    ids: Tensor  # (B, S), into the batch's words
+    visible: Tensor  # (B, S)
+    linked: list[Tensor]  # (B, S) for each offset: that neighbour is in the same sentence
+    states: Tensor  # (B, S, width)
+    keys_values: list[KeysValues]  # for each decoder layer
+    pointer_keys: Tensor  # (B, S, POINTER_WIDTH)
+    vectors: Tensor  # (V, E)
+    codes: Tensor  # (V, code width)
+    word_classes: Tensor  # (2, V): content words, function words
+    is_form: Tensor  # (B, C, V)
+    concept_vectors: Tensor  # (B, C, E)
+    log_prior: Tensor  # (B, V)
+    base_logits: Tensor  # (B, V)
+
+
+class SourceEncoder(nn.Module):
+    def __init__(self, size: PointerConfig, vector_width: int, words: int, dropout: float) -> None:
+        super().__init__()
+        width, heads = size.width, size.heads
+        self.word_bias = nn.Parameter(torch.zeros(words + 1))
+        self.from_vector = nn.Linear(vector_width, width)
+        self.from_features = nn.Linear(3 * _PLACE_FEATURES + 4, width, bias=False)
+        self.layers = nn.ModuleList(
+            Layer(width, heads, size.feed_forward, dropout) for _ in range(size.encoder_layers)
+        )
+        self.norm = nn.LayerNorm(width)
+        self.for_decoder = nn.ModuleList(
+            KeysAndValues(width, heads) for _ in range(size.decoder_layers)
+        )
+        self.for_pointer = nn.Linear(width, POINTER_WIDTH, bias=False)
+
+    def forward(self, batch: Batch, vectors: Tensor) -> Source:
+        ids, segment, is_form = batch["source"], batch["segment"], batch["is_form"]
+        visible = segment != PADDING
+        counts = torch.zeros_like(is_form[:, 0]).scatter_add(1, ids, visible.to(is_form.dtype))
+        sentence = (segment + 1).clamp(min=0)  # Concepts have no order, so no neighbours.
+        linked = [(sentence > 0) & (sentence == shifted(sentence, at, -1)) for at in OFFSETS]
+        states = nn.functional.embedding(ids, self.from_vector(vectors))
+        states = states + self.from_features(_features(batch, counts))
+        for layer in self.layers:
+            states = layer(states, visible, linked[OFFSETS.index(-1)])
+        states = self.norm(states)
+
+        log_prior = _prior(batch["unigram"], counts > 0, is_form).log()
+        bias = 5 * self.word_bias[batch["word_ids"]]
+        base_logits = bias + 0.5 * batch["unigram"].log() + 0.5 * log_prior
+        if "allowed" in batch:
+            log_prior = log_prior.masked_fill(~batch["allowed"], IMPOSSIBLE)
+            base_logits = base_logits.masked_fill(~batch["allowed"], IMPOSSIBLE)
+        function_words = batch["is_function_word"]
+        return Source(
+            ids=ids,
+            visible=visible,
+            linked=linked,
+            states=states,
+            keys_values=[project(states) for project in self.for_decoder],
+            pointer_keys=self.for_pointer(states),
+            vectors=vectors,
+            codes=batch["codes"],
+            word_classes=torch.stack([~function_words, function_words]).to(is_form.dtype),
+            is_form=is_form,
+            concept_vectors=_shares(is_form * batch["unigram"].sqrt()) @ vectors,
+            log_prior=log_prior,
+            base_logits=base_logits,
+        )
+
+
+def _features(batch: Batch, counts: Tensor) -> Tensor:
+    ids, segment = batch["source"], batch["segment"]
+    ordered = (segment >= 0)[..., None]
+    places = [
+        sinusoids(batch[name], _PLACE_FEATURES) * ordered
+        for name in ("segment", "place", "place_from_end")
+    ]
+    scalars = [
+        (segment == CONCEPT).to(counts.dtype),
+        batch["is_form"].amax(1).gather(1, ids),
+        counts.gather(1, ids).clamp(min=1).log(),
+        batch["passage_coverage"].to(counts.dtype),
+    ]
+    return torch.cat([*places, 3 * torch.stack(scalars, dim=-1)], dim=-1)
+
+
+def _prior(unigram: Tensor, in_source: Tensor, is_form: Tensor) -> Tensor:
+    """How likely each word is at a position of the target, before any evidence."""
+    concepts = _shares(is_form * unigram.sqrt()).sum(1)
+    return 0.5 * unigram + 0.25 * _shares(in_source.to(unigram.dtype)) + 0.08 * concepts
+
+
+def _shares(weights: Tensor) -> Tensor:
+    return weights / weights.sum(-1, keepdim=True).clamp(min=1e-12)

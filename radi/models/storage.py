@@ -1,0 +1,125 @@
+"""The model folder: weights in safetensors, beside all that is needed to use them."""
+
+from __future__ import annotations
+
+import dataclasses
+import gzip
+import json
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from radi.config.loading import with_settings
+from radi.config.schema import Config
+from radi.errors import RadiError, first_line
+from radi.models.base import DiffusionModel
+from radi.models.families import family_class
+from radi.runs.atomic import atomic_folder
+
+FORMAT_VERSION = 1
+CONFIG, TOKENIZER, SENTENCES = SMALL_FILES = ("config.json", "tokenizer.json", "sentences.json.gz")
+WEIGHTS = "model.safetensors"
+CARD = "README.md"
+
+
+@dataclass
+class StoredModel:
+    model: DiffusionModel
+    config: Config
+    train_sentences: list[str] = field(default_factory=list)
+    """Part of the corpus, so that the model retrieves as it did in training."""
+    guarded: list[str] = field(default_factory=list)
+    """Holdout and dev references, kept only to leave their copies out of the hits."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """Step, kind of weights, versions and fingerprints."""
+
+
+def save_model(folder: Path, stored: StoredModel, card: str | None = None) -> None:
+    """Write a model folder. It replaces an earlier model, and nothing else."""
+    ours = {*SMALL_FILES, WEIGHTS, CARD}
+    if folder.exists():
+        present = {path.name for path in folder.iterdir()} if folder.is_dir() else {folder.name}
+        if present and not (SENTENCES in present and present <= ours):
+            raise RadiError(f"{folder}: holds other files; name a new or empty folder")
+    weights = {name: value.cpu().contiguous() for name, value in stored.model.state_dict().items()}
+    files = {**small_files(stored), WEIGHTS: safetensors.torch.save(weights)}
+    if card is not None:
+        files[CARD] = card.encode()
+    with atomic_folder(folder) as partial:
+        for name, content in files.items():
+            (partial / name).write_bytes(content)
+
+
+def read_model_folder(folder: Path) -> StoredModel:
+    for name in (*SMALL_FILES, WEIGHTS):
+        if not (folder / name).is_file():
+            raise RadiError(
+                f"{folder}: has no {name}; name a run folder, a .ckpt file, or a folder "
+                "written by 'radi export' or 'radi import-genie'"
+            )
+    try:
+        weights = safetensors.torch.load_file(folder / WEIGHTS)
+    except safetensors.SafetensorError as error:
+        raise RadiError(
+            f"{folder / WEIGHTS}: is truncated or damaged ({first_line(error)}); copy it again"
+        ) from error
+    return assemble({name: (folder / name).read_bytes() for name in SMALL_FILES}, weights, folder)
+
+
+def small_files(stored: StoredModel) -> dict[str, bytes]:
+    """All of a model but its weights. Checkpoints embed the same files."""
+    description = {
+        "format_version": FORMAT_VERSION,
+        "family": stored.model.family,
+        "origin": stored.origin,
+        "config": dataclasses.asdict(stored.config),
+        "model": stored.model.describe(),
+    }
+    sentences = {"train": stored.train_sentences, "guarded": stored.guarded}
+    return {
+        CONFIG: json.dumps(description, indent=2).encode(),
+        TOKENIZER: stored.model.tokenizer.to_str().encode(),
+        SENTENCES: gzip.compress(json.dumps(sentences).encode(), compresslevel=4, mtime=0),
+    }
+
+
+def read_settings(files: Mapping[str, bytes], place: Path) -> tuple[dict[str, Any], Config]:
+    """The contents of config.json, and the run's settings among them."""
+    try:
+        description = json.loads(files[CONFIG])
+        version, settings = description["format_version"], description["config"]
+    except (ValueError, KeyError, TypeError) as error:
+        raise _damaged(place, error) from error
+    if version != FORMAT_VERSION:
+        raise RadiError(f"{place}: has model format {version}, newer than this radi; upgrade radi")
+    return description, with_settings(Config(), settings, str(place))
+
+
+def assemble(files: Mapping[str, bytes], weights: Mapping[str, Tensor], place: Path) -> StoredModel:
+    """A model in evaluation mode from its files. Every weight must fit."""
+    description, config = read_settings(files, place)
+    try:
+        tokenizer = Tokenizer.from_buffer(files[TOKENIZER])
+        sentences = json.loads(gzip.decompress(files[SENTENCES]))
+        with torch.random.fork_rng(devices=[]):
+            family = family_class(description["family"])
+            model = family.from_description(description["model"], tokenizer)
+        model.load_state_dict(weights)
+        return StoredModel(
+            model.eval(), config, sentences["train"], sentences["guarded"], description["origin"]
+        )
+    except (ValueError, KeyError, TypeError, EOFError, OSError, zlib.error, RuntimeError) as error:
+        raise _damaged(place, error) from error
+
+
+def _damaged(place: Path, error: Exception) -> RadiError:
+    return RadiError(
+        f"{place}: is not a whole radi model ({first_line(error)}); copy or export it again"
+    )
