@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -15,11 +16,12 @@ from radi.data.corpus import read_passages
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.copies import CopyFinder
-from radi.text.inflections import lemmas
+from radi.text.inflections import forms, lemmas
 from radi.text.normalise import normalise, normalised_words
 from radi.text.words import FUNCTION_WORDS
 
-_WORDS = range(7, 17)
+_WORD = re.compile(r"\w+")
+_LENGTHS = range(7, 17)
 _FEWEST_CONCEPTS, _MOST_CONCEPTS, _MOST_UNUSED = 3, 5, 2
 
 
@@ -53,15 +55,15 @@ def examples_from_captions(
     def concept_of(word: str) -> str | None:
         if word in FUNCTION_WORDS:
             return None
-        known = [lemma for lemma in lemmas(word) if lemma in frequency]
+        known = [lemma for lemma in lemmas(word) if lemma in frequency and word in forms(lemma)]
         return max(known, key=frequency.__getitem__, default=None)
 
     def candidates() -> Iterator[tuple[int, str, list[str]]]:
         for text in track(_texts(files), "reading captions"):
             words = normalised_words(text)
-            if len(words) not in _WORDS:
+            if len(words) not in _LENGTHS:
                 continue
-            concepts = [concept for concept in dict.fromkeys(map(concept_of, words)) if concept]
+            concepts = [*filter(None, dict.fromkeys(map(concept_of, _WORD.findall(text.lower()))))]
             if _FEWEST_CONCEPTS <= len(concepts) <= _MOST_CONCEPTS + _MOST_UNUSED:
                 key = " ".join(words)
                 if key not in used and not guarded.find(text):

@@ -4,22 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from radi.config.bundled import SAMPLE, SAMPLE_NAME
 from radi.console import warn
-from radi.data import tables
-from radi.data.files import ending, read_lines
+from radi.data import delimited, tables
+from radi.data.columns import column_key, first_present
+from radi.data.files import NOT_TEXT, ending, read_lines
 from radi.data.records import Passage
 from radi.errors import RadiError
 
-_ENDINGS = ("", ".txt", ".text", ".json", *tables.DELIMITED, *tables.JSON_LINES)
-_NOT_TEXT = (".parquet", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".xlsx", ".pdf", ".docx")
+_ENDINGS = ("", ".txt", ".text", *delimited.DELIMITED, *tables.JSON)
 _DOCUMENTATION = ("readme", "license", "licence")
 _TEXT_COLUMNS = ("text", "contents", "content", "passage", "sentence", "caption", "body")
 _ID_COLUMNS = ("id", "_id", "docid", "doc_id", "pid")
 
 Numbered = Iterator[tuple[int, Passage]]
+_Rows = Iterator[tuple[int, str, str]]  # Number, id (or nothing) and text.
 
 
 def corpus_files(paths: Sequence[str]) -> list[Path]:
@@ -44,11 +44,13 @@ def read_passages(file: Path) -> Iterator[Passage]:
 
 def read_numbered_passages(file: Path) -> Numbered:
     """Stream (line number from 1, passage). Rows without any text are no passages."""
-    if ending(file) in _NOT_TEXT:
+    if ending(file) in NOT_TEXT:
         raise RadiError(f"{file} is not a corpus format; save it as .txt, .tsv or .jsonl")
-    if ending(file) in tables.DELIMITED:
-        return _from_table(file)
-    return _from_json(file) if tables.looks_like_json(file) else _from_text(file)
+    if tables.is_json(file):
+        return _passages(file, _json_rows(file))
+    if ending(file) in delimited.DELIMITED:
+        return _passages(file, _table_rows(file))
+    return _from_text(file)
 
 
 def _files_at(path: str) -> list[Path]:
@@ -79,32 +81,38 @@ def _from_text(file: Path) -> Numbered:
             yield number, Passage(f"{name}:{number}", text, name)
 
 
-def _from_table(file: Path) -> Numbered:
-    header = tables.find_header(file, lambda keys: not set(keys).isdisjoint(_TEXT_COLUMNS))
-    line, delimiter, keys = header or (0, "\t", _columns_by_position(file))
-    if not keys:
-        return
-    text_at = keys.index(tables.first_present(_TEXT_COLUMNS, keys) or "")
-    id_key = tables.first_present(_ID_COLUMNS, keys)
-    id_at = keys.index(id_key) if id_key else None
-    name, width = file.name, len(keys)
-    needed = max(text_at, id_at or 0) + 1
-    for number, cells in tables.read_cells(file, delimiter, after=line):
-        if len(cells) != width:
-            tables.check_width(cells, width, file, number)
-            if len(cells) < needed:
-                raise RadiError(f"{file}, line {number}: expected the columns {', '.join(keys)}")
-        own_id = "" if id_at is None else cells[id_at].strip()
-        text = cells[text_at].strip()
-        if own_id == id_key and text == keys[text_at]:
-            continue  # The header again, where two files were joined.
-        if text:
+def _passages(file: Path, rows: _Rows) -> Numbered:
+    name, found, empty = file.name, False, 0
+    for number, own_id, text in rows:
+        if text := text.strip():
+            found = True
             yield number, Passage(own_id or f"{name}:{number}", text, name)
+        else:
+            empty += 1
+    if found and empty:
+        warn(f"{file}: left out {empty:,} rows whose text is empty")
+
+
+def _table_rows(file: Path) -> _Rows:
+    header = delimited.find_header(file, lambda keys: bool(first_present(_TEXT_COLUMNS, keys)))
+    line, delimiter, keys = header or (0, "\t", _columns_by_position(file))
+    text_key, id_key = first_present(_TEXT_COLUMNS, keys), first_present(_ID_COLUMNS, keys)
+    if text_key is None:
+        return
+    text_at, id_at = keys.index(text_key), keys.index(id_key) if id_key else -1
+    for number, cells in delimited.read_cells(file, delimiter, after=line):
+        if len(cells) != len(keys) or not keys[-1]:
+            delimited.check_width(cells, keys, file, number)
+            if len(cells) <= max(text_at, id_at):
+                raise RadiError(f"{file}, line {number}: expected the columns {', '.join(keys)}")
+        own_id = cells[id_at].strip() if id_key else ""
+        if own_id.lower() != id_key:  # Where files were joined, the header comes again.
+            yield number, own_id, cells[text_at]
 
 
 def _columns_by_position(file: Path) -> list[str]:
     """Without a header, a TSV file has DPR's columns, or the text alone."""
-    cells = next((cells for _, cells in tables.read_cells(file, "\t")), [])
+    cells = next((cells for _, cells in delimited.read_cells(file, "\t")), [])
     if not cells:
         return []
     if ending(file) == ".tsv":
@@ -115,24 +123,13 @@ def _columns_by_position(file: Path) -> list[str]:
     raise RadiError(f"{file} has no header with a column named text; add one")
 
 
-def _from_json(file: Path) -> Numbered:
-    name = file.name
-    for place, row in tables.read_json_rows(file):
-        number = int(place.split()[1])
-        own_id, text = (None, row) if isinstance(row, str) else _id_and_text(row)
-        if not isinstance(text, str):
-            raise RadiError(f'{file}, {place}: expected an object with "text" or "contents"')
-        if text := text.strip():
-            yield (
-                number,
-                Passage(f"{name}:{number}" if own_id in (None, "") else str(own_id), text, name),
-            )
-
-
-def _id_and_text(row: Any) -> tuple[Any, Any]:
-    if not isinstance(row, dict):
-        return None, None
-    row = {tables.column_key(key): value for key, value in row.items()}
-    return row.get(tables.first_present(_ID_COLUMNS, row)), row.get(
-        tables.first_present(_TEXT_COLUMNS, row)
-    )
+def _json_rows(file: Path) -> _Rows:
+    unit, rows = tables.read_json_rows(file)
+    for number, value in rows:
+        row = value if isinstance(value, dict) else {"text": value}
+        row = {column_key(key): cell for key, cell in row.items()}
+        text_key = first_present(_TEXT_COLUMNS, row)
+        if text_key is None or not isinstance(row[text_key], str | None):
+            raise RadiError(f'{file}, {unit} {number}: expected a string in "text" or "contents"')
+        own_id = row.get(first_present(_ID_COLUMNS, row) or "id")
+        yield number, "" if own_id is None else str(own_id), row[text_key] or ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,10 @@ from radi.data.layouts import SPLITS, Layout
 from radi.data.pairs import Columns, Pair
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.text.normalise import normalise
 
 _COMMONGEN_ON_THE_HUB = ("allenai/common_gen", "common_gen")
+_COMMONGEN_DEV_DIGEST = "7422eb2811638e83"
 _HUB_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
 
 
@@ -24,7 +27,7 @@ def load_split(
 
     `path` is a folder, a hub data set, `sample`, or one file, which serves as any split.
     """
-    groups = _read_groups(path, split, Columns(source_column, target_column))
+    groups = _read_groups(path, split, source_column, target_column)
     return [
         replace(
             rows[0].example, references=tuple(r for row in rows for r in row.example.references)
@@ -37,7 +40,7 @@ def input_lines_per_example(
     path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
 ) -> list[int]:
     """How many rows of the input file each example of `load_split` has."""
-    return [len(rows) for rows in _read_groups(path, split, Columns(source_column, target_column))]
+    return [len(rows) for rows in _read_groups(path, split, source_column, target_column)]
 
 
 def available_splits(path: str) -> list[str]:
@@ -55,9 +58,13 @@ def data_name(path: str, examples: Sequence[Example]) -> str:
     place = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
     if SAMPLE.resolve() in (place.resolve(), place.resolve().parent):
         return "the bundled model-written sample"
-    if any(map(layouts.names_commongen, [place, *layouts.visible_files(place)])):
-        return "CommonGen"
-    return path
+    named = any(map(layouts.names_commongen, layouts.visible_files(place) or [place]))
+    return "CommonGen" if named or _digest(examples) == _COMMONGEN_DEV_DIGEST else path
+
+
+def _digest(examples: Sequence[Example]) -> str:
+    sets = [(sorted(one.concepts), [normalise(r) for r in one.references]) for one in examples]
+    return hashlib.sha256(ascii(sets).encode()).hexdigest()[:16]
 
 
 def _locate(path: str) -> Path:
@@ -86,7 +93,8 @@ def _remedy(folder: Path, split: str) -> str:
     return f"add {split}.jsonl, {split}.csv, {split}.tsv, or {split}.src with {split}.tgt"
 
 
-def _read_groups(path: str, split: str, columns: Columns) -> list[list[Pair]]:
+def _read_groups(path: str, split: str, source: str | None, target: str | None) -> list[list[Pair]]:
+    columns = Columns(source, target, split == "train" or (split == "dev" and bool(target)))
     layout = _find_layout(path, split)
     pairs = list(layout.read(columns))
     if not pairs:
@@ -94,6 +102,8 @@ def _read_groups(path: str, split: str, columns: Columns) -> list[list[Pair]]:
     lacking = [pair for pair in pairs if not pair.example.references]
     if lacking and len(lacking) < len(pairs):
         raise RadiError(f"{lacking[0].place}: the target is empty; fill it in or delete the row")
+    if lacking and columns.needs_target:
+        raise RadiError(f"{layout.files[0]} has no targets; add a target column or a .tgt file")
     return _group(pairs)
 
 

@@ -15,11 +15,12 @@ from typing import Any
 from radi.errors import RadiError, first_line
 
 MAX_LINE = 10_000_000
-"""Characters in a line, or in a row of a table."""
+"""Characters in a line, or in a cell of a table."""
 MAX_TEXT = 200_000_000
 """Characters in a file that is read whole."""
 MAX_NESTING = 100
 """Levels of JSON lists and objects."""
+NOT_TEXT = (".parquet", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".xlsx", ".pdf", ".docx")
 
 _BLOCK = 1 << 16
 _GZIP_MARK = b"\x1f\x8b"
@@ -51,6 +52,13 @@ def read_text(path: Path, limit: int = MAX_TEXT) -> str:
         if size > limit + 1:
             raise RadiError(f"{path} has over {limit:,} characters; is it the right file?")
     return "".join(parts)
+
+
+def read_start(path: Path) -> str:
+    """The first characters after any blank space, to tell the format of a file."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise RadiError(f"{path} is a pipe or device, which cannot be read twice; save it first")
+    return next(filter(None, map(str.lstrip, _decoded_blocks(path))), "")
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
@@ -102,8 +110,8 @@ def _line_batches(path: Path, limit: int) -> Iterator[list[str]]:
     pending: list[str] = []
     for block in _decoded_blocks(path):
         end = end or _line_end(block)
-        if end == "\r":
-            block = block.replace("\n", " ")
+        if end == "\r" and "\n" in block:
+            raise RadiError(f"{path} mixes CR and LF line ends; save it with one kind")
         head, found, tail = block.rpartition(end or "\n")
         if _BLOCK * len(pending) > limit - _BLOCK:
             unfinished = block.partition(end or "\n")[0]

@@ -1,24 +1,73 @@
-"""A validation split cut from train, as new to a model as dev is."""
+"""A validation split cut from train, whose concept combinations are unseen as dev's are."""
 
 from __future__ import annotations
 
-import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import chain, combinations
+from zlib import crc32
 
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.normalise import normalise
 
+_SHARE_OF_DEV = {3: 0.5, 4: 0.25, 5: 0.25}
+_MOST_CONCEPTS_FOR_TRIPLES = 10
+
 
 def split_holdout(train: Sequence[Example], count: int) -> tuple[list[Example], list[Example]]:
-    if count > len(train) / 2:
-        raise RadiError(f"data.holdout={count} is over half of the {len(train)} training examples")
-    order = sorted(
-        range(len(train)), key=lambda at: hashlib.sha1(train[at].query.encode()).digest()
-    )
-    held = [train[at] for at in sorted(order[:count])]
-    texts = {normalise(r) for example in held for r in example.references}
-    return [e for e in train if not any(normalise(r) in texts for r in e.references)], held
+    """Return (rest, holdout), both in the order of `train` and the same for every seed.
+
+    The rest shares no concept triple, free-text source or reference with the holdout. The sets
+    that overlap least with others are held out, so that this costs few examples or none.
+    """
+    if count == 0:
+        return list(train), []
+    sources = [_source_keys(example) for example in train]
+    targets = [[normalise(reference) for reference in example.references] for example in train]
+    keys = [{*source, *target} for source, target in zip(sources, targets, strict=True)]
+    holders = Counter(chain.from_iterable(keys))
+    overlaps = [sum(map(holders.__getitem__, own)) - len(own) for own in keys]
+    chosen = sorted(_by_preference(train, overlaps)[:count])
+    taken = {key for at in chosen for key in keys[at]}
+
+    rest = []
+    for example, source, target in zip(train, sources, targets, strict=True):
+        if not taken.isdisjoint(source):
+            continue
+        if taken.isdisjoint(target):
+            rest.append(example)
+        elif kept := [
+            r for r, key in zip(example.references, target, strict=True) if key not in taken
+        ]:
+            rest.append(replace(example, references=tuple(kept)))
+    if not rest or len(rest) < len(train) / 2:
+        raise RadiError(
+            f"data.holdout={count} would leave {len(rest):,} of the {len(train):,} training "
+            f"examples, under half; lower it, to data.holdout={min(len(train) // 10, count // 2)} "
+            "for example"
+        )
+    return rest, [train[at] for at in chosen]
+
+
+def _source_keys(example: Example) -> list[tuple[str, ...]]:
+    concepts = tuple(sorted(set(example.concepts)))
+    if 3 < len(concepts) <= _MOST_CONCEPTS_FOR_TRIPLES:
+        return list(combinations(concepts, 3))
+    return [concepts or (normalise(example.text),)]
+
+
+def _by_preference(train: Sequence[Example], overlaps: Sequence[int]) -> list[int]:
+    """All positions, ordered so that every prefix mixes the set sizes as dev does."""
+    by_size = defaultdict(list)
+    for at, example in enumerate(train):
+        lot = crc32(" ".join([*sorted(example.concepts), example.text]).encode())
+        by_size[len(example.concepts)].append((overlaps[at], lot, at))
+    turns = []
+    for size, members in by_size.items():
+        share = _SHARE_OF_DEV.get(size, len(members) / len(train))
+        for rank, (*_, at) in enumerate(sorted(members)):
+            # A rare size keeps half of its sets for training.
+            turns.append((rank + 1 > len(members) / 2, (rank + 0.5) / share, at))
+    return [at for *_, at in sorted(turns)]

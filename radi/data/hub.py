@@ -8,16 +8,18 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from fnmatch import fnmatch
 from pathlib import Path
 from uuid import uuid4
 
+from radi.data.files import ending
 from radi.errors import RadiError, first_line
 
 SECONDS_TO_ANSWER = 8.0
 
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_FILE_ENDINGS = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet", ".src", ".tgt")
 _LISTING = "radi-files.txt"
 _NOUNS = {"model": "model", "dataset": "data set"}
 
@@ -30,15 +32,14 @@ def model_file(name: str, filename: str) -> Path:
         return folder / filename
     import huggingface_hub
 
-    with _explained(name, "model"):
+    with _explained(name, filename):
         cached = huggingface_hub.try_to_load_from_cache(name, filename)
-        if isinstance(cached, str):
-            return Path(cached)
         if cached is None:
             _check_connection()
-            with suppress(huggingface_hub.errors.EntryNotFoundError):
-                return Path(_download_file(name, filename))
-    raise RadiError(f"the hub model {name} has no {filename}; is it the right model?")
+            cached = huggingface_hub.hf_hub_download(name, filename)
+    if not isinstance(cached, str):  # The cache also remembers which files do not exist.
+        raise RadiError(f"the hub model {name} has no {filename}; is it the right model?")
+    return Path(cached)
 
 
 def model_folder(name: str, patterns: Sequence[str]) -> Path:
@@ -51,7 +52,7 @@ def dataset_path(name: str, patterns: Sequence[str]) -> Path:
     path = Path(name).expanduser()
     if name and path.exists():
         return path
-    if not _could_be_on_the_hub(name) or path.suffix in (".jsonl", ".json", ".csv", ".tsv", ".txt"):
+    if not _could_be_on_the_hub(name) or ending(path) in _FILE_ENDINGS:
         raise RadiError(f"{name} does not exist; name a file, a folder, a hub data set or `sample`")
     return _snapshot(name, "dataset", patterns)
 
@@ -69,54 +70,49 @@ def _could_be_on_the_hub(name: str) -> bool:
     return bool(_HUB_NAME.fullmatch(str(name)))
 
 
-def _download_file(name: str, filename: str) -> str:
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return hf_hub_download(name, filename)
-    except errors.LocalEntryNotFoundError as error:  # A failed request, not a missing file.
-        raise ConnectionError(first_line(error.__cause__ or error)) from error
-
-
 def _snapshot(name: str, kind: str, patterns: Sequence[str]) -> Path:
-    from huggingface_hub import constants, list_repo_files, snapshot_download
+    from huggingface_hub import constants
 
     home = Path(constants.HF_HUB_CACHE).expanduser() / f"{kind}s--{name.replace('/', '--')}"
-    folder = _cached_snapshot(home)
-    cached = (
-        [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
-        if folder
-        else []
-    )
+    folder, cached = _cached_files(home)
     # The hub's own list of files tells a finished download from a broken-off one.
     listing = home / _LISTING
     if listing.is_file():
         expected = _matching(listing.read_text("utf-8").splitlines(), patterns)
         usable = complete = bool(expected) and expected <= set(cached)
-    else:
+    else:  # Another program filled the cache, and a pattern without a file may be optional.
         found = [bool(_matching(cached, [pattern])) for pattern in patterns]
         usable, complete = any(found), all(found)
-    if folder and complete:
+    if usable and complete:
         return folder
-    try:
-        with _explained(name, kind):
+    with _explained(name, f"that {_NOUNS[kind]}"):
+        try:
             _check_connection()
-            files = list_repo_files(name, repo_type=kind)
-            if not _matching(files, patterns):
-                raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
-            home.mkdir(parents=True, exist_ok=True)
-            _write_whole(listing, "\n".join(files))
-            usable = False
-            return Path(snapshot_download(name, repo_type=kind, allow_patterns=list(patterns)))
-    except RadiError:
-        if folder and usable:
-            return folder
-        raise
+        except ConnectionError:
+            if usable:
+                return folder
+            raise
+        return _download(name, kind, patterns, listing)
 
 
-def _cached_snapshot(home: Path) -> Path | None:
+def _download(name: str, kind: str, patterns: Sequence[str], listing: Path) -> Path:
+    from huggingface_hub import list_repo_files, snapshot_download
+
+    files = list_repo_files(name, repo_type=kind)
+    if not _matching(files, patterns):
+        raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
+    listing.parent.mkdir(parents=True, exist_ok=True)
+    _write_whole(listing, "\n".join(files))
+    return Path(snapshot_download(name, repo_type=kind, allow_patterns=list(patterns)))
+
+
+def _cached_files(home: Path) -> tuple[Path, list[str]]:
     reference = home / "refs" / "main"
-    return home / "snapshots" / reference.read_text().strip() if reference.is_file() else None
+    if not reference.is_file():
+        return home, []
+    folder = home / "snapshots" / reference.read_text().strip()
+    files = [file for file in folder.rglob("*") if file.is_file()]
+    return folder, [file.relative_to(folder).as_posix() for file in files]
 
 
 def _write_whole(path: Path, text: str) -> None:
@@ -155,15 +151,16 @@ def _check_connection() -> None:
 
 
 @contextmanager
-def _explained(name: str, kind: str) -> Iterator[None]:
+def _explained(name: str, wanted: str) -> Iterator[None]:
     try:
         yield
     except RadiError:
         raise
     except Exception as error:  # The client's errors differ between its versions.
-        status = getattr(getattr(error, "response", None), "status_code", None)
-        reason = f"HTTP {status}" if status else first_line(error)[:200]
+        responses = [getattr(one, "response", None) for one in (error, error.__cause__)]
+        statuses = [f"HTTP {one.status_code}" for one in responses if one is not None]
+        reason = statuses[0] if statuses else first_line(error)[:200]
         raise RadiError(
-            f"{name} is not on this machine, and the hub did not give that {_NOUNS[kind]} "
-            f"({reason}); check the name, or give the path of a local copy"
+            f"{name} is not on this machine, and the hub did not give {wanted} ({reason}); "
+            "check the name, or give the path of a local copy"
         ) from error

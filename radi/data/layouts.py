@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from radi.data import tables
-from radi.data.files import ending
+from radi.data.delimited import DELIMITED
+from radi.data.files import NOT_TEXT, ending, read_start
 from radi.data.pairs import Columns, Pair, read_parallel, read_table
 from radi.errors import RadiError
 
 SPLITS = ("train", "dev", "test")
 
+_TABLES = (*DELIMITED, *tables.JSON, ".parquet")
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "validation", "valid", "val"), "dev"),
@@ -24,7 +26,7 @@ _ROLE = re.compile(
     r"(?![a-z])"
 )
 _SHARD = re.compile(r"-\d+-of-(\d+)(?:-[0-9a-f]+)?(?=\.)")
-_COMMONGEN = re.compile(r"common[-_ ]?gen", re.IGNORECASE)
+_COMMONGEN = re.compile(r"(?:individual-)?common[-_]?gen[._-](?:train|dev|validation|test)[._]")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class ParallelText:
         return tuple(file for file in (self.source, self.target, self.index) if file)
 
     def read(self, columns: Columns) -> Iterator[Pair]:
-        if columns != Columns():
+        if columns.source or columns.target:
             raise RadiError(
                 f"{self.source} is plain text without columns; "
                 "leave out data.source_column and data.target_column"
@@ -63,7 +65,7 @@ Layout = Table | ParallelText
 
 
 def names_commongen(path: Path) -> bool:
-    return bool(_COMMONGEN.search(path.name))
+    return bool(_COMMONGEN.match(path.name.lower()))
 
 
 def split_of(file: Path) -> str | None:
@@ -74,10 +76,16 @@ def split_of(file: Path) -> str | None:
 
 def layout_of_file(file: Path) -> Layout:
     """A table, or the parallel text that `file` is part of."""
-    if ending(file) in tables.TABLES or tables.looks_like_json(file):
+    if ending(file) in NOT_TEXT and ending(file) != ".parquet":
+        raise RadiError(f"{file} is not a data format; save it as CSV, TSV or JSON Lines")
+    if ending(file) in _TABLES or tables.is_json(file):
         return Table((file,))
     if not _role(file):
-        return Table((file,)) if "\t" in tables.opening(file) else ParallelText(file)
+        return (
+            Table((file,))
+            if "\t" in read_start(file).partition("\n")[0].strip()
+            else ParallelText(file)
+        )
     siblings = [other for other in visible_files(file.parent) if other.name != file.name]
     for layout in _parallel_texts([file, *siblings]):
         if file in layout.files:
@@ -110,7 +118,7 @@ def visible_files(folder: Path) -> list[Path]:
 def _tables(files: list[Path]) -> list[Layout]:
     shards: dict[str, list[Path]] = {}
     for file in files:
-        if ending(file) in tables.TABLES:
+        if ending(file) in _TABLES:
             shards.setdefault(_SHARD.sub("", file.name), []).append(file)
     for first, *rest in shards.values():
         if (match := _SHARD.search(first.name)) and int(match[1]) != len(rest) + 1:
@@ -125,7 +133,7 @@ def _parallel_texts(files: list[Path]) -> list[ParallelText]:
     """Files belong together when their names differ only in the role."""
     roles: dict[tuple[str, str | None], list[Path]] = {}
     for file in files:
-        if ending(file) not in tables.TABLES and (role := _role(file)):
+        if ending(file) not in _TABLES and (role := _role(file)):
             rest = role.string[: role.start()] + "*" + role.string[role.end() :]
             roles.setdefault((rest.removesuffix(".gz"), role.lastgroup), []).append(file)
     return [

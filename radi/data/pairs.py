@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+import ast
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.data import tables
+from radi.data import delimited, tables
+from radi.data.columns import column_key, first_present
 from radi.data.concepts import parse_concepts
-from radi.data.files import ending, read_lines
+from radi.data.files import ending, read_lines, read_start
 from radi.data.records import Example
 from radi.errors import RadiError
 
 _CONCEPT_COLUMNS = ("concepts", "concept_set", "concept", "keywords")
 _SOURCE_COLUMNS = (*_CONCEPT_COLUMNS, "source", "src", "input", "inputs", "prompt", "question")
+_LIST_COLUMNS = ("references", "scene", "targets", "outputs", "answers", "sentences")
 _TARGET_COLUMNS = (
-    *("references", "scene", "target", "targets", "reference", "tgt", "output", "outputs"),
-    *("completion", "response", "answer", "answers", "sentence", "sentences"),
+    *_LIST_COLUMNS,
+    *("target", "reference", "tgt", "output", "completion", "response", "answer", "sentence"),
 )
 _INDEX_COLUMN = "concept_set_idx"
+_LONGEST_LIST_CELL = 100_000
 
 
 class Pair(NamedTuple):
@@ -41,22 +46,21 @@ class Columns:
 
     source: str | None = None
     target: str | None = None
+    needs_target: bool = False
 
-    def find(self, keys: Iterable[str]) -> tuple[str | None, str | None]:
-        sources = [tables.column_key(self.source)] if self.source else _SOURCE_COLUMNS
-        targets = [tables.column_key(self.target)] if self.target else _TARGET_COLUMNS
-        source = tables.first_present(sources, keys)
-        return source, tables.first_present(targets, (key for key in keys if key != source))
+    def find(self, keys: Collection[str]) -> tuple[str | None, str | None]:
+        source = first_present([column_key(self.source)] if self.source else _SOURCE_COLUMNS, keys)
+        targets = [column_key(self.target)] if self.target else _TARGET_COLUMNS
+        return source, first_present(targets, set(keys) - {source})
 
 
 def read_table(path: Path, columns: Columns) -> Iterator[Pair]:
-    for where, row in _rows(path, columns):
-        place = f"{path}, {where}"
+    unit, rows = _rows(path, columns)
+    for number, row in rows:
+        place = f"{path}, {unit} {number}"
         if not isinstance(row, dict):
-            raise RadiError(
-                f'{place}: expected an object such as {{"concepts": ..., "references": ...}}'
-            )
-        yield _pair({tables.column_key(key): value for key, value in row.items()}, columns, place)
+            raise RadiError(f'{place}: expected an object with "concepts" and "references"')
+        yield _pair({column_key(key): value for key, value in row.items()}, columns, place)
 
 
 def read_parallel(
@@ -65,7 +69,7 @@ def read_parallel(
     files = [file for file in (source, target, index) if file]
     contents = [_without_trailing_blanks(file) for file in files]
     for file, lines in zip(files, contents, strict=True):
-        if lines and len(lines) != len(contents[0]):
+        if len(lines) != len(contents[0]) and (lines or file != target):
             raise RadiError(
                 f"{source} has {len(contents[0]):,} lines but {file} has {len(lines):,}; "
                 "parallel files need a line for each line"
@@ -77,43 +81,55 @@ def read_parallel(
             yield Pair(place, example, (row[-1].strip() or None) if index else None)
 
 
-def _rows(path: Path, columns: Columns) -> Iterable[tuple[str, Any]]:
+def _rows(path: Path, columns: Columns) -> tables.Rows:
     if ending(path) == ".parquet":
         return tables.read_parquet_rows(path)
-    if ending(path) not in tables.DELIMITED and tables.looks_like_json(path):
+    if tables.is_json(path):
         return tables.read_json_rows(path)
-    return _delimited_rows(path, columns)
+    return tables.Rows("line", _delimited_rows(path, columns) if read_start(path) else ())
 
 
-def _delimited_rows(path: Path, columns: Columns) -> Iterator[tuple[str, Any]]:
-    header = tables.find_header(path, lambda keys: all(columns.find(keys))) or tables.find_header(
-        path, lambda keys: bool(columns.find(keys)[0])
-    )
+def _delimited_rows(path: Path, columns: Columns) -> Iterator[tuple[int, dict[str, Any]]]:
+    line, delimiter, keys = _header(path, columns)
+    for number, cells in delimited.read_cells(path, delimiter, after=line):
+        delimited.check_width(cells, keys, path, number)
+        if column_key(cells[0]) == keys[0] and list(map(column_key, cells)) == keys:
+            continue  # The header again, where two files were joined.
+        row = zip_longest(keys, cells[: len(keys)], fillvalue="")
+        yield number, {key: _as_list(cell) if key in _LIST_COLUMNS else cell for key, cell in row}
+
+
+def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
+    header = delimited.find_header(path, lambda keys: all(columns.find(keys)))
+    header = header or delimited.find_header(path, lambda keys: bool(columns.find(keys)[0]))
     if header is None:
         raise RadiError(
             f"{path} has no header with a column named {columns.source or 'source or concepts'} "
-            f"(it starts with {tables.opening(path)[:60]!r}); add one, or set data.source_column "
-            "and data.target_column"
+            f"(it starts with {read_start(path).splitlines()[0][:80]!r}); add one, or set "
+            "data.source_column and data.target_column"
         )
-    line, delimiter, keys = header
+    line, _, keys = header
     for key in columns.find(keys):
         if key and keys.count(key) > 1:
             raise RadiError(f"{path}, line {line}: two columns are named {key}; rename one")
-    for number, cells in tables.read_cells(path, delimiter, after=line):
-        tables.check_width(cells, len(keys), path, number)
-        if [tables.column_key(cell[:100]) for cell in cells[:1]] == keys[:1] and (
-            [tables.column_key(cell) for cell in cells] == keys
-        ):
-            continue  # The header again, where two files were joined.
-        yield f"line {number}", dict(zip_longest(keys, cells[: len(keys)], fillvalue=""))
+    return header
+
+
+def _as_list(cell: str) -> Any:
+    """A list that pandas or a script wrote into one cell."""
+    if cell.startswith(("['", '["')) and len(cell) < _LONGEST_LIST_CELL:
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(cell)
+    return cell
 
 
 def _pair(row: dict[str, Any], columns: Columns, place: str) -> Pair:
     source, target = columns.find(row)
-    if source is None or (target is None and columns.target):
-        role, name = ("target", columns.target) if source else ("source", columns.source)
+    if source is None or (target is None and columns.needs_target):
+        role = "target" if source else "source"
+        usual = "target or references" if source else "source or concepts"
         raise RadiError(
-            f"{place}: no column named {name or 'source or concepts'}; "
+            f"{place}: no column named {getattr(columns, role) or usual}; "
             f"set data.{role}_column to one of: {', '.join(map(repr, row))[:200]}"
         )
     given, targets = row[source], row[target] if target else None
