@@ -18,7 +18,7 @@ class GenieConfig:
         "How training draws timesteps; `loss-aware` favours those with a high loss.",
         choices=("uniform", "loss-aware"),
     )
-    diffusion_steps: int = key(2000, "Steps of the sqrt schedule.", minimum=2, maximum=10_000)
+    diffusion_steps: int = key(2000, "Steps of the sqrt schedule.", minimum=2, maximum=8000)
     clamp: bool = key(True, "In sampling, move each estimate to the nearest word embeddings.")
     width: int = key(768, "Hidden width of encoder and denoiser.", minimum=8)
     heads: int = key(12, "Attention heads.", minimum=1)
