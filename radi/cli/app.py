@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import radi
+from radi.cli import audit, doctor, import_genie, score
 from radi.errors import RadiError
 
 app = typer.Typer(
@@ -31,6 +32,12 @@ def _root(
 
 
 # Commands, in the order of the help page.
+app.command()(import_genie.import_genie)
+app.command()(score.score)
+app.command()(score.compare)
+app.command()(audit.audit)
+app.command()(doctor.doctor)
+app.command()(doctor.setup)
 
 
 def run(arguments: list[str]) -> int:

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
-from torch import Tensor
+import safetensors.torch
+import torch
+from torch import nn
 
 from radi.config.model import ModelConfig
 from radi.data.hub import model_file
@@ -94,23 +98,33 @@ def settings_around_bert(name: str, config: ModelConfig) -> Settings:
     return new_settings(config, bert.vocabulary, bert.positions, bert.norm_eps)
 
 
-def bert_weights(name: str, layers: int) -> dict[str, Tensor]:
-    """The embeddings and first layers of a BERT, under the encoder's names."""
-    from transformers import BertModel
-    from transformers.utils import logging
-
-    remedy = "check the network, or set model.pretrained to a folder with a BERT's weights"
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # It would list every layer that is left out on purpose.
+def start_from_bert(encoder: nn.Module, name: str) -> None:
+    """Give `encoder` the embeddings and first layers of a BERT."""
+    path = _weights_file(name)
+    remedy = "copy it again, or set model.pretrained to another BERT"
+    weights = {}
     try:
-        bert, report = BertModel.from_pretrained(
-            name, num_hidden_layers=layers, add_pooling_layer=False, output_loading_info=True
-        )
-    except Exception as error:  # Each file format and transport has errors of its own.
-        raise RadiError(f"{name}: cannot load weights ({first_line(error)}); {remedy}") from error
-    finally:
-        logging.set_verbosity(verbosity)
-    if report["missing_keys"]:
-        raise RadiError(f"{name}: has no weights for {min(report['missing_keys'])}; {remedy}")
-    weights = bert.state_dict()
-    return {new: weights[key] for key in weights if (new := renamed(key, ENCODER_NAMES))}
+        if path.suffix == ".safetensors":
+            stored = safetensors.torch.load_file(path)
+        else:
+            stored = torch.load(path, map_location="cpu", weights_only=True)
+        for key, value in stored.items():
+            # The original BERT files call a norm's weight and bias gamma and beta.
+            key = key.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
+            weights[renamed(key, ENCODER_NAMES)] = value
+    except Exception as error:  # Damage surfaces as nearly any kind of error.
+        raise RadiError(f"{path}: is cut short or holds more than weights; {remedy}") from error
+    expected = encoder.state_dict()
+    for key, value in expected.items():
+        if key not in weights or weights[key].shape != value.shape:
+            raise RadiError(f"{path}: its weights for {key} are missing or misshapen; {remedy}")
+    encoder.load_state_dict({key: weights[key] for key in expected})
+
+
+def _weights_file(name: str) -> Path:
+    try:
+        return model_file(name, "model.safetensors")
+    except RadiError:
+        with suppress(RadiError):
+            return model_file(name, "pytorch_model.bin")
+        raise

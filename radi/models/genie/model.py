@@ -23,7 +23,7 @@ from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
 from radi.models.base import Batch, DiffusionModel, Loss
 from radi.models.genie.attention import KeysValues
-from radi.models.genie.bert import bert_weights, settings_around_bert
+from radi.models.genie.bert import settings_around_bert, start_from_bert
 from radi.models.genie.collator import PairCollator, ParagraphCollator
 from radi.models.genie.denoiser import Denoiser
 from radi.models.genie.encoder import Encoder
@@ -67,7 +67,7 @@ class GenieModel(DiffusionModel):
         model = cls(settings_around_bert(name, config), pretrained_tokenizer(name))
         layers = model.settings.encoder_layers
         if not model.rounding_bias.is_meta:
-            model.encoder.load_state_dict(bert_weights(name, layers))
+            start_from_bert(model.encoder, name)
         notice(
             f"The encoder starts from the first {layers} layers of {name}, and the denoiser from "
             "nothing. To start from GENIE, as the paper does, run `radi import-genie` and set "
