@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import radi
-from radi.cli import audit, doctor, import_genie, score
+from radi.cli import audit, doctor, import_genie, model, retrieval, score, train
 from radi.errors import RadiError
 
 app = typer.Typer(
@@ -32,9 +32,16 @@ def _root(
 
 
 # Commands, in the order of the help page.
+app.command()(train.train)
+app.command()(model.evaluate)
+app.command()(model.generate)
+app.command()(model.export)
 app.command()(import_genie.import_genie)
 app.command()(score.score)
 app.command()(score.compare)
+app.command()(retrieval.index)
+app.command()(retrieval.search)
+app.command()(retrieval.evaluate_retrieval)
 app.command()(audit.audit)
 app.command()(doctor.doctor)
 app.command()(doctor.setup)

@@ -44,8 +44,7 @@ def print_comparison(report: Report) -> None:
     _print_heading(report)
     for key in "ab":
         mark = " (UNFILTERED)" if report[key].get("unfiltered") else ""
-        print(f"{key.upper()}: {report[key]['name']}{mark}")
-    print(f"Selection: {report['selection']}")
+        print(f"{key.upper()}: {report[key]['name']}{mark}, selection: {report[key]['selection']}")
     rows = [
         [
             _LABELS[metric],
@@ -98,6 +97,8 @@ def _print_scale(report: Report) -> None:
     if settings := report.get("bootstrap"):
         line += f" In brackets: {settings['confidence']:.0%} bootstrap interval over examples."
     print(line)
+    if "warning" in report:
+        print(report["warning"])
 
 
 def _findings(report: Report) -> list[str]:

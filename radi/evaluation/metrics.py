@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from radi.config.evaluation import METRICS, PROTOCOLS
 from radi.data.records import Example
 from radi.errors import RadiError, first_line
 from radi.evaluation.measurement import Measurement, References, Sentences, mean_of
+from radi.evaluation.meteor import meteor
 from radi.evaluation.overlap import bleu, cider, rouge_l
 from radi.evaluation.protocols import tokenise
+from radi.evaluation.spice import spice
 from radi.text.inflections import coverage
+
+T = TypeVar("T")
 
 SCALE = {metric: 10 if metric == "cider" else 100 for metric in METRICS}
 
@@ -20,6 +25,7 @@ _SCORERS: dict[str, Callable[[Sentences, References], Measurement]] = {
     **{f"bleu{order}": partial(bleu, order=order) for order in range(1, 5)},
     "rouge_l": rouge_l,
     "cider": cider,
+    "spice": spice,
 }
 
 
@@ -47,22 +53,41 @@ def measure(
     if reason := _why_unscorable(examples):
         return Measured({}, dict.fromkeys(metrics, reason))
 
+    official = [metric for metric in dict.fromkeys(metrics) if metric != "coverage"]
+    results = _official(official, protocol, predictions, examples) if official else {}
+    if "coverage" in metrics:
+        results["coverage"] = _attempt(_coverage, predictions, examples)
     measured = Measured({}, {})
-    texts = None
-    if official := [metric for metric in metrics if metric != "coverage"]:
-        try:
-            texts = tokenise(protocol, predictions, [example.references for example in examples])
-        except Exception as error:
-            measured.missing.update(dict.fromkeys(official, _reason(error)))
-    for metric in dict.fromkeys(metrics):
-        try:
-            if metric == "coverage":
-                measured.measurements[metric] = _coverage(predictions, examples).times(100)
-            elif texts:
-                measured.measurements[metric] = _SCORERS[metric](*texts).times(SCALE[metric])
-        except Exception as error:  # No scorer may end a training run.
-            measured.missing[metric] = _reason(error)
+    for metric in metrics:
+        result = results[metric]
+        if isinstance(result, str):
+            measured.missing[metric] = result
+        else:
+            measured.measurements[metric] = result.times(SCALE[metric])
     return measured
+
+
+def _official(
+    metrics: list[str], protocol: str, predictions: Sentences, examples: Sequence[Example]
+) -> dict[str, Measurement | str]:
+    texts = _attempt(tokenise, protocol, predictions, [example.references for example in examples])
+    if isinstance(texts, str):
+        return dict.fromkeys(metrics, texts)
+    # METEOR spends seconds on loading its tables, in which the others can work.
+    with ThreadPoolExecutor(1) as background:
+        pending = background.submit(_attempt, meteor, *texts) if "meteor" in metrics else None
+        results = {name: _attempt(_SCORERS[name], *texts) for name in metrics if name != "meteor"}
+        return results | ({"meteor": pending.result()} if pending else {})
+
+
+def _attempt(step: Callable[..., T], *arguments: object) -> T | str:
+    """The result of `step`, or why there is none: no scorer may end a training run."""
+    try:
+        return step(*arguments)
+    except RadiError as error:
+        return str(error)
+    except Exception as error:
+        return f"the scorer failed ({type(error).__name__}: {first_line(error)}); run 'radi doctor'"
 
 
 def _why_unscorable(examples: Sequence[Example]) -> str:
@@ -79,9 +104,3 @@ def _coverage(predictions: Sentences, examples: Sequence[Example]) -> Measuremen
         raise RadiError(f"{bare} of {len(examples)} examples have no concepts to cover")
     pairs = zip(examples, predictions, strict=True)
     return mean_of([coverage(example.concepts, prediction) for example, prediction in pairs])
-
-
-def _reason(error: Exception) -> str:
-    if isinstance(error, RadiError):
-        return str(error)
-    return f"the scorer failed ({type(error).__name__}: {first_line(error)}); run 'radi doctor'"

@@ -34,13 +34,6 @@ def assess(
     oracle: bool = False,
 ) -> dict[str, Any]:
     """The report of `score`, with the sections that need passages or candidates."""
-
-    def beside(sentences: Sequence[str], label: str) -> dict[str, Any]:
-        other = score(sentences, examples, metrics=list(report["scores"]), protocol=protocol)
-        return {"selection": label} | {
-            key: other[key] for key in ("scores", "intervals", "missing")
-        }
-
     report = score(
         predictions,
         examples,
@@ -62,14 +55,20 @@ def assess(
     report["outputs"] = output_statistics(predictions)
     if spread := diversity(candidates):
         report["diversity"] = spread
-    if report["scores"] and any(example.passages for example in examples):
-        top = [example.passages[0].text if example.passages else "" for example in examples]
-        report["copy_baseline"] = beside(top, "the top passage")
+    report |= copy_baseline(report, examples)
     if report["scores"] and oracle:
         groups = candidates or [[prediction] for prediction in predictions]
         best = [_closest(group, example) for group, example in zip(groups, examples, strict=True)]
-        report["oracle"] = beside(best, _ORACLE)
+        report["oracle"] = _beside(report, best, examples, _ORACLE)
     return report
+
+
+def copy_baseline(report: dict[str, Any], examples: Sequence[Example]) -> dict[str, Any]:
+    """The `copy_baseline` section for `report`; nothing without scores or passages."""
+    if not (report["scores"] and any(example.passages for example in examples)):
+        return {}
+    top = [example.passages[0].text if example.passages else "" for example in examples]
+    return {"copy_baseline": _beside(report, top, examples, "the top passage")}
 
 
 def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
@@ -80,6 +79,15 @@ def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
         "mean_length": sum(lengths) / count,
         "empty_share": lengths.count(0) / count,
         "repeat_share": sum(repeated_content_words(text) > 0 for text in predictions) / count,
+    }
+
+
+def _beside(
+    report: dict[str, Any], sentences: Sequence[str], examples: Sequence[Example], selection: str
+) -> dict[str, Any]:
+    other = score(sentences, examples, metrics=list(report["scores"]), protocol=report["protocol"])
+    return {"selection": selection} | {
+        key: other[key] for key in ("scores", "intervals", "missing")
     }
 
 

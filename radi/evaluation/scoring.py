@@ -15,6 +15,11 @@ from radi.evaluation.java import java_version
 from radi.evaluation.metrics import SCALE, measure
 
 FORMAT_VERSION = 1
+_ENOUGH_EXAMPLES = 30
+_FEW_EXAMPLES = (
+    "CIDEr weighs words by their rarity among the references being scored; "
+    "it says little about so few examples, and is 0 for one."
+)
 
 
 def score(
@@ -53,6 +58,7 @@ def provenance(
         "count": count,
         "scale": {metric: SCALE[metric] for metric in metrics},
         "versions": _versions(metrics, protocol),
+        **({"warning": _FEW_EXAMPLES} if "cider" in metrics and count < _ENOUGH_EXAMPLES else {}),
     }
 
 
