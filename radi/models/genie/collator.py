@@ -5,7 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from tokenizers import Tokenizer
@@ -33,7 +33,8 @@ class PairCollator:
 
     def __init__(self, tokenizer: Tokenizer, settings: Settings) -> None:
         self.tokenizer, self.settings = tokenizer, settings
-        self.pad, self.cls, self.sep, self.mask = map(tokenizer.token_to_id, (PAD, CLS, SEP, MASK))
+        special = [tokenizer.token_to_id(token) for token in (PAD, CLS, SEP, MASK)]
+        self.pad, self.cls, self.sep, self.mask = cast("list[int]", special)
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
