@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import math
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, cast, get_args, get_origin
@@ -31,6 +32,11 @@ def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
 
 def with_overrides(config: Config, overrides: Sequence[str]) -> Config:
     return with_settings(config, parse_overrides(overrides), _COMMAND_LINE)
+
+
+def looks_like_override(argument: str) -> bool:
+    """Whether an argument is `key=value`, rather than text that may hold an equals sign."""
+    return re.match(r"[A-Za-z_][\w.]+=", argument) is not None
 
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:

@@ -21,8 +21,11 @@ class EvalConfig:
     metrics: list[str] = key(
         ["bleu4", "rouge_l", "cider", "coverage"], "The metrics.", choices=METRICS
     )
-    best_by: str = key(
-        "cider", "The holdout metric that decides the best checkpoint.", choices=METRICS
+    best_by: str | None = key(
+        None,
+        "The holdout metric that decides the best checkpoint. "
+        "Unset or missing: `cider`, else the first metric.",
+        choices=METRICS,
     )
     protocol: str = key("commongen", "The scoring protocol.", choices=PROTOCOLS)
     limit: int | None = key(None, "Evaluate only the first N examples.", minimum=1)

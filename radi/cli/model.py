@@ -1,0 +1,93 @@
+"""The commands that take a MODEL: `evaluate`, `generate` and `export`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from radi.cli.options import Json, Model, Overrides, print_json
+from radi.console import notice, warn
+from radi.errors import RadiError
+
+
+def evaluate(
+    model: Model,
+    overrides: Overrides = None,
+    out: Annotated[
+        Path | None, typer.Option(help="Where the files go. Default: eval/ in the run folder.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Generate for a split and score it; write predictions.jsonl and metrics.json."""
+    from radi.config.loading import parse_overrides
+
+    settings = parse_overrides(overrides or [])
+
+    from radi.cli.tables import print_report
+    from radi.generation import evaluating
+    from radi.generation.loaded import FOR_EVALUATING, load_generator
+
+    generator = load_generator(model, settings, FOR_EVALUATING)
+    evaluation = evaluating.evaluate(generator, out or evaluating.default_folder(model, generator))
+    (print_json if as_json else print_report)(evaluation.report)
+
+
+def generate(
+    model: Model,
+    arguments: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar='"CONCEPTS" [KEY=VALUE]...',
+            help='Such as "dog frisbee catch throw", and settings to change.',
+        ),
+    ] = None,
+    input_file: Annotated[
+        Path | None, typer.Option("--input", help="A file of inputs, a line each.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Write a sentence for a set of concepts."""
+    from radi.config.loading import looks_like_override, parse_overrides
+
+    settings = parse_overrides([word for word in arguments or [] if looks_like_override(word)])
+    words = [word for word in arguments or [] if not looks_like_override(word)]
+    if bool(words) == bool(input_file):
+        raise RadiError('give either concepts, such as "dog frisbee catch", or --input FILE')
+    inputs = _input_lines(input_file) if input_file else [" ".join(words)]
+
+    from radi.generation.loaded import load_generator
+
+    generator = load_generator(model, settings)
+    if generator.unfiltered:
+        warn("UNFILTERED: references may have reached this model")
+    for record in generator.records(inputs):
+        print_json(record) if as_json else print(record["prediction"])
+
+
+def export(
+    model: Model,
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    raw: Annotated[bool, typer.Option("--raw", help="Raw weights, not averaged ones.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a self-contained model folder, with a model card."""
+    from radi.generation.export import export_model
+
+    origin = export_model(model, out, "raw" if raw else None).origin
+    notice(f"Wrote {out}")
+    if as_json:
+        print_json({"out": str(out), "step": origin.get("step"), "weights": origin.get("weights")})
+
+
+def _input_lines(path: Path) -> list[str]:
+    from radi.data.files import read_lines
+
+    lines = [line.strip() for line in read_lines(path)]
+    while lines and not lines[-1]:
+        lines.pop()
+    if not (lines and all(lines)):
+        number = lines.index("") + 1 if lines else 1
+        raise RadiError(f"{path}, line {number}: is empty; give an input on every line")
+    return lines

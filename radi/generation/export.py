@@ -1,0 +1,73 @@
+"""A self-contained model folder, with a card that says what is in it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from radi.generation.locating import open_model, run_of
+from radi.models.storage import StoredModel, save_model
+
+
+def export_model(name: str, out: Path, weights: str | None = None) -> StoredModel:
+    stored = open_model(name, weights)
+    save_model(out, stored, model_card(stored, list(_reports(name, stored))))
+    return stored
+
+
+def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
+    config, origin = stored.config, stored.origin
+    retrieval = config.retrieval
+    corpus = [Path(path).name for path in retrieval.corpus]
+    corpus += ["the training sentences"] if stored.train_sentences else []
+    facts = {
+        "Family": stored.model.family,
+        "Parameters": f"{sum(weight.numel() for weight in stored.model.parameters()):,}",
+        "Weights": origin.get("weights"),
+        "Step": origin.get("step"),
+        "Started from": Path(config.train.init or config.model.pretrained or "nothing").name,
+        "Data": origin.get("data") and Path(origin["data"]).name,
+        "Retrieval": "none"
+        if retrieval.kind == "none"
+        else f"{retrieval.kind}, top {retrieval.top_k}, from {', '.join(corpus)}",
+        "Leak filter": "off: UNFILTERED" if origin.get("unfiltered") else "on",
+        "Seed": config.seed,
+        "Versions": ", ".join(f"{k} {v}" for k, v in origin.get("versions", {}).items()),
+    }
+    lines = [
+        "---\nlibrary_name: radi\npipeline_tag: text-generation\ntags: [diffusion]\n---\n",
+        "# A retrieval-augmented diffusion language model\n",
+        '```sh\nradi generate THIS_FOLDER "dog frisbee catch throw"\n```\n',
+        *(f"- {name}: {_literal(value)}" for name, value in facts.items() if value is not None),
+        "\n`config.json` has every setting. `sentences.json.gz` has the training sentences, which "
+        "the model retrieves from, and the references that it keeps out of its hits: their "
+        "licence applies to this folder. Corpus files are not included; on another machine, "
+        "give `retrieval.corpus=PATH`, or `retrieval.corpus=[]` to go without.",
+    ]
+    for report in reports:
+        about = "{data}, split {split}, {count} examples, protocol {protocol}, {selection}".format(
+            **report | {"data": Path(report["data"]).name}
+        )
+        lines += [
+            f"\n## Scores{' (UNFILTERED)' if report.get('unfiltered') else ''}\n",
+            f"{_literal(about)}. Scale: x100, CIDEr x10.\n",
+            *(f"- {metric}: {value:.2f}" for metric, value in report["scores"].items()),
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:
+    """The run's own evaluation, if it was of these very weights."""
+    run = run_of(name)
+    if run and (path := run.evaluations / "dev" / "metrics.json").is_file():
+        report = json.loads(path.read_bytes())
+        scored = report["settings"]["step"], report["settings"]["eval"]["weights"]
+        if scored == (stored.origin.get("step"), stored.origin.get("weights")):
+            yield report
+
+
+def _literal(value: object) -> str:
+    """A Markdown code span, so that a file's name stays text."""
+    return "`" + " ".join(str(value).replace("`", "'").split()) + "`"

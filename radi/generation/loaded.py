@@ -1,0 +1,119 @@
+"""A trained model with its retriever, ready to write."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from radi.config.keys import flatten
+from radi.config.loading import with_settings
+from radi.config.schema import Config
+from radi.console import warn
+from radi.data.concepts import parse_concepts
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.generation.locating import open_model
+from radi.generation.writing import DiffusionWriter, Output
+from radi.models.storage import StoredModel
+from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
+
+FOR_GENERATING = ("seed", "retrieval.", "sample.", "eval.weights")
+FOR_EVALUATING = (
+    *FOR_GENERATING,
+    *(f"data.{name}" for name in ("path", "source_column", "target_column")),
+    *(f"eval.{name}" for name in ("metrics", "protocol", "limit", "split", "oracle")),
+)
+
+
+class DiffusionGenerator:
+    """What `radi.load` returns."""
+
+    def __init__(self, stored: StoredModel, config: Config, device: torch.device | str) -> None:
+        self.stored, self.config = stored, config
+        self.model = stored.model.to(device).eval()
+        self._writer = DiffusionWriter(self.model, config.sample, config.seed)
+
+    def generate(self, inputs: Iterable[Sequence[str] | str]) -> list[str]:
+        """A sentence for each input: a list of concepts, or a line of text."""
+        return [record["prediction"] for record in self.records(inputs)]
+
+    def records(self, inputs: Iterable[Sequence[str] | str]) -> list[dict[str, Any]]:
+        """Like `generate`, but each sentence comes with its concepts and passages."""
+        if isinstance(inputs, str):
+            raise RadiError('generate takes a list of inputs, such as [["dog", "frisbee"]]')
+        examples = [self._example(given, number) for number, given in enumerate(inputs, start=1)]
+        examples = self._search.attach(examples).examples
+        return list(map(self.record, examples, self.write(examples)))
+
+    def write(self, examples: Sequence[Example]) -> list[Output]:
+        return self._writer.write(examples)
+
+    def record(self, example: Example, output: Output) -> dict[str, Any]:
+        """A line of predictions.jsonl."""
+        return {
+            "concepts": list(example.concepts),
+            **({} if example.concepts else {"source": example.text}),
+            "prediction": output.sentence,
+            "passages": [passage.text for passage in example.passages],
+            **({"unfiltered": True} if self.unfiltered else {}),
+        }
+
+    @property
+    def unfiltered(self) -> bool:
+        """Whether references may have reached the model, in training or now."""
+        return bool(self.stored.origin.get("unfiltered")) or not self.config.retrieval.filter
+
+    def search(self, references: Iterable[str] = ()) -> PassageSearch:
+        """The model's retriever, which keeps `references` too out of its hits."""
+        retrieval, trained = self.config.retrieval, self.stored.config.retrieval
+        try:
+            check_retrieval(retrieval)
+        except RadiError as error:
+            if retrieval != trained:
+                raise
+            raise RadiError(
+                f"the model's corpus cannot be used: {error}, or give retrieval.corpus=PATH"
+            ) from error
+        known = self.stored.origin.get("fingerprints", {}).get("corpus")
+        if retrieval == trained and known and known != corpus_fingerprint(retrieval):
+            warn("the corpus has changed since this model was trained")
+        guarded = [*self.stored.guarded, *references]
+        return PassageSearch(retrieval, self.stored.train_sentences, guarded)
+
+    @cached_property
+    def _search(self) -> PassageSearch:
+        return self.search()
+
+    def _example(self, given: Sequence[str] | str, number: int) -> Example:
+        text = given if isinstance(given, str) else " ".join(given)
+        if self.stored.origin.get("source") == "concepts":
+            example = Example(concepts=parse_concepts(text))
+        else:
+            example = Example(text=text.strip())
+        if not example.query:
+            raise RadiError(f"input {number} is empty; give concepts, such as 'dog frisbee catch'")
+        return example
+
+
+def load_generator(
+    name: str | Path,
+    settings: Mapping[str, Any],
+    allowed: tuple[str, ...] = FOR_GENERATING,
+    device: torch.device | str | None = None,
+) -> DiffusionGenerator:
+    """Load a MODEL with changed `settings`, of which only the `allowed` could take effect."""
+    settings = flatten(settings)
+    with_settings(Config(), settings, "settings")
+    if idle := [key for key in settings if not key.startswith(allowed)]:
+        usable = ", ".join(key + "*" if key.endswith(".") else key for key in allowed)
+        raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {usable}")
+    stored = open_model(name, settings.get("eval.weights"))
+    config = with_settings(stored.config, settings, "settings")
+    config.eval.weights = stored.origin.get("weights", config.eval.weights)
+    return DiffusionGenerator(
+        stored, config, device or ("cuda" if torch.cuda.is_available() else "cpu")
+    )

@@ -1,0 +1,56 @@
+"""Choosing among candidates by minimum Bayes risk. No reference is read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+
+from radi.text.inflections import coverage
+from radi.text.normalise import normalised_words
+from radi.text.repeats import repeated_content_words
+
+_COVERAGE_WEIGHT = 0.5
+_REPEAT_PENALTY = 0.2
+
+_NGrams = list[Counter[tuple[str, ...]]]
+
+
+def choose(candidates: Sequence[str], concepts: Sequence[str], passages: Sequence[str]) -> str:
+    """The candidate that agrees most with the others and the passages, uses the concepts, and
+    repeats itself least. The earlier one wins a tie."""
+    written = [candidate for candidate in candidates if candidate]
+    if len(set(written)) <= 1:
+        return written[0] if written else ""
+    grams = [_ngrams(text) for text in (*written, *passages)]
+
+    def merit(at: int) -> float:
+        others = grams[:at] + grams[at + 1 :]
+        agreement = sum(_overlap(grams[at], other) for other in others) / len(others)
+        return (
+            agreement
+            + _COVERAGE_WEIGHT * coverage(concepts, written[at])
+            - _REPEAT_PENALTY * repeated_content_words(written[at])
+        )
+
+    return written[max(range(len(written)), key=merit)]
+
+
+def describe_selection(candidates: int) -> str:
+    return "one sample" if candidates == 1 else f"minimum Bayes risk among {candidates} samples"
+
+
+def _ngrams(text: str) -> _NGrams:
+    words = normalised_words(text)
+    return [
+        Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
+        for order in range(1, 5)
+    ]
+
+
+def _overlap(first: _NGrams, second: _NGrams) -> float:
+    """The mean F1 of the 1- to 4-grams."""
+    scores = [
+        2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
+        for ours, theirs in zip(first, second, strict=True)
+    ]
+    return sum(scores) / len(scores)

@@ -1,0 +1,78 @@
+"""From examples with their passages to sentences: sample, then select."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import torch
+
+from radi.config.schema import SampleConfig
+from radi.console import Progress
+from radi.data.records import Example
+from radi.diffusion.noise import RowNoise
+from radi.diffusion.samplers import sample
+from radi.generation.selection import choose
+from radi.models.base import DiffusionModel
+from radi.runs.fingerprint import derive_seed
+from radi.text.words import write_sentence
+
+
+class Output(NamedTuple):
+    sentence: str
+    candidates: list[str]
+    passages_read: int
+    truncated: bool
+
+
+class Generator(Protocol):
+    def write(self, examples: Sequence[Example]) -> list[Output]:
+        """An output for each example, from its query and passages alone."""
+
+
+class DiffusionWriter:
+    def __init__(self, model: DiffusionModel, settings: SampleConfig, seed: int) -> None:
+        self._model, self._settings, self._seed = model, settings, seed
+        self._collator = model.collator()
+
+    def write(self, examples: Sequence[Example]) -> list[Output]:
+        blind = [replace(example, references=()) for example in examples]
+        size = max(self._settings.batch_size // self._settings.candidates, 1)
+        outputs: list[Output] = []
+        with Progress("Generating", len(blind)) as progress:
+            for start in range(0, len(blind), size):
+                outputs += self._write_batch(blind[start : start + size])
+                progress.advance(len(outputs) - start)
+        return outputs
+
+    @torch.no_grad()
+    def _write_batch(self, examples: Sequence[Example]) -> list[Output]:
+        model, settings, count = self._model, self._settings, self._settings.candidates
+        device = next(model.parameters()).device
+        batch = {
+            name: value.to(device) if isinstance(value, torch.Tensor) else value
+            for name, value in self._collator.sampling_batch(examples, count).items()
+        }
+        noise = RowNoise(
+            [derive_seed(self._seed, e.query, number) for e in examples for number in range(count)]
+        )
+        levels = model.levels(settings.steps)
+        x0, state = sample(
+            model.estimate,
+            *model.begin(batch, levels[0], noise, settings.temperature),
+            levels,
+            noise,
+            sampler=settings.sampler,
+            temperature=settings.temperature,
+            variance=model.reverse_variance,
+        )
+        sentences = [write_sentence(words) for words in model.read_words(x0, state)]
+        outputs = []
+        fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
+        for at, (example, (read, truncated)) in enumerate(zip(examples, fitted, strict=True)):
+            candidates = sentences[at * count : (at + 1) * count]
+            passages = [passage.text for passage in example.passages[:read]]
+            chosen = choose(candidates, example.concepts, passages)
+            outputs.append(Output(chosen, candidates, read, bool(truncated)))
+        return outputs

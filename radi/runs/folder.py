@@ -1,0 +1,91 @@
+"""The layout of a run folder, and the lock that gives it one writer."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from filelock import FileLock, Timeout
+
+from radi.errors import RadiError
+from radi.runs.atomic import PARTIAL_SUFFIX, remove_partial, write_error, write_json
+
+FORMAT_VERSION = 1
+
+
+class RunFolder:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.marker = path / "run.json"
+        self.config = path / "config.yaml"
+        self.log = path / "log.jsonl"
+        self.checkpoints = path / "checkpoints"
+        self.best = self.checkpoints / "best.ckpt"
+        self.model = path / "model"
+        self.evaluations = path / "eval"
+
+    def exists(self) -> bool:
+        return self.marker.is_file()
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / f"step-{step:07}.ckpt"
+
+    def saved_steps(self) -> list[int]:
+        names = (path.stem.removeprefix("step-") for path in self.checkpoints.glob("step-*.ckpt"))
+        return sorted(int(name) for name in names if name.isdecimal())
+
+    def mark_best(self, step: int) -> None:
+        """Point `best.ckpt` at a step, where the file system has symbolic links."""
+        link = self.checkpoints / f".best{PARTIAL_SUFFIX}"
+        with suppress(OSError):
+            link.unlink(missing_ok=True)
+            link.symlink_to(self.checkpoint(step).name)
+            link.replace(self.best)
+
+    def identity(self) -> dict[str, Any]:
+        """The contents of run.json: the format's version and the run's id."""
+        try:
+            identity = json.loads(self.marker.read_bytes())
+            version = identity["format_version"]
+        except (ValueError, KeyError, TypeError) as error:
+            raise RadiError(f"{self.marker}: is not radi's; choose another run.dir") from error
+        if version != FORMAT_VERSION:
+            raise RadiError(f"{self.path}: has run format {version}; upgrade radi")
+        return identity
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for this job. The system frees it when the process ends, in any way."""
+        self.refuse_foreign_files()
+        lock = FileLock(self.path / ".lock")
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock.acquire(timeout=2)
+        except Timeout as error:
+            raise RadiError(
+                f"{self.path}: another job is writing this run; "
+                "wait for it to end, or choose another run.dir"
+            ) from error
+        except OSError as error:
+            raise write_error(self.path, error) from error
+        try:
+            if not self.exists():
+                write_json(self.marker, {"format_version": FORMAT_VERSION, "id": uuid4().hex[:12]})
+            self.identity()
+            for folder in (self.path, self.checkpoints):
+                for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
+                    remove_partial(leftover)
+            yield
+        finally:
+            lock.release()
+
+    def refuse_foreign_files(self) -> None:
+        ours = (self.config, self.log, self.checkpoints, self.model, self.evaluations)
+        if not self.exists() and (taken := [path.name for path in ours if path.exists()]):
+            raise RadiError(
+                f"{self.path}: is not a run folder, yet holds {taken[0]}; choose another run.dir"
+            )

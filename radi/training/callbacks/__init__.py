@@ -1,0 +1,1 @@
+"""What happens after an optimiser step: logging, saving and evaluating."""

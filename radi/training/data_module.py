@@ -1,0 +1,106 @@
+"""The retrieval data module: examples get their passages once, and become batches by step."""
+
+from __future__ import annotations
+
+import signal
+from collections.abc import Iterator, Sequence
+from itertools import chain
+
+import torch
+from lightning.pytorch import LightningDataModule
+from torch.utils.data import DataLoader, Dataset
+
+from radi.config.schema import Config
+from radi.console import notice
+from radi.data.captions import examples_from_captions
+from radi.data.corpus import corpus_files
+from radi.data.records import Example
+from radi.models.base import Batch, Collator
+from radi.retrieval.search import PassageSearch
+from radi.runs.fingerprint import derive_seed
+from radi.runs.ranks import Ranks
+from radi.text.copies import CopyFinder
+from radi.training.hardware import Placement
+from radi.training.inputs import Inputs, pretrains
+from radi.training.order import PairOrder, RandomOrder
+from radi.training.paragraphs import Paragraphs
+from radi.training.signals import STOP_SIGNALS
+
+_PARAGRAPHS_FOR_A_VOCABULARY = 20_000
+
+
+class RetrievalDataModule(LightningDataModule):
+    def __init__(self, config: Config, inputs: Inputs, placement: Placement, ranks: Ranks) -> None:
+        super().__init__()
+        self.config, self.inputs, self._placement, self._ranks = config, inputs, placement, ranks
+        self.train: Sequence[Example] = []
+        self.holdout: list[Example] = []
+
+    def setup(self, stage: str) -> None:
+        self._ranks.first_then_rest(self._prepare)
+
+    def vocabulary_examples(self) -> Sequence[Example]:
+        """What a new model builds its vocabulary from."""
+        if not pretrains(self.config):
+            return self.train
+        stride = max(len(self.train) // _PARAGRAPHS_FOR_A_VOCABULARY, 1)
+        return [self.train[at] for at in range(0, len(self.train), stride)]
+
+    def start_at(self, step: int, collator: Collator) -> None:
+        self._first_step, self._collator = step, collator
+
+    def train_dataloader(self) -> Iterator[Batch]:
+        """This rank's batches, `accumulation` of them for each step."""
+        config, placement = self.config, self._placement
+        order = (RandomOrder if pretrains(config) else PairOrder)(self.train, config)
+        parts = placement.parts(self._ranks.rank)
+        loader = DataLoader(
+            _Steps(order, self._collator, config.seed, parts),
+            batch_size=None,
+            sampler=range(self._first_step, config.train.steps),
+            collate_fn=list,
+            num_workers=placement.workers,
+            pin_memory=placement.on_gpu,
+            worker_init_fn=_leave_signals_to_the_trainer,
+            generator=torch.Generator(),
+        )
+        return chain.from_iterable(loader)
+
+    def _prepare(self) -> None:
+        config, inputs = self.config, self.inputs
+        if pretrains(config):
+            self.train = Paragraphs(corpus_files([config.data.path]))
+            return
+        search = PassageSearch(config.retrieval, inputs.train_sentences(), inputs.guarded)
+        examples = [*inputs.train, *self._made_from_captions()]
+        extra = config.train.extra_passages
+        self.train = search.attach(examples, extra=extra, training=True).examples
+        self.holdout = search.attach(inputs.holdout[: config.eval.limit]).examples
+
+    def _made_from_captions(self) -> list[Example]:
+        data, retrieval = self.config.data, self.config.retrieval
+        if not (data.caption_examples and self.inputs.train[0].concepts):
+            return []
+        corpus = corpus_files(retrieval.corpus) if retrieval.corpus else []
+        files = [file for file in corpus if file.name.split(".")[0] in data.caption_files]
+        if absent := sorted(set(data.caption_files) - {file.name.split(".")[0] for file in files}):
+            notice(f"No examples are made from {', '.join(absent)}: not in retrieval.corpus.")
+        guarded = CopyFinder(self.inputs.guarded if retrieval.filter else [])
+        return examples_from_captions(files, self.inputs.train, data.caption_examples, guarded)
+
+
+class _Steps(Dataset[list[Batch]]):
+    def __init__(
+        self, order: PairOrder | RandomOrder, collator: Collator, seed: int, parts: list[slice]
+    ) -> None:
+        self._order, self._collator, self._seed, self._parts = order, collator, seed, parts
+
+    def __getitem__(self, step: int) -> list[Batch]:
+        seed = derive_seed(self._seed, "batch", step)
+        return self._collator.training_batches(self._order.examples_at(step), seed, self._parts)
+
+
+def _leave_signals_to_the_trainer(worker: int) -> None:
+    # A scheduler signals every process of a job, and the step in hand still needs its batches.
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)

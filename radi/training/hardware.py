@@ -1,0 +1,145 @@
+"""Devices, nodes and precision: from the config, the launcher and the machine."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import platform
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning.pytorch.plugins.environments import (
+    ClusterEnvironment,
+    LightningEnvironment,
+    SLURMEnvironment,
+    TorchElasticEnvironment,
+)
+from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
+
+from radi.config.training import TrainConfig
+from radi.errors import RadiError
+
+_LIGHTNING_PRECISION = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
+
+
+@dataclass(frozen=True)
+class Placement:
+    on_gpu: bool
+    devices: int
+    nodes: int
+    batch_size: int
+    accumulation: int
+    precision: str
+    sharded: bool
+    workers: int
+
+    @property
+    def world_size(self) -> int:
+        return self.devices * self.nodes
+
+    def parts(self, rank: int) -> list[slice]:
+        """The slices of the global batch that `rank` takes, one after the other."""
+        count = self.world_size * self.accumulation
+        ends = [part * self.batch_size // count for part in range(count + 1)]
+        ours = range(rank * self.accumulation, (rank + 1) * self.accumulation)
+        return [slice(ends[part], ends[part + 1]) for part in ours]
+
+    def describe(self) -> str:
+        kind = torch.cuda.get_device_name() if self.on_gpu else "CPU process"
+        accumulated = f", {self.accumulation} accumulated batches" if self.accumulation > 1 else ""
+        return f"{self.world_size} x {kind}, {self.precision}{accumulated}"
+
+    def trainer_arguments(self) -> dict[str, Any]:
+        strategy: Any = "auto"
+        if self.sharded:
+            strategy = ModelParallelStrategy(self.world_size, tensor_parallel_size=1)
+        elif self.world_size > 1:
+            strategy = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
+        return {
+            "accelerator": "cuda" if self.on_gpu else "cpu",
+            "devices": self.devices,
+            "num_nodes": self.nodes,
+            "strategy": strategy,
+            "precision": _LIGHTNING_PRECISION[self.precision],
+            "accumulate_grad_batches": self.accumulation,
+            "plugins": [_launcher()[0]],
+        }
+
+
+def place(train: TrainConfig) -> Placement:
+    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    _, started = _launcher()
+    devices, nodes = started or (train.devices or gpus or 1, train.nodes or 1)
+    for key, wanted, actual in (("devices", train.devices, devices), ("nodes", train.nodes, nodes)):
+        if wanted not in (None, actual):
+            raise RadiError(
+                f"train.{key}={wanted}, but the launcher started {nodes} node(s) with {devices} "
+                f"process(es) each; leave train.{key} unset, or launch as many"
+            )
+    if 0 < gpus < devices:
+        raise RadiError(f"train.devices={devices}, but only {gpus} GPU(s) are visible; lower it")
+    if nodes > 1 and not (started or "NODE_RANK" in os.environ):
+        raise RadiError(f"train.nodes={nodes} needs a launcher; add --slurm, or use torchrun")
+    world_size = devices * nodes
+    if train.batch_size < world_size:
+        raise RadiError(
+            f"train.batch_size={train.batch_size} is global, and below the {world_size} devices; "
+            "raise it"
+        )
+    accumulation = -(-train.batch_size // (world_size * (train.micro_batch_size or 10**9)))
+    sharded = train.strategy == "fsdp" and world_size > 1
+    return Placement(
+        on_gpu=gpus > 0,
+        devices=devices,
+        nodes=nodes,
+        batch_size=train.batch_size,
+        accumulation=min(accumulation, train.batch_size // world_size),
+        precision=_precision(train.precision, gpus > 0, sharded),
+        sharded=sharded,
+        workers=(2 if gpus else 0) if train.workers is None else train.workers,
+    )
+
+
+def tune_process(placement: Placement) -> None:
+    if placement.on_gpu:
+        torch.set_float32_matmul_precision("highest" if placement.precision == "fp32" else "high")
+    elif platform.libc_ver()[0] == "glibc":
+        # Keep freed tensors' memory, rather than fault it in again at every step.
+        trim_threshold, mmap_threshold = -1, -3
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, 1 << 30)
+        libc.mallopt(mmap_threshold, 1 << 25)
+
+
+def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
+    """The environment and, if others started the processes, devices a node and nodes."""
+    if "TORCHELASTIC_RUN_ID" in os.environ:
+        devices = int(os.environ["LOCAL_WORLD_SIZE"])
+        return TorchElasticEnvironment(), (devices, int(os.environ["WORLD_SIZE"]) // devices)
+    # A single task, as in a batch script without srun, starts its own processes.
+    if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+        nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
+        return SLURMEnvironment(auto_requeue=False), (tasks // nodes, nodes)
+    return LightningEnvironment(), None
+
+
+def _precision(wanted: str, on_gpu: bool, sharded: bool) -> str:
+    if wanted == "fp16" and (sharded or not on_gpu):
+        raise RadiError("train.precision=fp16 needs GPUs and train.strategy=ddp; use auto")
+    if wanted != "auto":
+        return wanted
+    if not on_gpu:
+        return "bf16" if _processor_has_bf16() else "fp32"
+    if torch.cuda.is_bf16_supported(including_emulation=False):
+        return "bf16"
+    return "fp32" if sharded else "fp16"
+
+
+def _processor_has_bf16() -> bool:
+    # Emulated bf16 is dozens of times slower than float32.
+    with suppress(OSError):
+        return not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+    return False

@@ -1,0 +1,74 @@
+"""What a run learns from: read, checked and fingerprinted before any long work."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from radi.config.schema import Config
+from radi.data.corpus import corpus_files
+from radi.data.datasets import available_splits, data_name
+from radi.data.holdout import split_holdout
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.generation.evaluating import read_split
+from radi.retrieval.search import check_retrieval, corpus_fingerprint
+from radi.runs.fingerprint import file_fingerprint, fingerprint
+
+
+@dataclass
+class Inputs:
+    name: str
+    fingerprints: dict[str, str]
+    train: list[Example] = field(default_factory=list)
+    holdout: list[Example] = field(default_factory=list)
+    guarded: list[str] = field(default_factory=list)
+    """The references of the holdout and of dev."""
+    final_split: str | None = None
+
+    def describe(self) -> str:
+        counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
+        return self.name + (counts if self.train else "")
+
+    def train_sentences(self) -> list[str]:
+        sentences = (sentence.strip() for example in self.train for sentence in example.references)
+        return list(dict.fromkeys(sentences))
+
+
+def pretrains(config: Config) -> bool:
+    return config.model.family == "genie" and config.model.genie.objective == "paragraph-denoise"
+
+
+def read_inputs(config: Config) -> Inputs:
+    data = config.data
+    if pretrains(config):
+        if config.retrieval.kind != "none":
+            raise RadiError("pre-training does not retrieve; set retrieval.kind=none")
+        files = [file_fingerprint(file) for file in corpus_files([data.path])]
+        return Inputs(data.path, {"data": fingerprint(files), "corpus": ""})
+
+    check_retrieval(config.retrieval)
+    examples = read_split(data, "train")
+    if not examples[0].references:
+        raise RadiError(f"{data.path}: the training split has no targets; add them")
+    # A single file is the training split, whatever its name.
+    splits = available_splits(data.path)
+    others = {split: read_split(data, split) for split in splits[1:] if split != "train"}
+    final_split = config.eval.split if others else None
+    if final_split and final_split not in others:
+        raise RadiError(
+            f"{data.path}: has no {final_split} split; add one, or set eval.split={splits[-1]}"
+        )
+    train, holdout = split_holdout(examples, data.holdout)
+    unseen = [*holdout, *others.get("dev", ()), *others.get("test", ())]
+    contents = [(example.query, example.references) for example in (*examples, *unseen)]
+    return Inputs(
+        name=data_name(data.path, examples),
+        fingerprints={
+            "data": fingerprint(contents),
+            "corpus": corpus_fingerprint(config.retrieval),
+        },
+        train=train,
+        holdout=holdout,
+        guarded=[sentence for example in unseen for sentence in example.references],
+        final_split=final_split,
+    )

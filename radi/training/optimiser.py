@@ -1,0 +1,86 @@
+"""AdamW, its schedule and the averaged weights, with state that any set of devices can load."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+from torch.distributed.tensor import DTensor, distribute_tensor
+
+from radi.config.training import TrainConfig
+
+
+def learning_rate(train: TrainConfig, step: int) -> float:
+    """The rate of step 1, 2, ...: linear warm-up, a plateau, then linear decay."""
+    rising = step / max(train.warmup_steps, 1)
+    decay_steps = train.decay_share * (train.steps - train.warmup_steps)
+    falling = (train.steps - step + 1) / max(decay_steps, 1)
+    return train.learning_rate * min(rising, 1.0, falling)
+
+
+def adamw(model: nn.Module, train: TrainConfig, fused: bool) -> torch.optim.AdamW:
+    weights = list(model.parameters())
+    groups = [
+        {"params": [w for w in weights if w.ndim > 1], "weight_decay": train.weight_decay},
+        {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, betas=(0.9, train.adam_beta2), eps=train.adam_eps, fused=fused)
+
+
+def optimiser_state(
+    optimiser: torch.optim.Optimizer, model: nn.Module
+) -> dict[str, dict[str, Tensor]]:
+    return {
+        name: whole(optimiser.state[weight])
+        for name, weight in model.named_parameters()
+        if weight in optimiser.state
+    }
+
+
+def load_optimiser_state(
+    optimiser: torch.optim.Optimizer, model: nn.Module, saved: Mapping[str, Mapping[str, Tensor]]
+) -> None:
+    names = {weight: name for name, weight in model.named_parameters()}
+    weights = [weight for group in optimiser.param_groups for weight in group["params"]]
+    state = {
+        index: {
+            key: value.clone() if key == "step" else _placed_like(weight, value)
+            for key, value in saved[names[weight]].items()
+        }
+        for index, weight in enumerate(weights)
+        if names[weight] in saved
+    }
+    optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+
+class AveragedWeights:
+    """An exponential moving average, whose decay ramps up so that the first weights soon fade."""
+
+    def __init__(self, model: nn.Module, decay: float, saved: Mapping[str, Tensor] | None) -> None:
+        self._decay = decay
+        self._weights = dict(model.named_parameters())
+        self.averages = {
+            name: _placed_like(weight, saved[name]) if saved else weight.detach().clone()
+            for name, weight in self._weights.items()
+        }
+
+    @torch.no_grad()
+    def update(self, step: int) -> None:
+        decay = min(self._decay, (1 + step) / (10 + step))
+        torch._foreach_lerp_([*self.averages.values()], [*self._weights.values()], 1 - decay)
+
+
+def whole(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """Unsharded tensors on the CPU. Under FSDP, all ranks must call this together."""
+    return {
+        name: (value.full_tensor() if isinstance(value, DTensor) else value).detach().cpu()
+        for name, value in tensors.items()
+    }
+
+
+def _placed_like(weight: Tensor, value: Tensor) -> Tensor:
+    value = value.to(weight.device, copy=True)
+    if isinstance(weight, DTensor):
+        return distribute_tensor(value, weight.device_mesh, weight.placements)
+    return value

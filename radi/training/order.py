@@ -1,0 +1,62 @@
+"""Which examples a step trains on. It follows from seed and step, so resuming needs no state."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from radi.config.schema import Config
+from radi.data.records import Example
+from radi.runs.fingerprint import derive_seed
+
+_BATCHES_SORTED_TOGETHER = 50
+
+
+class PairOrder:
+    """Each reference once an epoch, with its concepts shuffled and its passages drawn anew."""
+
+    def __init__(self, examples: Sequence[Example], config: Config) -> None:
+        self._pairs = [(example, target) for example in examples for target in example.references]
+        self._seed, self._size = config.seed, config.train.batch_size
+        self._top_k = config.retrieval.top_k
+        self._group_by_length = config.train.group_by_length
+        self._epoch, self._batches = -1, np.empty(0)
+
+    def examples_at(self, step: int) -> list[Example]:
+        epoch, at = divmod(step, -(-len(self._pairs) // self._size))
+        if epoch != self._epoch:
+            self._epoch, self._batches = epoch, self._plan(epoch)
+        rng = np.random.default_rng(derive_seed(self._seed, "variation", step))
+        return [self._vary(*self._pairs[index], rng) for index in self._batches[at]]
+
+    def _plan(self, epoch: int) -> np.ndarray:
+        rng = np.random.default_rng(derive_seed(self._seed, "epoch", epoch))
+        count = -(-len(self._pairs) // self._size)
+        order = np.resize(rng.permutation(len(self._pairs)), count * self._size)
+        if self._group_by_length:
+            lengths = np.array([len(target.split()) for _, target in self._pairs])
+            group = np.arange(len(order)) // (_BATCHES_SORTED_TOGETHER * self._size)
+            order = order[np.lexsort((lengths[order], group))]
+        return rng.permutation(order.reshape(count, self._size))
+
+    def _vary(self, example: Example, target: str, rng: np.random.Generator) -> Example:
+        kept = sorted(rng.permutation(len(example.passages))[: self._top_k])
+        return replace(
+            example,
+            concepts=tuple(example.concepts[at] for at in rng.permutation(len(example.concepts))),
+            references=(target,),
+            passages=tuple(example.passages[at] for at in kept),
+        )
+
+
+class RandomOrder:
+    """Independent draws, for a corpus too large to shuffle."""
+
+    def __init__(self, examples: Sequence[Example], config: Config) -> None:
+        self._examples, self._seed, self._size = examples, config.seed, config.train.batch_size
+
+    def examples_at(self, step: int) -> list[Example]:
+        rng = np.random.default_rng(derive_seed(self._seed, "draw", step))
+        return [self._examples[at] for at in rng.integers(len(self._examples), size=self._size)]
