@@ -4,15 +4,56 @@ from dataclasses import dataclass
 
 from radi.config.fields import key
 
+RETRIEVERS = ("bm25", "lucene", "dpr", "hybrid")
+POOLINGS = ("cls", "mean", "max", "last")
+SELECTIONS = ("rank", "cover", "cover-stop")
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 @dataclass
 class RetrievalConfig:
-    kind: str = key("bm25", "The retriever.", choices=("none", "bm25"))
+    kind: str = key("bm25", "The retriever.", choices=("none", *RETRIEVERS))
     top_k: int = key(10, "Passages given to the model.", minimum=0)
     corpus: list[str] = key([], "A file, a folder or a list of them; `sample` is the bundled one.")
+    index: str | None = key(
+        None, "A folder made by `radi index` or by Pyserini, searched in place of the corpus."
+    )
     include_train: bool = key(True, "Whether the training sentences are part of the corpus.")
     filter: bool = key(
         True,
         "Leave copies and near copies of holdout and dev references out of all hits. "
         "`false` marks the results as unfiltered.",
     )
+    encoder: str | None = key(
+        None,
+        "The dense encoder: a hub name, a folder, or a run of `radi train dpr`. "
+        f"Unset: that of the index, else `{DEFAULT_ENCODER}`.",
+    )
+    query_encoder: str | None = key(None, "The encoder of queries, if they have their own.")
+    pooling: str | None = key(
+        None, "The encoder's pooling. Unset: what its files name.", choices=POOLINGS
+    )
+    query_prefix: str | None = key(
+        None, "Text put before each query for the encoder. Unset: what its files name."
+    )
+    passage_prefix: str | None = key(
+        None, "Text put before each passage for the encoder. Unset: what its files name."
+    )
+    memory_gb: float = key(
+        8.0, "A dense index that would take more gigabytes than this is compressed.", minimum=0
+    )
+    devices: int | None = key(
+        None,
+        "Devices that encode the corpus; CPU workers where there is no GPU. "
+        "Unset: all GPUs, else one worker.",
+        minimum=1,
+        may_change=True,
+    )
+    reranker: str | None = key(None, "A cross-encoder that reorders the candidates.")
+    select: str = key(
+        "rank",
+        "`rank` takes the best hits. `cover` drops near-duplicates and picks candidates that "
+        "cover the concepts together; `cover-stop` also stops once none adds a concept.",
+        choices=SELECTIONS,
+    )
+    candidates: int = key(50, "Hits that the reranker and `cover` choose from.", minimum=1)

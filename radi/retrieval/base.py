@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from radi.console import warn
 from radi.data.records import Passage
 
 
@@ -53,3 +54,14 @@ def with_passages(retriever: Retriever, rankings: Sequence[Ranking]) -> list[tup
         )
         for ranking in rankings
     ]
+
+
+def warn_if_suspect(queries: Sequence[str], rankings: Sequence[Ranking]) -> None:
+    """Point out the usual signs of a wrong corpus or a broken encoder."""
+    empty = [query for query, hits in zip(queries, rankings, strict=True) if not hits.scores.any()]
+    if empty:
+        warn(f"{len(empty):,} of {len(queries):,} queries match no passage, such as {empty[0]!r}")
+    tops = {tuple(hits.positions[:10].tolist()) for hits in rankings}
+    bags = {frozenset(query.lower().split()) for query in queries}
+    if not empty and len(tops) == 1 and len(bags) >= 5:
+        warn(f"all {len(queries):,} queries get the same hits; check the corpus and the encoder")

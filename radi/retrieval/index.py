@@ -1,30 +1,84 @@
-"""Index folders. `index.json` is written last, so a folder that has it is whole."""
+"""What an index folder holds. `index.json` is written last, so a folder that has it is whole."""
 
 from __future__ import annotations
 
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
+from typing import Any
 
-from radi.retrieval.analyser import ANALYSER
-from radi.retrieval.corpora import Corpus
-from radi.retrieval.locks import exclusive
-from radi.retrieval.postings import write_postings
-from radi.retrieval.store import PassageStore, write_passages
-from radi.runs.atomic import write_json
-from radi.runs.cache import cache_folder
-from radi.runs.fingerprint import fingerprint
+from radi.data.files import parse_json, read_text
+from radi.errors import RadiError
+from radi.retrieval.dense.towers import Tower, Towers
+from radi.runs.fingerprint import file_fingerprint, fingerprint
 
 VERSION = 1
+MANIFEST = "index.json"
+UNFINISHED = "building.json"
 
 
-def cached_index(corpus: Corpus) -> Path:
-    """The folder of this corpus's index in the cache, built on first use."""
-    plan = {"version": VERSION, "analyser": ANALYSER, "corpus": corpus.fingerprint}
-    folder = cache_folder("indexes", fingerprint(plan, corpus.names))
-    manifest = folder / "index.json"
-    if not manifest.exists():
-        with exclusive(folder / ".lock", "building the index"):
-            if not manifest.exists():
-                write_passages(folder, corpus.read())
-                write_postings(folder)
-                write_json(manifest, {**plan, "passages": len(PassageStore([folder]))})
-    return folder
+@dataclass(frozen=True)
+class Plan:
+    """All that decides an index's hits. `corpus` is a fingerprint, `sources` the files' names."""
+
+    kind: str
+    corpus: str
+    sources: list[str]
+    analyser: str | None = None
+    towers: Towers | None = None
+    memory_gb: float | None = None
+
+    @property
+    def identity(self) -> str:
+        towers = self.towers and [tower.identity for tower in self.towers]
+        parts = (self.kind, self.corpus, self.sources, self.analyser, towers, self.memory_gb)
+        return fingerprint(VERSION, *parts)
+
+    def to_json(self) -> dict[str, Any]:
+        towers = self.towers and {s: t._asdict() for s, t in self.towers._asdict().items()}
+        return {"version": VERSION, **asdict(self), "towers": towers}
+
+
+@dataclass(frozen=True)
+class Index:
+    """A whole index. A `foreign` one was built by Pyserini, which records no corpus."""
+
+    folder: Path
+    plan: Plan
+    passages: int = 0
+    sizes: dict[str, int] = field(default_factory=dict)
+    foreign: bool = False
+
+
+def read_index(folder: Path) -> Index:
+    """The index in `folder`, after a check that none of its files is missing or cut short."""
+    if (folder / MANIFEST).is_file():
+        index = read_record(folder / MANIFEST)
+        for name, size in index.sizes.items():
+            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
+                raise RadiError(
+                    f"the index {folder} is damaged ({name} is missing or has changed); "
+                    "copy it again, or delete it and build it again"
+                )
+        return index
+    if (folder / UNFINISHED).is_file():
+        raise RadiError(f"the index {folder} is unfinished; run its `radi index` command again")
+    if commits := sorted(folder.glob("segments_*")):
+        digest = fingerprint([file_fingerprint(commit) for commit in commits])
+        return Index(folder, Plan("lucene", digest, [folder.absolute().name]), foreign=True)
+    problem = "is not an index" if folder.exists() else "does not exist"
+    raise RadiError(f"{folder} {problem}; build an index with: radi index CORPUS --out DIR")
+
+
+def read_record(path: Path) -> Index:
+    """What `index.json` or `building.json` says."""
+    saved = parse_json(read_text(path), path)
+    try:
+        if saved["version"] > VERSION:
+            raise RadiError(f"the index {path.parent} comes from a newer radi; upgrade radi")
+        sides = saved["towers"]
+        towers = Towers(Tower(**sides["passage"]), Tower(**sides["query"])) if sides else None
+        recorded = {key.name: saved[key.name] for key in fields(Plan)}
+        plan = Plan(**recorded | {"towers": towers})
+        return Index(path.parent, plan, saved.get("passages", 0), dict(saved.get("sizes", {})))
+    except (KeyError, TypeError, ValueError) as error:
+        raise RadiError(f"{path} does not describe an index; name another folder") from error

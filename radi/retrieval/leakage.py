@@ -33,6 +33,9 @@ class LeakFilter:
         texts = (passage.text for passage in self._retriever.passages(new))
         self._texts.update(zip(new, texts, strict=True))
 
+    def texts(self, ranking: Ranking) -> list[str]:
+        return [self._texts[position] for position in ranking.positions.tolist()]
+
     def count_guarded(self, ranking: Ranking, depth: int) -> int:
         return sum(self._sentence(at).guarded for at in ranking.positions[:depth].tolist())
 

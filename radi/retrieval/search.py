@@ -1,4 +1,4 @@
-"""Giving examples their passages: search, filter, and remember the result."""
+"""Giving examples their passages: search, filter, select, and remember the result."""
 
 from __future__ import annotations
 
@@ -12,13 +12,12 @@ from radi.console import track
 from radi.data.corpus import corpus_files
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.retrieval.analyser import ANALYSER
-from radi.retrieval.base import NO_HITS, Ranking, Retriever, with_passages
-from radi.retrieval.bm25 import BM25
-from radi.retrieval.corpora import Corpus, file_corpus, train_corpus
+from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
+from radi.retrieval.corpora import file_corpus
 from radi.retrieval.hit_cache import Hits, cached
-from radi.retrieval.index import cached_index
 from radi.retrieval.leakage import LeakFilter
+from radi.retrieval.selection import Selector, query_of
+from radi.retrieval.sources import Sources, given_index
 
 _FIRST_DEPTH = 32
 
@@ -31,18 +30,24 @@ class Retrieved(NamedTuple):
 
 
 def check_retrieval(config: RetrievalConfig) -> None:
-    """Refuse, without any long work, settings that cannot retrieve."""
+    """Refuse settings that cannot retrieve. It fetches the models named, but builds nothing."""
     if not _retrieves(config):
         return
     if config.corpus:
         corpus_files(config.corpus)
-    elif not config.include_train:
+    elif not (config.index or config.include_train):
         raise RadiError("nothing to retrieve from; set retrieval.corpus or retrieval.kind=none")
+    Sources(config if config.index else replace(config, corpus=[]))
+    Selector(config)
 
 
 def corpus_fingerprint(config: RetrievalConfig) -> str:
     """A digest of the corpus's contents, wherever it lies; empty if there is none in use."""
-    return file_corpus(config.corpus).fingerprint if _retrieves(config) and config.corpus else ""
+    if not _retrieves(config):
+        return ""
+    if index := given_index(config):
+        return index.plan.corpus
+    return file_corpus(config.corpus).fingerprint if config.corpus else ""
 
 
 class PassageSearch:
@@ -62,18 +67,36 @@ class PassageSearch:
 
         A training example never gets a copy or near copy of one of its own references.
         """
-        if not (_retrieves(self._config) and examples and self._corpora):
+        if not (_retrieves(self._config) and examples) or self._sources.empty:
             return Retrieved([replace(example, passages=()) for example in examples], 0)
-        queries = [" ".join(sorted(example.concepts)) or example.text for example in examples]
+        asked = [(sorted(example.concepts), example.text) for example in examples]
         own = [example.references if training else () for example in examples]
         count = self._config.top_k + extra
-        key = (self._identity, queries, own, self._guarded, self._config.top_k, count)
-        hits = cached(key, len(queries), lambda: self._filtered(queries, own, count))
-        found = zip(examples, with_passages(self._retriever, hits.rankings), strict=True)
+        settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)
+        key = (settings, asked, own, self._guarded)
+        hits = cached(key, len(examples), lambda: self._retrieve(examples, own, count))
+        found = zip(examples, with_passages(self._sources.retriever, hits.rankings), strict=True)
         return Retrieved([replace(e, passages=passages) for e, passages in found], hits.removed)
 
-    def _filtered(self, queries: list[str], own: Sequence[Sequence[str]], count: int) -> Hits:
-        leaks = LeakFilter(self._retriever, self._guarded)
+    def _retrieve(
+        self, examples: Sequence[Example], own: Sequence[Sequence[str]], count: int
+    ) -> Hits:
+        queries = [query_of(example) for example in examples]
+        leaks = LeakFilter(self._sources.retriever, self._guarded)
+        hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
+        warn_if_suspect(queries, hits.rankings)
+        if not self._selector.active:
+            return hits
+        chosen = [
+            self._selector.choose(example, ranking, leaks.texts(ranking), count)
+            for example, ranking in zip(track(examples, "Selecting"), hits.rankings, strict=True)
+        ]
+        return Hits(chosen, hits.removed)
+
+    def _filtered(
+        self, queries: list[str], own: Sequence[Sequence[str]], leaks: LeakFilter, count: int
+    ) -> Hits:
+        """Search ever deeper for those queries that the filters have left short of `count`."""
         kept, removed = [NO_HITS] * len(queries), [0] * len(queries)
         short, depth = list(range(len(queries))), _FIRST_DEPTH
         while depth < count:
@@ -93,25 +116,20 @@ class PassageSearch:
     def _search(self, queries: list[str], depth: int) -> list[Ranking]:
         distinct = sorted(set(queries))
         hits = cached(
-            (self._identity, distinct, depth),
+            (self._sources.identity, distinct, depth),
             len(distinct),
-            lambda: Hits(self._retriever.search(distinct, depth)),
+            lambda: Hits(self._sources.retriever.search(distinct, depth)),
         )
         ranking_of = dict(zip(distinct, hits.rankings, strict=True))
         return [ranking_of[query] for query in queries]
 
     @cached_property
-    def _corpora(self) -> list[Corpus]:
-        files = [file_corpus(self._config.corpus)] if self._config.corpus else []
-        return files + ([train_corpus(self._train_sentences)] if self._train_sentences else [])
+    def _sources(self) -> Sources:
+        return Sources(self._config, self._train_sentences)
 
     @cached_property
-    def _identity(self) -> object:
-        return ANALYSER, [(corpus.fingerprint, corpus.names) for corpus in self._corpora]
-
-    @cached_property
-    def _retriever(self) -> Retriever:
-        return BM25([cached_index(corpus) for corpus in self._corpora])
+    def _selector(self) -> Selector:
+        return Selector(self._config)
 
 
 def _retrieves(config: RetrievalConfig) -> bool:

@@ -1,0 +1,181 @@
+"""`radi index`, `radi search` and `radi evaluate-retrieval`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from radi.cli.options import Json, Overrides, print_json
+from radi.cli.tables import print_table
+from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RETRIEVERS, SELECTIONS, RetrievalConfig
+from radi.errors import RadiError
+
+_KINDS = "|".join(RETRIEVERS)
+_DENSE_OPTIONS = (
+    "encoder",
+    "query_encoder",
+    "pooling",
+    "query_prefix",
+    "passage_prefix",
+    "memory_gb",
+    "devices",
+)
+_QUALITY_KEYS = (
+    "data.path",
+    "data.source_column",
+    "data.target_column",
+    "eval.split",
+    "eval.limit",
+)
+_QUALITY_COLUMNS = ("coverage", "passage_coverage", "reference_overlap", "passages")
+
+QueryEncoder = Annotated[
+    str | None,
+    typer.Option(metavar="MODEL", help="The encoder of queries, if they have their own."),
+]
+Prefix = Annotated[str | None, typer.Option(help="Text that the encoder expects first.")]
+
+
+def index(
+    corpus: Annotated[list[str], typer.Argument(metavar="CORPUS...", help="Files or folders.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The index folder.")],
+    kind: Annotated[str, typer.Option(metavar=_KINDS, help="The retriever.")] = "bm25",
+    encoder: Annotated[
+        str | None,
+        typer.Option(metavar="MODEL", help=f"The dense encoder.  [default: {DEFAULT_ENCODER}]"),
+    ] = None,
+    query_encoder: QueryEncoder = None,
+    pooling: Annotated[
+        str | None,
+        typer.Option(metavar="|".join(POOLINGS), help="For an encoder whose files name none."),
+    ] = None,
+    query_prefix: Prefix = None,
+    passage_prefix: Prefix = None,
+    memory_gb: Annotated[
+        float | None, typer.Option(help="Compress a dense index above this size.  [default: 8]")
+    ] = None,
+    devices: Annotated[
+        int | None, typer.Option(help="Devices that encode.  [default: all GPUs]")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Build a retrieval index. The same command again resumes."""
+    from radi.retrieval.building import index_corpus
+
+    values = (encoder, query_encoder, pooling, query_prefix, passage_prefix, memory_gb, devices)
+    dense = dict(zip(_DENSE_OPTIONS, values, strict=True))
+    config = _settings(kind=_checked(kind), **dense)
+    config.corpus = corpus
+    _refuse_unused(kind, dense)
+    built = index_corpus(config, out.expanduser())
+    size = sum(built.sizes.values())
+    if json:
+        print_json({"index": str(out), "kind": kind, "passages": built.passages, "bytes": size})
+    else:
+        print(f"{out}: {kind} index of {built.passages:,} passages, {size / 1e6:,.2f} MB")
+
+
+def search(
+    index: Annotated[
+        Path, typer.Argument(metavar="INDEX", help="A folder made by `radi index` or Pyserini.")
+    ],
+    query: Annotated[str | None, typer.Argument(metavar="[QUERY]", help="Plain words.")] = None,
+    queries: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Many queries, a line each.")
+    ] = None,
+    top_k: Annotated[int, typer.Option(min=1, help="Hits a query.")] = 10,
+    kind: Annotated[
+        str | None, typer.Option(metavar="bm25|dpr", help="Search one part of a hybrid index.")
+    ] = None,
+    encoder: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Where the index's encoder has moved to.")
+    ] = None,
+    query_encoder: QueryEncoder = None,
+    reranker: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="A cross-encoder that reorders the hits.")
+    ] = None,
+    select: Annotated[
+        str, typer.Option(metavar="|".join(SELECTIONS), help="How hits are chosen.")
+    ] = "rank",
+    json: Json = False,
+) -> None:
+    """Search an index."""
+    from radi.retrieval.index import read_index
+    from radi.retrieval.lookup import read_queries, search_index
+
+    if (query is None) == (queries is None):
+        raise RadiError("give either a query or --queries FILE")
+    dense = {"encoder": encoder, "query_encoder": query_encoder}
+    config = _settings(top_k=top_k, reranker=reranker, select=select, **dense)
+    config.index = str(index)
+    config.kind = _checked(kind) if kind else read_index(index.expanduser()).plan.kind
+    _refuse_unused(config.kind, dense)
+    asked = read_queries(queries) if queries else [query or ""]
+    for text, hits in zip(asked, search_index(config, asked), strict=True):
+        if json:
+            fields = ("id", "text", "score", "source")
+            print_json({"query": text, "hits": [{f: getattr(h, f) for f in fields} for h in hits]})
+            continue
+        print(_one_line(text))
+        for hit in hits:
+            print(f"{hit.score:9.4f}  {_one_line(hit.text)}  [{_one_line(hit.id)}]")
+
+
+def evaluate_retrieval(
+    overrides: Overrides = None,
+    kinds: Annotated[
+        str | None,
+        typer.Option(metavar="bm25,dpr", help="Retrievers to compare.  [default: retrieval.kind]"),
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Measure retrieved passages against concepts and references."""
+    from radi.config.loading import parse_overrides, with_overrides
+    from radi.config.schema import Config
+    from radi.retrieval.quality import compare_retrievers
+
+    for name in parse_overrides(overrides or []):
+        if not name.startswith("retrieval.") and name not in _QUALITY_KEYS:
+            raise RadiError(
+                f"{name} has no effect here; use retrieval.*, {', '.join(_QUALITY_KEYS)}"
+            )
+    config = with_overrides(Config(), overrides or [])
+    names = [_checked(kind.strip()) for kind in (kinds or config.retrieval.kind).split(",")]
+    report = compare_retrievers(config, names)
+    if json:
+        print_json(report)
+        return
+    mark = ", UNFILTERED" if report["unfiltered"] else ""
+    print("{data}, split {split}, {count:,} examples, top {top_k}".format(**report) + mark)
+    rows = [
+        [kind, *("-" if found[c] is None else f"{found[c]:.2f}" for c in _QUALITY_COLUMNS)]
+        for kind, found in report["retrievers"].items()
+    ]
+    print_table(["", *(column.replace("_", " ") for column in _QUALITY_COLUMNS)], rows)
+
+
+def _settings(**options: Any) -> RetrievalConfig:
+    """Options as `retrieval` keys, checked as those are."""
+    from radi.config.loading import with_settings
+    from radi.config.schema import Config
+
+    given = {name: value for name, value in options.items() if value is not None}
+    return with_settings(Config(), {"retrieval": given}, "command line").retrieval
+
+
+def _checked(kind: str) -> str:
+    if kind not in RETRIEVERS:
+        raise RadiError(f"there is no retriever {kind!r}; choose from {', '.join(RETRIEVERS)}")
+    return kind
+
+
+def _refuse_unused(kind: str, dense_options: dict[str, Any]) -> None:
+    given = [name for name, value in dense_options.items() if value is not None]
+    if given and kind not in ("dpr", "hybrid"):
+        raise RadiError(f"--{given[0].replace('_', '-')} is for dpr and hybrid, not for {kind}")
+
+
+def _one_line(text: str) -> str:
+    return "".join(character if character.isprintable() else " " for character in text)

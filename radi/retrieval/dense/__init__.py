@@ -1,0 +1,1 @@
+"""Dense retrieval: encoders, their vectors, and FAISS."""

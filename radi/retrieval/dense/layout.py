@@ -1,0 +1,92 @@
+"""What an encoder's files say about how it was trained. No weights are loaded here."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from radi.config.retrieval import POOLINGS
+from radi.data.files import parse_json, read_text
+from radi.data.hub import model_folder
+from radi.errors import RadiError
+from radi.retrieval.corpora import remembered_fingerprint
+from radi.runs.fingerprint import fingerprint
+
+DPR_CLASSES = ("DPRContextEncoder", "DPRQuestionEncoder")
+
+_SETTINGS = ("*.json", "vocab.txt", "merges.txt", "*.model")
+_WEIGHTS = (
+    ("model*.safetensors", "*_Dense/model.safetensors"),
+    ("pytorch_model*.bin", "*_Dense/pytorch_model.bin"),
+)
+_POOLING_FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+
+
+class Layout(NamedTuple):
+    """`pooling` is empty where the files do not name one. `projections` follow the pooling."""
+
+    folder: Path
+    dpr_class: str
+    pooling: str
+    projections: list[Path]
+    normalise: bool
+    max_length: int | None
+    prompts: dict[str, str]
+
+
+def download(name: str) -> Path:
+    """A model's folder, with one copy of its weights: as safetensors where it has them."""
+    folder = model_folder(name, [*_SETTINGS, *_WEIGHTS[0]])
+    if not any(folder.glob(_WEIGHTS[0][0])):
+        folder = model_folder(name, [*_SETTINGS, *_WEIGHTS[1]])
+    if not (folder / "config.json").is_file():
+        raise RadiError(f"{name} has no config.json; name a Hugging Face model")
+    return folder
+
+
+def model_fingerprint(folder: Path) -> str:
+    """A digest of the weights and settings, the same for a hub model and for a copy of it."""
+    weights = _WEIGHTS[0] if any(folder.glob(_WEIGHTS[0][0])) else _WEIGHTS[1]
+    patterns = (*_SETTINGS, "*_Pooling/*.json", "*_Dense/*.json", *weights)
+    files = sorted({file for pattern in patterns for file in folder.glob(pattern)})
+    return fingerprint([remembered_fingerprint(file) for file in files])
+
+
+def read_layout(folder: Path) -> Layout:
+    """Understands Transformers' DPR classes and the files of Sentence Transformers."""
+    try:
+        classes = read_settings(folder / "config.json").get("architectures") or []
+        dpr_class = next((name for name in classes if name in DPR_CLASSES), "")
+        pooling, projections, normalise = "cls" if dpr_class else "", [], False
+        for module in read_settings(folder / "modules.json"):
+            kind, place = module["type"].rpartition(".")[2], folder / module["path"]
+            if kind == "Pooling":
+                pooling = _pooling(place / "config.json")
+            elif kind == "Dense":
+                projections.append(place)
+            elif kind == "Normalize":
+                normalise = True
+            elif kind != "Transformer" or place != folder:
+                raise RadiError(f"{folder} needs the module {kind}; choose another encoder")
+        usage = read_settings(folder / "config_sentence_transformers.json")
+        normalise |= usage.get("similarity_fn_name") == "cosine"
+        max_length = read_settings(folder / "sentence_bert_config.json").get("max_seq_length")
+        prompts = dict(usage.get("prompts") or {})
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        raise RadiError(f"{folder} has damaged settings ({error!r}); get it again") from error
+    return Layout(folder, dpr_class, pooling, projections, normalise, max_length, prompts)
+
+
+def read_settings(path: Path) -> Any:
+    return parse_json(read_text(path), path) if path.is_file() else {}
+
+
+def _pooling(path: Path) -> str:
+    settings = read_settings(path)
+    flags = [key for key, value in settings.items() if key.startswith("pooling_mode_") and value]
+    modes = [flag.removeprefix("pooling_mode_") for flag in flags]
+    mode = settings.get("pooling_mode") or "+".join(modes)
+    pooling = {**_POOLING_FLAGS, "lasttoken": "last"}.get(mode, mode)
+    if pooling not in POOLINGS or not settings.get("include_prompt", True):
+        raise RadiError(f"{path}: radi lacks this pooling ({mode}); choose another encoder")
+    return pooling

@@ -1,0 +1,72 @@
+"""Building and searching the dense part of an index."""
+
+from __future__ import annotations
+
+import shutil
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from radi.console import track
+from radi.retrieval.base import NO_HITS, Ranking, best
+from radi.retrieval.dense.faiss_index import VectorIndex, announce_storage, write_faiss
+from radi.retrieval.dense.towers import Tower
+from radi.retrieval.dense.vectors import SHARD_PASSAGES, write_vectors
+from radi.retrieval.store import PassageStore
+
+if TYPE_CHECKING:
+    from radi.retrieval.dense.encoder import Encoder
+
+FAISS_FILE = "vectors.faiss"
+SHARDS = "shards"
+
+
+def write_dense(folder: Path, tower: Tower, memory_gb: float, devices: int | None) -> None:
+    from radi.retrieval.dense.pretrained import available_devices
+
+    if not (folder / FAISS_FILE).exists():
+        store = PassageStore([folder])
+        encoders = [tower.load().to(device) for device in available_devices(devices)]
+        dimension = encoders[0].encode(["dimension"]).shape[1]
+        storage = announce_storage(len(store), dimension, memory_gb)
+        write_faiss(write_vectors(store, encoders, folder / SHARDS), storage, folder / FAISS_FILE)
+    shutil.rmtree(folder / SHARDS, ignore_errors=True)
+
+
+class Dense:
+    """Searches several indexes of one encoder as one. Nothing is loaded before a search."""
+
+    def __init__(self, folders: Sequence[Path], query_tower: Tower) -> None:
+        self._folders, self._tower = folders, query_tower
+        self.passages = PassageStore(folders).passages
+
+    def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
+        if not queries:
+            return []
+        encoder = self._encoder
+        starts = track(range(0, len(queries), SHARD_PASSAGES), "Encoding batches of queries")
+        vectors = np.concatenate(
+            [encoder.encode(queries[at : at + SHARD_PASSAGES]) for at in starts]
+        )
+        rankings, first = [NO_HITS] * len(queries), 0
+        for index in self._indexes:
+            for at, found in enumerate(index.search(vectors, depth)):
+                if queries[at].strip():
+                    positions = np.concatenate([rankings[at].positions, found.positions + first])
+                    scores = np.concatenate([rankings[at].scores, found.scores])
+                    rankings[at] = best(positions, scores, depth)
+            first += len(index)
+        return rankings
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        from radi.retrieval.dense.pretrained import local_device
+
+        return self._tower.load().to(local_device())
+
+    @cached_property
+    def _indexes(self) -> list[VectorIndex]:
+        return [VectorIndex(folder / FAISS_FILE) for folder in self._folders]

@@ -1,0 +1,97 @@
+"""Which two models a dense retriever uses, and how each is applied."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RetrievalConfig
+from radi.errors import RadiError
+from radi.retrieval.dense.layout import download, model_fingerprint, read_layout, read_settings
+
+if TYPE_CHECKING:
+    from radi.retrieval.dense.encoder import Encoder
+
+PAIR_FILE = "retriever.json"
+PAIR_VERSION = 1
+
+
+class Tower(NamedTuple):
+    """One side of a dual encoder. `name` is a hub name or an absolute path."""
+
+    name: str
+    pooling: str
+    prefix: str
+    fingerprint: str = ""
+
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """All that decides a vector; where the model lies does not."""
+        return self.fingerprint, self.pooling, self.prefix
+
+    def load(self) -> Encoder:
+        from radi.retrieval.dense.encoder import Encoder
+
+        return Encoder(download(self.name), self.pooling, self.prefix)
+
+
+class Towers(NamedTuple):
+    passage: Tower
+    query: Tower
+
+
+def find_towers(config: RetrievalConfig, recorded: Towers | None = None) -> Towers:
+    """The encoders that `config` names. An index's `recorded` ones fill in what it leaves unset."""
+    usual = (_fine_tuned(config.encoder) if config.encoder else None) or recorded
+    passage = config.encoder or DEFAULT_ENCODER
+    query = passage
+    if usual and not (config.encoder and usual is recorded):
+        passage, query = usual.passage.name, usual.query.name
+    elif usual and usual.query.name != usual.passage.name:
+        query = usual.query.name
+    query = config.query_encoder or query
+    return Towers(
+        _tower(passage, "passage", config.pooling, config.passage_prefix, usual and usual.passage),
+        _tower(query, "query", config.pooling, config.query_prefix, usual and usual.query),
+    )
+
+
+def _tower(
+    name: str, side: str, pooling: str | None, prefix: str | None, usual: Tower | None
+) -> Tower:
+    folder = download(name)
+    layout = read_layout(folder)
+    if layout.dpr_class and (layout.dpr_class == "DPRQuestionEncoder") != (side == "query"):
+        raise RadiError(
+            f"{name} is a {layout.dpr_class} and cannot encode a {side}; give DPR's context "
+            "encoder as retrieval.encoder and its question encoder as retrieval.query_encoder"
+        )
+    if layout.dpr_class and pooling not in (None, "cls"):
+        raise RadiError(f"{name} has DPR's own pooling; leave retrieval.pooling unset")
+    pooling = pooling or (usual.pooling if usual else layout.pooling)
+    if not pooling:
+        raise RadiError(
+            f"{name} does not say how it pools its tokens; set retrieval.pooling (--pooling) "
+            f"to what it was trained with: {', '.join(POOLINGS)}"
+        )
+    if prefix is None:
+        prompts = {"passage": layout.prompts.get("document", ""), **layout.prompts}
+        prefix = usual.prefix if usual else prompts.get(side, "")
+    place = str(folder.absolute()) if Path(name).expanduser().is_dir() else name
+    return Tower(place, pooling, prefix, model_fingerprint(folder))
+
+
+def _fine_tuned(name: str) -> Towers | None:
+    """The pair that `radi train dpr` wrote, given its run folder or that run's `model/`."""
+    for folder in (Path(name).expanduser(), Path(name).expanduser() / "model"):
+        if saved := read_settings(folder / PAIR_FILE):
+            try:
+                if saved["version"] > PAIR_VERSION:
+                    raise RadiError(f"{folder} comes from a newer radi; upgrade radi")
+                sides = (saved[side] for side in Towers._fields)
+                return Towers(
+                    *(Tower(str(folder / s["folder"]), s["pooling"], s["prefix"]) for s in sides)
+                )
+            except (KeyError, TypeError) as error:
+                raise RadiError(f"{folder / PAIR_FILE} is damaged; get it again") from error
+    return None

@@ -1,0 +1,157 @@
+"""Lucene's BM25, through Pyserini's indexer, analyser and query builder."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from radi.console import Progress, notice, track
+from radi.data.records import Passage
+from radi.errors import RadiError, first_line
+from radi.retrieval.base import Ranking
+from radi.retrieval.bm25 import K1, B
+from radi.retrieval.jvm import java_class
+from radi.retrieval.store import PassageStore, read_segment
+from radi.runs.atomic import atomic_folder
+
+ANALYSER = "anserini-default-english"
+LUCENE = "lucene"
+PARTS = "lucene-parts"
+
+_DOCUMENTS_AT_ONCE = 8192
+_MOST_HITS = 2**31 - 1
+
+
+def write_lucene(folder: Path) -> None:
+    """Index each stored segment, then join the parts in order into one Pyserini index."""
+    if not (folder / LUCENE).exists():
+        store = PassageStore([folder])
+        parts = [folder / PARTS / segment.stem for segment in store.files]
+        with _java_errors(folder), Progress("Indexing passages", len(store)) as progress:
+            for segment, part in zip(store.files, parts, strict=True):
+                if part.exists():
+                    progress.advance(len(read_segment(segment)))
+                    continue
+                with atomic_folder(part) as partial:
+                    _write_part(segment, partial, progress)
+            with atomic_folder(folder / LUCENE) as partial:
+                _join(parts, partial)
+    shutil.rmtree(folder / PARTS, ignore_errors=True)
+
+
+class Lucene:
+    """Searches several indexes as one. `foreign`, which Pyserini built, comes first."""
+
+    def __init__(self, folders: Sequence[Path], foreign: Path | None = None) -> None:
+        self._foreign = foreign
+        self._paths = ([foreign] if foreign else []) + [folder / LUCENE for folder in folders]
+        self._store = PassageStore(folders)
+
+    def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
+        analyser = java_class("io.anserini.analysis.DefaultEnglishAnalyzer").newDefaultInstance()
+        builder = java_class("io.anserini.search.query.BagOfWordsQueryGenerator")()
+        rankings = []
+        with _java_errors(self._paths[0]):
+            for query in track(queries, "Searching"):
+                bag_of_words = builder.buildQuery("contents", analyser, query)
+                hits = self._searcher.search(bag_of_words, min(depth, _MOST_HITS)).scoreDocs
+                positions = np.array([hit.doc for hit in hits], np.int64)
+                rankings.append(Ranking(positions, np.array([h.score for h in hits], np.float32)))
+        return rankings
+
+    def passages(self, positions: Sequence[int]) -> list[Passage]:
+        if not self._foreign:
+            return self._store.passages(positions)
+        with _java_errors(self._foreign):
+            count, fields = self._readers[0].maxDoc(), self._readers[0].storedFields()
+            own = iter(self._store.passages([at - count for at in positions if at >= count]))
+            return [
+                _stored_passage(fields.document(at), self._foreign) if at < count else next(own)
+                for at in map(int, positions)
+            ]
+
+    @cached_property
+    def _readers(self) -> list[Any]:
+        reader = java_class("org.apache.lucene.index.DirectoryReader")
+        return [reader.open(_directory(path)) for path in self._paths]
+
+    @cached_property
+    def _searcher(self) -> Any:
+        # Left to itself, Pyjnius picks the wrong constructors.
+        reader = "Lorg/apache/lucene/index/IndexReader;"
+        together = java_class("org.apache.lucene.index.MultiReader")(
+            self._readers, False, signature=f"([{reader}Z)V"
+        )
+        searcher = java_class("org.apache.lucene.search.IndexSearcher")(
+            together, signature=f"({reader})V"
+        )
+        bm25 = java_class("org.apache.lucene.search.similarities.BM25Similarity")
+        searcher.setSimilarity(bm25(K1, B))
+        return searcher
+
+
+def _write_part(segment: Path, folder: Path, progress: Progress) -> None:
+    # With one thread, Lucene's document numbers are the passages' positions.
+    indexer = java_class("io.anserini.index.SimpleIndexer")(str(folder), False, 1)
+    passages = read_segment(segment)
+    try:
+        for start in range(0, len(passages), _DOCUMENTS_AT_ONCE):
+            rows = passages.slice(start, _DOCUMENTS_AT_ONCE)
+            pairs = zip(rows["id"].to_pylist(), rows["text"].to_pylist(), strict=True)
+            # The full stop is no term, but keeps Anserini from skipping a passage as blank.
+            documents = [json.dumps({"id": name, "contents": f"{text} ."}) for name, text in pairs]
+            if indexer.addRawDocuments(documents) != len(documents):
+                raise RadiError(f"Lucene refused a passage near {rows['id'][0].as_py()[:80]}")
+            progress.advance(len(documents))
+    finally:
+        indexer.close()
+
+
+def _join(parts: Sequence[Path], folder: Path) -> None:
+    if len(parts) > 1:
+        notice(f"Merging {len(parts)} Lucene segments.")
+    settings = java_class("org.apache.lucene.index.IndexWriterConfig")()
+    settings.setMergePolicy(java_class("org.apache.lucene.index.LogDocMergePolicy")())  # In order.
+    writer = java_class("org.apache.lucene.index.IndexWriter")(_directory(folder), settings)
+    try:
+        writer.addIndexes(*map(_directory, parts))
+        writer.forceMerge(1)
+    finally:
+        writer.close()
+
+
+def _directory(path: Path) -> Any:
+    place = java_class("java.io.File")(str(path)).toPath()
+    return java_class("org.apache.lucene.store.FSDirectory").open(place)
+
+
+def _stored_passage(document: Any, index: Path) -> Passage:
+    text = document.get("contents") or document.get("raw")
+    if not text:
+        raise RadiError(f"{index} stores no passage text; build it with Pyserini's --storeRaw")
+    if text.lstrip().startswith("{"):
+        try:
+            fields = json.loads(text)
+            text = str(fields.get("contents") or fields.get("text") or text)
+        except ValueError:
+            pass  # Plain text that happens to start with a brace.
+    return Passage(document.get("id") or "", text.strip(), index.absolute().name)
+
+
+@contextmanager
+def _java_errors(place: Path) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if type(error).__name__ != "JavaException":
+            raise
+        raise RadiError(
+            f"{place}: Lucene failed ({first_line(error)}); check the disk, or build it again"
+        ) from error

@@ -1,0 +1,76 @@
+"""How good a retriever's passages are, without training a generator on them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any
+
+from radi.config.schema import Config
+from radi.data.datasets import available_splits, data_name, load_split
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.retrieval.search import PassageSearch, check_retrieval
+from radi.retrieval.selection import concepts_of, content_words
+from radi.text.inflections import coverage
+
+
+def passage_quality(examples: Sequence[Example]) -> dict[str, float | None]:
+    """Means over examples, x100 but for `passages`. Without references there is no overlap.
+
+    `coverage`: the share of the concepts that the passages hold together.
+    `passage_coverage`: the share that a single passage holds.
+    `reference_overlap`: the share of a reference's content words that the passages hold.
+    """
+    together, single, overlaps = [], [], []
+    for example in examples:
+        concepts, texts = concepts_of(example), [passage.text for passage in example.passages]
+        together.append(coverage(concepts, " ".join(texts)))
+        single.append(fmean(coverage(concepts, text) for text in texts or [""]))
+        retrieved = content_words(" ".join(texts))
+        if references := list(filter(None, map(content_words, example.references))):
+            overlaps.append(fmean(len(words & retrieved) / len(words) for words in references))
+    return {
+        "coverage": 100 * fmean(together),
+        "passage_coverage": 100 * fmean(single),
+        "reference_overlap": 100 * fmean(overlaps) if overlaps else None,
+        "passages": fmean(len(example.passages) for example in examples),
+    }
+
+
+def compare_retrievers(config: Config, kinds: Sequence[str]) -> dict[str, Any]:
+    """The quality of each kind's top k on `eval.split`, under the config's other keys."""
+    settings = {kind: replace(config.retrieval, kind=kind) for kind in kinds}
+    for one in settings.values():
+        check_retrieval(one)
+    data, split = config.data, config.eval.split
+
+    def load(name: str) -> list[Example]:
+        return load_split(
+            data.path, name, source_column=data.source_column, target_column=data.target_column
+        )
+
+    examples, splits = load(split), available_splits(data.path)
+    # A single file serves as every split, so it has no training sentences of its own.
+    others = {name: load(name) for name in splits if name != split and len(splits) > 1}
+    sentences = _references(others.get("train", []))
+    if not (sentences or config.retrieval.corpus or config.retrieval.index):
+        raise RadiError(f"{data.path} has no training sentences; set retrieval.corpus")
+    guarded = _references([*examples, *others.get("dev", [])])
+    results = {}
+    for kind, one in settings.items():
+        found = PassageSearch(one, sentences, guarded).attach(examples[: config.eval.limit])
+        results[kind] = {**passage_quality(found.examples), "removed_hits": found.removed}
+    return {
+        "data": data_name(data.path, examples),
+        "split": split,
+        "count": len(examples[: config.eval.limit]),
+        "top_k": config.retrieval.top_k,
+        "unfiltered": not (config.retrieval.filter and examples[0].references),
+        "retrievers": results,
+    }
+
+
+def _references(examples: Sequence[Example]) -> list[str]:
+    return list(dict.fromkeys(r.strip() for example in examples for r in example.references))
