@@ -32,6 +32,7 @@ def _root(
 
 
 # Commands, in the order of the help page.
+app.command()(train.demo)
 app.command()(train.train)
 app.command()(model.evaluate)
 app.command()(model.generate)

@@ -1,26 +1,103 @@
-"""`radi train`."""
+"""`radi train` and `radi demo`."""
 
 from __future__ import annotations
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
 
+if TYPE_CHECKING:
+    from radi.config.schema import Config
+
+_SENTENCES_SHOWN, _PASSAGES_SHOWN = 5, 2
+
 
 def train(
     recipe: Annotated[str, typer.Argument(help="A name in configs/, or a YAML file.")],
     overrides: Overrides = None,
+    dry_run: Annotated[
+        bool,
+        typer.Option("--dry-run", help="Print the settings, the model's size and what is missing."),
+    ] = False,
+    slurm: Annotated[
+        bool, typer.Option("--slurm", help="Write and submit a SLURM job that requeues itself.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Index, retrieve, train, export and evaluate. The same command again resumes."""
     from radi.config.loading import load_config
 
     config = load_config(recipe, overrides or [])
+    if dry_run:
+        _show_plan(config, slurm, as_json)
+    elif slurm:
+        from radi.experiments.slurm import submit
 
+        job = submit(config)
+        print_json({"job": job}) if as_json else print(job)
+    else:
+        from radi.cli.tables import print_report
+        from radi.training import run
+
+        if evaluation := run.train(config):
+            (print_json if as_json else print_report)(evaluation.report)
+
+
+def demo(
+    overrides: Overrides = None,
+    data: Annotated[
+        str | None, typer.Option(help="CommonGen. Default: the hub's, else the bundled sample.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Train a small model for a few minutes, and show what it writes."""
     from radi.cli.tables import print_report
+    from radi.experiments.demo import demo_config, next_command
     from radi.training import run
 
-    if evaluation := run.train(config):
-        (print_json if as_json else print_report)(evaluation.report)
+    config = demo_config(data, overrides or [])
+    if not (evaluation := run.train(config)):
+        return
+    if as_json:
+        print_json(evaluation.report)
+        return
+    for record in evaluation.records[:_SENTENCES_SHOWN]:
+        print(f"\n{' '.join(record['concepts']) or record['source']}")
+        for passage in record["passages"][:_PASSAGES_SHOWN]:
+            print(f"  retrieved: {passage}")
+        print(f"  written:   {record['prediction']}")
+    print()
+    print_report(evaluation.report)
+    print(f"\nNext: {next_command(config)}")
+
+
+def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
+    from radi.config.loading import to_yaml
+    from radi.training.checks import with_absolute_paths
+    from radi.training.plan import plan
+
+    found = plan(config)
+    if slurm:
+        from radi.experiments.slurm import job_script
+
+        found["job_script"] = job_script(config)
+    if as_json:
+        print_json(found)
+        return
+    count, about = found["parameters"], "" if found["parameters_exact"] else "about "
+    lines = [
+        f"Data: {found['data'] or 'unknown'}",
+        f"Parameters: {f'{about}{count:,}' if count else 'unknown'}",
+        f"Hardware, as seen from this machine: {found['hardware'] or 'unknown'}",
+        f"Starts at step: {found['resumes_from'] or 0:,}",
+        *(f"Missing: {problem}" for problem in found["missing"]),
+        *(f"Missing metric {name}: {why}" for name, why in found["missing_metrics"].items()),
+    ]
+    if not (found["missing"] or found["missing_metrics"]):
+        lines.append("Nothing is missing.")
+    if slurm:
+        lines += ["The job:", *found["job_script"].splitlines()]
+    # As comments, so that the output is a recipe.
+    print(to_yaml(with_absolute_paths(config)) + "\n".join(f"# {line}" for line in lines))

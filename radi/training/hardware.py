@@ -69,7 +69,8 @@ class Placement:
         }
 
 
-def place(train: TrainConfig) -> Placement:
+def place(train: TrainConfig, launch: bool = True) -> Placement:
+    """Without `launch`, the job may be meant for other machines than this one."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     _, started = _launcher()
     devices, nodes = started or (train.devices or gpus or 1, train.nodes or 1)
@@ -79,9 +80,9 @@ def place(train: TrainConfig) -> Placement:
                 f"train.{key}={wanted}, but the launcher started {nodes} node(s) with {devices} "
                 f"process(es) each; leave train.{key} unset, or launch as many"
             )
-    if 0 < gpus < devices:
+    if launch and 0 < gpus < devices:
         raise RadiError(f"train.devices={devices}, but only {gpus} GPU(s) are visible; lower it")
-    if nodes > 1 and not (started or "NODE_RANK" in os.environ):
+    if launch and nodes > 1 and not (started or "NODE_RANK" in os.environ):
         raise RadiError(f"train.nodes={nodes} needs a launcher; add --slurm, or use torchrun")
     world_size = devices * nodes
     if train.batch_size < world_size:

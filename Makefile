@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# constraints.txt pins what CI tests, for the Python version named in it.
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+
+.PHONY: install demo test test-full test-gpu lint
+
+install: .venv/installed
+
+demo: install
+	@$(BIN)/radi demo $(if $(DATA),--data "$(DATA)")
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m "not slow and not gpu"
+
+test-full: .venv/installed-dev
+	$(BIN)/pytest -n 2 -m "not gpu"
+
+test-gpu: .venv/installed-dev
+	$(BIN)/pytest -m gpu
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit("radi needs Python 3.10 or later; try make PYTHON=python3.12" if sys.version_info < (3, 10) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(INSTALL) --quiet --editable ".[dense]"
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --quiet --editable ".[dense,wandb,tensorboard,dev]"
+	@touch $@

@@ -1,0 +1,56 @@
+"""The demo: a short run on CommonGen if it can be had, else on the bundled sample."""
+
+from __future__ import annotations
+
+import shlex
+import shutil
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from radi.config.bundled import SAMPLE_NAME
+from radi.config.loading import load_config, parse_overrides
+from radi.config.schema import Config
+from radi.console import notice
+from radi.data.datasets import available_splits
+from radi.errors import RadiError
+from radi.runs.folder import RunFolder
+from radi.training.checks import with_absolute_paths
+
+
+def demo_config(data: str | None, overrides: Sequence[str]) -> Config:
+    config = load_config("demo", [*([f"data.path={data}"] if data else []), *overrides])
+    given = parse_overrides(overrides)
+    if not data and "data.path" not in given:
+        try:
+            available_splits(config.data.path)
+        except RadiError as error:
+            notice(f"Using the bundled model-written sample, not CommonGen: {error}")
+            config.data.path = SAMPLE_NAME
+    if config.data.path == SAMPLE_NAME and "retrieval.corpus" not in given:
+        config.retrieval.corpus = [SAMPLE_NAME]
+    if "run.dir" not in given:
+        config.run.dir = _folder_for(with_absolute_paths(config))
+    return config
+
+
+def next_command(config: Config) -> str:
+    """As the user would type it here: `make demo` does not put `radi` on the PATH."""
+    program = Path(sys.executable).with_name("radi")
+    if shutil.which("radi") == str(program) or not program.exists():
+        program = Path("radi")
+    with suppress(ValueError):
+        program = program.relative_to(Path.cwd())
+    return f'{shlex.join([str(program), "generate", config.run.dir])} "dog frisbee catch throw"'
+
+
+def _folder_for(config: Config) -> str:
+    """runs/demo, or runs/demo-2 and so on where a demo on other data lies there."""
+    name, number = config.run.dir, 1
+    while (earlier := RunFolder(Path(name)).config).is_file():
+        if load_config(str(earlier)).data.path == config.data.path:
+            break
+        number += 1
+        name = f"{config.run.dir}-{number}"
+    return name

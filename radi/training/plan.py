@@ -1,0 +1,63 @@
+"""What a run would do, found without training and without writing to its folder."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from radi.config.schema import Config
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.evaluation.metrics import measure
+from radi.retrieval.search import check_retrieval
+from radi.runs.folder import RunFolder
+from radi.training.checks import check_settings, with_absolute_paths
+from radi.training.hardware import place
+from radi.training.inputs import Inputs, read_inputs
+from radi.training.starting import first_model, resume_step
+
+_TRIAL = Example(("dog",), ("A dog runs.",))
+
+
+def plan(config: Config) -> dict[str, Any]:
+    """The resolved settings, the size of data and model, and what is missing.
+
+    What is under `missing` would stop the run; `missing_metrics` would only go unreported.
+    """
+    config = with_absolute_paths(config)
+    found: dict[str, Any] = {"settings": dataclasses.asdict(config)}
+    found |= dict.fromkeys(("data", "hardware", "parameters", "resumes_from"))
+    missing: list[str] = []
+    inputs = Inputs("", {})
+    with _noting(missing):
+        check_settings(config)
+    with _noting(missing):
+        found["hardware"] = place(config.train, launch=False).describe()
+    with _noting(missing):
+        check_retrieval(config.retrieval)
+    with _noting(missing):
+        inputs = read_inputs(config)
+        found["data"] = inputs.describe()
+        folder = RunFolder(Path(config.run.dir).expanduser())
+        folder.refuse_foreign_files()
+        found["resumes_from"] = resume_step(folder, config, inputs, tidy=False)
+    with _noting(missing):
+        model = first_model(config, inputs, inputs.train).model
+        found["parameters"] = sum(weight.numel() for weight in model.parameters())
+    # A vocabulary built from the data also takes in the passages, which are not retrieved here.
+    found["parameters_exact"] = config.model.family == "genie" and bool(
+        config.model.pretrained or config.train.init
+    )
+    trial = measure(_TRIAL.references, [_TRIAL], config.eval.metrics, config.eval.protocol)
+    return found | {"missing": list(dict.fromkeys(missing)), "missing_metrics": trial.missing}
+
+
+@contextmanager
+def _noting(missing: list[str]) -> Iterator[None]:
+    try:
+        yield
+    except RadiError as error:
+        missing.append(str(error))
