@@ -5,9 +5,8 @@ from __future__ import annotations
 import random
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
-from heapq import nsmallest
 from pathlib import Path
 from zlib import crc32
 
@@ -17,7 +16,7 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.copies import CopyFinder
 from radi.text.inflections import forms, lemmas
-from radi.text.normalise import normalise, normalised_words
+from radi.text.normalise import normalise
 from radi.text.words import FUNCTION_WORDS
 
 _WORD = re.compile(r"\w+")
@@ -58,30 +57,31 @@ def examples_from_captions(
         known = [lemma for lemma in lemmas(word) if lemma in frequency and word in forms(lemma)]
         return max(known, key=frequency.__getitem__, default=None)
 
-    def candidates() -> Iterator[tuple[int, str, list[str]]]:
-        for text in track(_texts(files), "reading captions"):
-            words = normalised_words(text)
-            if len(words) not in _LENGTHS:
-                continue
-            concepts = [*filter(None, dict.fromkeys(map(concept_of, _WORD.findall(text.lower()))))]
-            if _FEWEST_CONCEPTS <= len(concepts) <= _MOST_CONCEPTS + _MOST_UNUSED:
-                key = " ".join(words)
-                if key not in used and not guarded.find(text):
-                    used.add(key)
-                    yield crc32(key.encode()), text, concepts
-
-    examples = [_example(*candidate) for candidate in nsmallest(count, candidates())]
+    examples: list[Example] = []
+    for text in _shuffled_captions(files):
+        concepts = [*filter(None, dict.fromkeys(map(concept_of, _WORD.findall(text.lower()))))]
+        if not _FEWEST_CONCEPTS <= len(concepts) <= _MOST_CONCEPTS + _MOST_UNUSED:
+            continue
+        key = normalise(text)
+        if len(key.split()) in _LENGTHS and key not in used and not guarded.find(text):
+            used.add(key)
+            examples.append(_example(text, concepts))
+            if len(examples) == count:
+                break
     if len(examples) < count:
         warn(f"data.caption_files gives {len(examples):,} examples, not {count:,}")
     return examples
 
 
-def _texts(files: Iterable[Path]) -> Iterator[str]:
-    return (passage.text for file in files for passage in read_passages(file))
+def _shuffled_captions(files: Iterable[Path]) -> list[str]:
+    """The passages of about the right length, in an order that depends on their text alone."""
+    passages = track((one for file in files for one in read_passages(file)), "reading captions")
+    texts = [one.text for one in passages if len(one.text.split()) < 2 * _LENGTHS.stop]
+    return sorted(texts, key=lambda text: (crc32(text.encode()), text))
 
 
-def _example(seed: int, text: str, concepts: list[str]) -> Example:
-    chance = random.Random(seed)
+def _example(text: str, concepts: list[str]) -> Example:
+    chance = random.Random(crc32(text.encode()))
     fewest = max(_FEWEST_CONCEPTS, len(concepts) - _MOST_UNUSED)
     size = chance.randint(fewest, min(_MOST_CONCEPTS, len(concepts)))
     return Example(tuple(chance.sample(concepts, size)), (text,))

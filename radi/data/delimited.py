@@ -34,8 +34,12 @@ def find_header(
 def read_cells(path: Path, delimiter: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
     """Stream (line number, cells) for the rows below line `after` that are not blank."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    lines = _Lines(islice(read_lines(path), after, None))
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=delimiter != "\t")
+    text = read_lines(path)
+    above = list(islice(text, after))
+    # Spaces belong to a cell, unless the header also has one after each delimiter.
+    padded = bool(above) and f"{delimiter} " in above[-1]
+    lines = _Lines(text)
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=padded)
     number = after + 1
     while True:
         lines.start_row(_LINES_IN_A_TSV_CELL if delimiter == "\t" else MAX_LINE)

@@ -69,5 +69,5 @@ def _by_preference(train: Sequence[Example], overlaps: Sequence[int]) -> list[in
         share = _SHARE_OF_DEV.get(size, len(members) / len(train))
         for rank, (*_, at) in enumerate(sorted(members)):
             # A rare size keeps half of its sets for training.
-            turns.append((rank + 1 > len(members) / 2, (rank + 0.5) / share, at))
+            turns.append((rank + 1 > len(members) / 2, (rank + 0.5) / share, size, at))
     return [at for *_, at in sorted(turns)]

@@ -30,13 +30,13 @@ def model_file(name: str, filename: str) -> Path:
         if not (folder / filename).is_file():
             raise RadiError(f"{name} has no {filename}; is it the right folder?")
         return folder / filename
-    import huggingface_hub
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     with _explained(name, filename):
-        cached = huggingface_hub.try_to_load_from_cache(name, filename)
+        cached = try_to_load_from_cache(name, filename)
         if cached is None:
             _check_connection()
-            cached = huggingface_hub.hf_hub_download(name, filename)
+            cached = hf_hub_download(name, filename)
     if not isinstance(cached, str):  # The cache also remembers which files do not exist.
         raise RadiError(f"the hub model {name} has no {filename}; is it the right model?")
     return Path(cached)
@@ -96,14 +96,15 @@ def _snapshot(name: str, kind: str, patterns: Sequence[str]) -> Path:
 
 
 def _download(name: str, kind: str, patterns: Sequence[str], listing: Path) -> Path:
-    from huggingface_hub import list_repo_files, snapshot_download
+    from huggingface_hub import HfApi
 
-    files = list_repo_files(name, repo_type=kind)
+    api = HfApi()
+    files = api.list_repo_files(name, repo_type=kind)
     if not _matching(files, patterns):
         raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
     listing.parent.mkdir(parents=True, exist_ok=True)
     _write_whole(listing, "\n".join(files))
-    return Path(snapshot_download(name, repo_type=kind, allow_patterns=list(patterns)))
+    return Path(api.snapshot_download(name, repo_type=kind, allow_patterns=list(patterns)))
 
 
 def _cached_files(home: Path) -> tuple[Path, list[str]]:

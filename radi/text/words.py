@@ -10,6 +10,9 @@ _TOKEN = re.compile(rf"{_CLITIC}|\d+(?:[.,:]\d+)+|\w+(?:-\w+|'t\b)*|[^\w\s]")
 _SPACING = [
     (re.compile(r" ?' (s|re|ve|ll|d|m|t)\b"), r"'\1"),
     (re.compile(rf" ({_CLITIC}|n't\b)"), r"\1"),
+    (re.compile(r"\bo ' (?=\w)"), "o'"),
+    (re.compile(r"(?<!s )(?<!\S)' ([^']*) '(?!\S)"), r"'\1'"),
+    (re.compile(r"(?<=\ws) '(?!\S)"), "'"),
     (re.compile(r"(?<=\w) ([-/]) (?=\w)"), r"\1"),
     (re.compile(r'" ([^"]*) "'), r'"\1"'),
     (re.compile(r" ([.,;:!?%)\]])"), r"\1"),

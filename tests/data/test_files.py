@@ -1,0 +1,151 @@
+import codecs
+import gzip
+import os
+import tracemalloc
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from radi.data.corpus import read_passages
+from radi.data.datasets import load_split
+from radi.data.files import MAX_LINE, MAX_NESTING, read_json_lines, read_lines, read_text
+from radi.errors import RadiError
+
+LINES = ["A caf\u00e9 \u201copens\u201d.", "", "  spaces stay ", "last"]
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("files")
+
+    def save(content, name="donn\u00e9es 1.txt"):
+        (folder / name).write_bytes(content)
+        return folder / name
+
+    return save
+
+
+@pytest.mark.parametrize("encoding", ENCODINGS)
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_every_way_of_saving_gives_the_same_lines(saved, encoding, end):
+    for text in (end.join(LINES), end.join(LINES) + end):
+        assert list(read_lines(saved(text.encode(encoding)))) == LINES
+        assert read_text(saved(gzip.compress(text.encode(encoding)))) == "\n".join(LINES) + "\n"
+
+
+def test_only_a_line_end_splits_a_line(saved):
+    line = "a\u2028b\u2029c\vd\fe\x1cf\x85g\rh"
+    assert list(read_lines(saved(f"{line}\n\n".encode()))) == [line, ""]
+    assert list(read_lines(saved(b""))) == []
+
+
+def test_joined_files_may_differ_in_encoding(saved):
+    content = b"plain\n" * 20_000 + "\u00e9\n".encode("cp1252") + "\u00e9\n".encode("utf-8-sig")
+    assert list(read_lines(saved(content)))[-3:] == ["plain", "\u00e9", "\u00e9"]
+
+
+@settings(derandomize=True, deadline=None)
+@given(
+    st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\n\ufeff"))),
+    st.sampled_from(["utf-8", "utf-16"]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.one_of(st.integers(32_750, 32_770), st.integers(65_520, 65_540)),
+)
+def test_lines_come_back_across_block_borders(saved, lines, encoding, end, padding):
+    lines = ["x" * padding, *lines]
+    assert list(read_lines(saved("".join(one + end for one in lines).encode(encoding)))) == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress(b"a line\n" * 100)[:-9], "truncated gzip"),
+        (gzip.compress(b"a line\n")[:-8] + b"12345678", "damaged gzip"),
+        (b"text\nmore text\x00\x01 of a program", "line 2: binary"),
+        ("ok\n\u0441\u043e\u0431\u0430\u043a\u0430".encode("cp1251"), "line 2: neither UTF-8"),
+        (codecs.BOM_UTF16_LE + b"a\x00b", "cut-off utf-16"),
+    ],
+    ids=["truncated", "damaged", "binary", "cyrillic", "odd"],
+)
+def test_an_unreadable_file_is_named_with_the_cause(saved, content, message):
+    with pytest.raises(RadiError, match=f"1.txt.*{message}"):
+        list(read_lines(saved(content)))
+
+
+def test_a_missing_file_a_folder_and_a_pipe_are_refused(tmp_path):
+    with pytest.raises(RadiError, match="does not exist"):
+        read_text(tmp_path / "none")
+    with pytest.raises(RadiError, match="is a folder"):
+        read_text(tmp_path)
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(RadiError, match="cannot be read twice"):
+        load_split(str(tmp_path / "pipe"), "dev")
+
+
+def test_the_line_limit_is_exact(saved):
+    assert len(next(read_lines(saved(b"x" * MAX_LINE + b"\n")))) == MAX_LINE
+    with pytest.raises(RadiError, match="line 2: over 10,000,000"):
+        list(read_lines(saved(b"ok\n" + b"x" * (MAX_LINE + 1) + b"\n")))
+
+
+def test_an_endless_line_is_refused_before_it_fills_memory(saved):
+    path = saved(gzip.compress(b"x" * 1_000_000) * 1000)
+    tracemalloc.start()
+    try:
+        with pytest.raises(RadiError, match="line 1: over"):
+            list(read_lines(path))
+        assert tracemalloc.get_traced_memory()[1] < 2 * MAX_LINE
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_whole_text_has_a_limit(saved):
+    with pytest.raises(RadiError, match="over 100 characters"):
+        read_text(saved(b"a\n" * 60), limit=100)
+
+
+def test_json_lines_carry_their_line_numbers(saved):
+    path = saved(b'{"a": 1}\n\n \n["\\ud83d\\ude00"]\n')
+    assert list(read_json_lines(path)) == [(1, {"a": 1}), (4, ["\U0001f600"])]
+    assert len(list(read_json_lines(saved(b"[" * MAX_NESTING + b"]" * MAX_NESTING)))) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        (b'{"a": }', "line 2, column 7: not valid JSON"),
+        (b"[" * 101 + b"]" * 101, "line 2: JSON nested over 100"),
+        (b"[" * 100_000, "line 2: JSON nested over 100"),
+        (b'"\\ud83d"', "line 2: unusable"),
+    ],
+    ids=["broken", "deep", "bottomless", "half a character"],
+)
+def test_bad_json_is_refused_at_its_line(saved, line, message):
+    with pytest.raises(RadiError, match=message):
+        list(read_json_lines(saved(b"{}\n" + line)))
+
+
+PIECES = [
+    *(b"source", b"target", b"concepts", b"references", b"id", b"text", b"a dog", b"null", b"1"),
+    *(b'{"concepts":', b'{"text":', b',"references":', b'"a"', b"['a']", b"\r\n", b"\xff\xfe"),
+    *(bytes([byte]) for byte in b'\n\n\r\t,;""[]{} \0\xe9\x81'),
+]
+
+
+@settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("RADI_FUZZ", "500")))
+@given(
+    st.sampled_from(
+        [b"", b"source,target\n", b"id\ttext\n", b"concepts\treferences\n", b"\x1f\x8b"]
+    ),
+    st.lists(st.sampled_from(PIECES), max_size=14).map(b"".join),
+    st.sampled_from(["a.csv", "a.tsv", "a.jsonl", "a.txt"]),
+)
+def test_any_bytes_give_usable_records_or_a_refusal(saved, start, rest, name):
+    path = saved(start + rest, name)
+    with suppress(RadiError):
+        assert all(example.query for example in load_split(str(path), "dev"))
+    with suppress(RadiError):
+        assert all(passage.id and passage.text for passage in read_passages(path))

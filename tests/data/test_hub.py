@@ -1,0 +1,178 @@
+"""The real hub client against a small hub on loopback."""
+
+import hashlib
+import io
+import json
+import re
+import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import huggingface_hub
+import pyarrow
+import pyarrow.parquet
+import pytest
+from huggingface_hub import constants
+
+from radi.data import hub
+from radi.data.datasets import available_splits, load_split
+from radi.data.hub import model_file, model_folder
+from radi.data.records import Example
+from radi.errors import RadiError
+
+COMMIT = "a" * 40
+
+
+def parquet(*targets):
+    rows = [{"concept_set_idx": 0, "concepts": ["dog", "run"], "target": text} for text in targets]
+    content = io.BytesIO()
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), content)
+    return content.getvalue()
+
+
+REPOSITORIES = {
+    "lab/model": {
+        "config.json": b"{}",
+        "a.safetensors": b"a",
+        "b.safetensors": b"b",
+        "c.bin": b"c",
+    },
+    "allenai/common_gen": {
+        "data/train-00000-of-00001.parquet": parquet("A dog runs.", "Dogs ran."),
+        "data/validation-00000-of-00001.parquet": parquet("Run, dog."),
+        "data/test-00000-of-00001.parquet": parquet(""),
+    },
+}
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.requests.append(self.path)
+        route = re.match(
+            r"(?:/api)?(?:/models|/datasets)?/(\w+/\w+)(?:/(\w+)/\w+/?([^?]*))?", self.path
+        )
+        name, action, filename = route.groups() if route else (None, None, None)
+        files = REPOSITORIES.get(name)
+        if files is None:
+            self.answer(404, b"", "RepoNotFound")
+        elif action == "tree":
+            tree = [
+                {"type": "file", "path": n, "size": len(c), "oid": COMMIT} for n, c in files.items()
+            ]
+            self.answer(200, json.dumps(tree).encode())
+        elif action != "resolve":
+            siblings = [{"rfilename": name} for name in files]
+            self.answer(200, json.dumps({"id": name, "sha": COMMIT, "siblings": siblings}).encode())
+        elif filename in files:
+            self.answer(200, files[filename])
+        else:
+            self.answer(404, b"", "EntryNotFound")
+
+    do_HEAD = do_GET
+
+    def answer(self, status, content, error=""):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(content)))
+        self.send_header("ETag", hashlib.sha1(content).hexdigest())
+        self.send_header("X-Repo-Commit", COMMIT)
+        self.send_header("X-Error-Code", error)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(content)
+
+    def log_message(self, *_):
+        pass
+
+
+def point_at(port, monkeypatch):
+    """What HF_ENDPOINT does, which the client reads only on import."""
+    endpoint = f"http://127.0.0.1:{port}"
+    template = constants.HUGGINGFACE_CO_URL_TEMPLATE.replace(constants.ENDPOINT, endpoint)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
+    monkeypatch.setattr(constants, "ENDPOINT", endpoint)
+
+
+@pytest.fixture(autouse=True)
+def server(tmp_path, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
+        server.requests = []
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        point_at(server.server_port, monkeypatch)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+        yield server
+        server.shutdown()
+
+
+def names(folder):
+    return sorted(file.name for file in folder.iterdir())
+
+
+def test_commongen_downloads_once(server):
+    sets = [Example(("dog", "run"), ("A dog runs.", "Dogs ran."))]
+    assert load_split("allenai/common_gen", "train") == sets
+    server.requests.clear()
+    assert available_splits("allenai/common_gen") == ["train", "dev", "test"]
+    assert load_split("allenai/common_gen", "dev")[0].references == ("Run, dog.",)
+    assert load_split("allenai/common_gen", "test") == [Example(("dog", "run"))]
+    assert server.requests == []
+
+
+def test_a_model_is_completed_and_then_needs_no_network(server):
+    patterns = ["*.json", "*.safetensors", "optional.txt"]
+    assert model_file("lab/model", "config.json").read_text() == "{}"
+    folder = model_folder("lab/model", patterns)
+    assert names(folder) == ["a.safetensors", "b.safetensors", "config.json"]
+    server.requests.clear()
+    assert model_folder("lab/model", patterns) == folder
+    assert model_file("lab/model", "a.safetensors") == folder / "a.safetensors"
+    assert server.requests == []
+
+
+def test_a_broken_off_download_is_never_taken_for_whole(monkeypatch):
+    (model_folder("lab/model", ["*.safetensors"]) / "b.safetensors").unlink()
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(RadiError, match="HF_HUB_OFFLINE"):
+        model_folder("lab/model", ["*.safetensors"])
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    assert len(names(model_folder("lab/model", ["*.safetensors"]))) == 2
+
+
+def test_another_programs_download_serves_offline(monkeypatch):
+    huggingface_hub.hf_hub_download("lab/model", "config.json")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert names(model_folder("lab/model", ["*.json", "optional.txt"])) == ["config.json"]
+
+
+def test_what_the_hub_lacks_is_named():
+    with pytest.raises(RadiError, match=r"lab/none is not on this machine.*HTTP 404"):
+        load_split("lab/none", "dev")
+    with pytest.raises(RadiError, match=r"none of \*\.onnx"):
+        model_folder("lab/model", ["*.onnx"])
+    for _ in ("asking the hub", "from the cache"):
+        with pytest.raises(RadiError, match=r"lab/model.*vocab\.txt"):
+            model_file("lab/model", "vocab.txt")
+
+
+@pytest.mark.parametrize("listens", [False, True], ids=["refusing", "silent"])
+def test_a_hub_that_does_not_answer_is_given_up(monkeypatch, listens):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listens:
+            port.listen()
+        point_at(port.getsockname()[1], monkeypatch)
+        monkeypatch.setattr(hub, "SECONDS_TO_ANSWER", 0.2)
+        with pytest.raises(RadiError, match="no connection"):
+            model_file("lab/model", "config.json")
+
+
+def test_a_local_path_never_reaches_the_hub(tmp_path, server):
+    (tmp_path / "config.json").touch()
+    assert model_folder(str(tmp_path), ["*"]) == tmp_path
+    assert model_file(str(tmp_path), "config.json") == tmp_path / "config.json"
+    with pytest.raises(RadiError, match=r"has no vocab\.txt"):
+        model_file(str(tmp_path), "vocab.txt")
+    with pytest.raises(RadiError, match="neither a folder nor a hub name"):
+        model_folder(str(tmp_path / "none"), ["*"])
+    assert server.requests == []
