@@ -7,7 +7,8 @@ from radi.config.evaluation import METRICS, PROTOCOLS
 from radi.config.fields import key
 from radi.config.model import ModelConfig
 from radi.config.retrieval import RetrievalConfig
-from radi.config.training import SlurmConfig, TrackingConfig, TrainConfig
+from radi.config.slurm import SlurmConfig
+from radi.config.training import TrackingConfig, TrainConfig
 
 
 @dataclass
