@@ -1,0 +1,79 @@
+import math
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from radi.data.records import Passage
+from radi.retrieval import store
+from radi.retrieval.analyser import terms
+from radi.retrieval.bm25 import BM25
+from radi.retrieval.postings import write_postings
+
+WORDS = ["dog", "dogs", "cat", "ball", "the", "runs", "park-bench", "?"]
+texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
+
+
+def textbook_scores(passages, query):
+    documents = [terms(passage) for passage in passages]
+    count = sum(map(bool, documents))
+    scores = {}
+    for term in terms(query):
+        holders = [at for at, document in enumerate(documents) if term in document]
+        idf = math.log(1 + (count - len(holders) + 0.5) / (len(holders) + 0.5))
+        for at in holders:
+            tf, length = documents[at].count(term), len(documents[at])
+            norm = 0.9 * (0.6 + 0.4 * length * count / sum(map(len, documents)))
+            scores[at] = scores.get(at, 0) + idf * tf / (tf + norm)
+    return scores
+
+
+def retriever(folder, *parts):
+    folders = [Path(folder) / str(number) for number in range(len(parts))]
+    for place, part in zip(folders, parts, strict=True):
+        store.write_passages(place, (Passage("", text) for text in part))
+        write_postings(place)
+    return BM25(folders)
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=30,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.lists(texts, min_size=2, max_size=30), st.lists(texts, max_size=4), st.integers(1, 6))
+def test_hits_follow_the_formula_however_the_corpus_is_cut(monkeypatch, passages, queries, depth):
+    with tempfile.TemporaryDirectory() as whole, tempfile.TemporaryDirectory() as cut:
+        monkeypatch.setattr(store, "SEGMENT_PASSAGES", 100)
+        deep = retriever(whole, passages).search(queries, 100)
+        monkeypatch.setattr(store, "SEGMENT_PASSAGES", 7)
+        reordered = [" ".join(reversed(query.split())) for query in queries]
+        shallow = retriever(cut, passages[:-1], passages[-1:]).search(reordered, depth)
+    for query, everything, top in zip(queries, deep, shallow, strict=True):
+        found = dict(zip(everything.positions.tolist(), everything.scores.tolist(), strict=True))
+        assert found == pytest.approx(textbook_scores(passages, query), rel=1e-5)
+        assert list(found) == sorted(found, key=lambda at: (-found[at], at))
+        assert top.positions.tolist() == list(found)[:depth]
+        assert top.scores.tolist() == list(found.values())[:depth]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("The dog's owners are RUNNING", ["dog", "owner", "run"]),
+        ("a t-shirt, 3.5 km; U.S. don\u2019t", ["t", "shirt", "3.5", "km", "u.", "don't"]),
+        ("café us 犬猫", ["café", "us", "犬", "猫"]),
+        ("to be or not to be", []),
+    ],
+)
+def test_terms(text, expected):
+    assert terms(text) == expected
+
+
+def test_a_word_repeated_hundreds_of_times_is_counted_in_full(tmp_path):
+    passages = ["dog " * 300, "dog " * 44 + "cat " * 256]
+    [ranking] = retriever(tmp_path, passages).search(["dog"], 2)
+    assert ranking.scores.tolist() == pytest.approx(list(textbook_scores(passages, "dog").values()))
