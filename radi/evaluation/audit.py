@@ -22,7 +22,8 @@ def audit(references: ReferenceSet, files: Sequence[Path]) -> dict[str, Any]:
     examples = references.examples
     owners = [(at, text) for at, example in enumerate(examples) for text in example.references]
     finder = CopyFinder(text for _, text in owners)
-    sources, matches = [], []
+    sources: list[dict[str, Any]] = []
+    matches: list[dict[str, Any]] = []
     for file in files:
         found: dict[int, dict[str, Any]] = {}
         passages = 0

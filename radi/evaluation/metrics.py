@@ -75,7 +75,8 @@ def _official(
         return dict.fromkeys(metrics, texts)
     # METEOR spends seconds on loading its tables, in which the others can work.
     with ThreadPoolExecutor(1) as background:
-        pending = background.submit(_attempt, meteor, *texts) if "meteor" in metrics else None
+        start_meteor = partial(_attempt, meteor, *texts)
+        pending = background.submit(start_meteor) if "meteor" in metrics else None
         results = {name: _attempt(_SCORERS[name], *texts) for name in metrics if name != "meteor"}
         return results | ({"meteor": pending.result()} if pending else {})
 

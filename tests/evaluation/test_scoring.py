@@ -7,6 +7,7 @@ from support import need_java
 from radi.config.evaluation import PROTOCOLS
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.evaluation import meteor
 from radi.evaluation.scoring import score
 
 EXAMPLES = [
@@ -105,10 +106,9 @@ def test_empty_predictions_score_zero():
     assert list(result.values()) == pytest.approx([0] * 5)
 
 
+@pytest.mark.slow
 def test_meteor_ignores_the_locale(monkeypatch):
     need_java()
-    from radi.evaluation import meteor
-
     expected = scores(PREDICTIONS, metrics=["meteor"])
     meteor._server.close()
     monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Duser.language=de -Duser.country=DE")

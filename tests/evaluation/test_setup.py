@@ -72,8 +72,9 @@ def test_doctor_without_java(radi_cli, programs):
         assert "install it with" in checks[name]["detail"]
 
 
-def test_doctor_with_everything(radi_cli, request):
-    request.getfixturevalue("corenlp")
+@pytest.mark.slow
+@pytest.mark.usefixtures("corenlp")
+def test_doctor_with_everything(radi_cli):
     lines = radi_cli("doctor").out.splitlines()
     assert {"java", "coco", "meteor", "spice"} <= {
         line.split()[1] for line in lines if line.startswith("ok")

@@ -68,6 +68,7 @@ def test_references_are_parsed_once_and_a_damaged_cache_is_ignored(corenlp, monk
     assert spice_of(["A fox."], examples) == first
 
 
+@pytest.mark.slow
 def test_the_shipped_class_is_built_from_its_source(corenlp, tmp_path):
     if not (shutil.which("javac") and shutil.which("javap")):
         unavailable("needs a JDK")
