@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# constraints.txt pins what CI tests, for the Python version named in it.
-INSTALL := $(BIN)/uv pip install --python $(BIN)/python --compile-bytecode --constraint constraints.txt
+# Where Python may not cache bytecode by itself, every command would compile torch anew.
+COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt $(COMPILE)
 
 .PHONY: install demo test test-full test-gpu lint
 

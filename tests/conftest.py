@@ -45,3 +45,15 @@ def radi_cli(capsys):
         return Result(status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture(scope="session", params=["genie", "pointer"])
+def trained(request, tmp_path_factory):
+    """A finished run of each family. Tests that change it work on a copy."""
+    from runs_support import FAMILIES, training
+
+    from radi.cli.app import run
+
+    folder = tmp_path_factory.mktemp("runs") / request.param
+    assert run(training(folder, *FAMILIES[request.param])) == 0
+    return folder

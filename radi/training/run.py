@@ -29,7 +29,7 @@ from radi.training.data_module import RetrievalDataModule
 from radi.training.hardware import Placement, place, tune_process
 from radi.training.inputs import Inputs, read_inputs
 from radi.training.module import DiffusionTraining
-from radi.training.signals import handlers_restored
+from radi.training.signals import handlers_restored, ranks_ending_together
 from radi.training.starting import resume_step
 from radi.training.tracking import Recorder
 
@@ -95,7 +95,7 @@ def _fit(
         enable_model_summary=False,
         use_distributed_sampler=False,
     )
-    with handlers_restored():
+    with handlers_restored(), ranks_ending_together():
         trainer.fit(module, data)
     if number := max(ranks.gather(module.stop_request.number)):
         notice(

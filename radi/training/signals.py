@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
+import os
 import signal
+import sys
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -10,10 +14,13 @@ from types import FrameType
 STOP_SIGNALS = tuple(
     getattr(signal, name) for name in ("SIGTERM", "SIGUSR1", "SIGINT") if hasattr(signal, name)
 )
+_PATIENCE_SECONDS = 5
+_PARENT = "RADI_FIRST_PROCESS"
+_SET_PARENT_DEATH_SIGNAL = 1
 
 
 class StopRequest:
-    """`number` is the signal that came while listening, or 0."""
+    """`number` is the signal that came while listening, or 0. A later Ctrl-C stops at once."""
 
     def __init__(self) -> None:
         self.number = 0
@@ -23,7 +30,10 @@ class StopRequest:
             signal.signal(number, self._note)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
-        self.number = number
+        if not self.number:
+            self.number, self._asked_at = number, time.monotonic()
+        elif number == signal.SIGINT and time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
+            raise KeyboardInterrupt
 
 
 @contextmanager
@@ -34,3 +44,18 @@ def handlers_restored() -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def ranks_ending_together() -> Iterator[None]:
+    """Ranks that Lightning starts from this process die with it, rather than hold their GPUs."""
+    parent = os.environ.get(_PARENT)
+    if parent and sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        if os.getppid() != int(parent):
+            raise SystemExit(1)
+    os.environ[_PARENT] = str(os.getpid())
+    try:
+        yield
+    finally:
+        del os.environ[_PARENT]

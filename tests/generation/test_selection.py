@@ -1,0 +1,25 @@
+from radi.generation.selection import choose
+
+CONCEPTS = ["dog", "catch", "frisbee"]
+
+
+def test_the_candidate_that_agrees_with_the_others_wins():
+    candidates = [
+        "Frisbee caught dog yesterday.",
+        "A dog catches a frisbee outside.",
+        "A dog catches a frisbee.",
+        "A big dog catches a frisbee.",
+    ]
+    assert choose(candidates, CONCEPTS, []) == "A dog catches a frisbee."
+
+
+def test_passages_break_a_tie():
+    candidates = ["A dog catches a red frisbee.", "A dog catches a blue frisbee."]
+    assert choose(candidates, CONCEPTS, []) == candidates[0]
+    assert choose(candidates, CONCEPTS, ["He has a blue frisbee."]) == candidates[1]
+
+
+def test_missing_concepts_repeats_and_emptiness_lose():
+    good = "A dog catches a frisbee."
+    for bad in ("A dog catches a ball.", "A dog catches a dog frisbee.", ""):
+        assert choose([bad, good], CONCEPTS, []) == good

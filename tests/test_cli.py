@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+import radi
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys; from radi.cli.app import run; run(['--help']); print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
+    assert {"train", "evaluate", "generate"} <= set(printed.split())
+    assert not {"torch", "numpy", "spacy", "omegaconf", "huggingface_hub"} & set(printed.split())
+
+
+def test_version(radi_cli):
+    assert radi_cli("--version").out == f"radi {radi.__version__}\n"
+
+
+def test_a_usage_error_is_one_line(radi_cli):
+    assert "radi train --help" in radi_cli("train").refusal()
+    assert "commongen-cpu" in radi_cli("train", "no-such-recipe").refusal()

@@ -1,0 +1,94 @@
+import json
+import shutil
+import socket
+import sys
+
+import pytest
+import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from runs_support import (
+    FAMILIES,
+    checkpoints,
+    command,
+    finish,
+    losses,
+    predictions,
+    rows,
+    started,
+    training,
+)
+
+from radi.config.training import TrainConfig
+from radi.models.checkpoint import read_checkpoint
+from radi.training.hardware import place
+
+
+@pytest.fixture(autouse=True)
+def on_cpus(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+
+
+def assert_same_run(run, reference, radi_cli, world_size=2):
+    assert rows(run, "start")[-1]["world_size"] == world_size
+    assert losses(run) == pytest.approx(losses(reference), rel=1e-4)
+    assert [row["count"] for row in rows(run, "holdout")] == [7, 7]
+    assert radi_cli("evaluate", run, "--out", run / "alone").status == 0
+    assert predictions(run / "eval/dev") == predictions(run / "alone")
+    assert len(predictions(run / "alone")) == 7
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.integers(1, 8), st.integers(8, 70), st.none() | st.integers(2, 70))
+def test_the_ranks_parts_cover_the_batch_once_and_in_order(devices, batch_size, micro):
+    train = TrainConfig(devices=devices, batch_size=batch_size, micro_batch_size=micro)
+    placement = place(train, launch=False)
+    parts = [range(batch_size)[part] for rank in range(devices) for part in placement.parts(rank)]
+    assert [at for part in parts for at in part] == list(range(batch_size))
+    assert all(1 <= len(part) <= (micro or batch_size) for part in parts)
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "fsdp"])
+def test_two_processes_train_as_one_does_and_hand_over_to_one(
+    trained, radi_cli, tmp_path, strategy
+):
+    shared_out = ["train.devices=2", "train.micro_batch_size=3", f"train.strategy={strategy}"]
+    arguments = training(tmp_path, *FAMILIES[trained.name])
+    out, err = finish(command([*arguments, *shared_out, "--json"]))
+    assert json.loads(out)["count"] == 7
+    assert err.count("Step 3, holdout") == 1
+    assert_same_run(tmp_path, trained, radi_cli)
+    ours, theirs = (read_checkpoint(checkpoints(run)[-1]) for run in (tmp_path, trained))
+    torch.testing.assert_close(ours.training_state, theirs.training_state, rtol=1e-4, atol=1e-6)
+
+    checkpoints(tmp_path)[-1].unlink()
+    assert radi_cli(*arguments).status == 0
+    assert rows(tmp_path, "start")[-1]["resumed_from"] == 4
+    assert_same_run(tmp_path, trained, radi_cli, world_size=1)
+
+
+@pytest.mark.parametrize("trained", ["genie"], indirect=True)
+def test_two_torchrun_launchers_resume_a_run_as_two_nodes(trained, radi_cli, tmp_path):
+    run = shutil.copytree(trained, tmp_path / "run", symlinks=True)
+    checkpoints(run)[-1].unlink()
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+
+    def launcher(node):
+        torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2"]
+        place = [f"--node-rank={node}", "--master-addr=127.0.0.1", f"--master-port={port}"]
+        return [*torchrun, *place, "-m", "radi", *training(run, "train.strategy=fsdp")]
+
+    with started(launcher(1)) as second:
+        finish(launcher(0))
+        out, err = second.communicate(timeout=300)
+    assert (second.returncode, out) == (0, ""), err
+    assert rows(run, "start")[-1]["resumed_from"] == 4
+    assert_same_run(run, trained, radi_cli)
+
+
+def test_an_error_among_several_ranks_is_told_once(tmp_path):
+    settings = ["train.devices=2", "train.learning_rate=1e12", "eval.every=0"]
+    _, err = finish(command(training(tmp_path, *settings)), status=2)
+    assert err.count("is not finite") == 1
