@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -153,3 +154,8 @@ def test_bad_arguments_get_one_line_and_leave_nothing(corpus, radi_cli, tmp_path
     ]:
         assert message in radi_cli(*arguments).refusal()
         assert not out.exists()
+
+
+def test_an_index_of_the_first_format_still_opens(hits):
+    found = hits(Path(__file__).with_name("index-v1"), "dogs throwing")
+    assert [hit["id"] for hit in found] == ["v1.txt:2", "v1.txt:1"]

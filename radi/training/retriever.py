@@ -1,0 +1,132 @@
+"""Fine-tuning a dense retriever as RACo does: concepts ask, and their references answer."""
+
+from __future__ import annotations
+
+import shlex
+import signal
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from lightning.pytorch import LightningDataModule, Trainer
+
+from radi.config.keys import all_keys, value_of
+from radi.config.loading import to_yaml
+from radi.config.schema import Config
+from radi.console import is_first_process, notice
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.models.checkpoint import read_checkpoint
+from radi.retrieval.dense.dual import DualEncoder
+from radi.retrieval.dense.towers import find_towers
+from radi.retrieval.search import PassageSearch
+from radi.retrieval.selection import concepts_of
+from radi.runs import provenance
+from radi.runs.atomic import write_text
+from radi.runs.folder import RunFolder
+from radi.runs.ranks import Ranks
+from radi.text.inflections import coverage
+from radi.training.checks import with_absolute_paths
+from radi.training.hardware import place, tune_process
+from radi.training.inputs import Inputs, read_inputs
+from radi.training.order import PairOrder
+from radi.training.retriever_callback import RecordRetrieverSteps
+from radi.training.retriever_module import RetrieverTraining
+from radi.training.run import _quiet_lightning
+from radi.training.signals import handlers_restored
+from radi.training.starting import resume_step
+from radi.training.tracking import Recorder, check_trackers
+
+_GENERATOR_KEYS = (
+    *("model.", "sample.", "eval.", "data.caption_", "train.init", "train.ema_decay"),
+    *("train.micro_batch_size", "train.strategy", "train.gradient_checkpointing"),
+    *("train.workers", "train.export"),
+)
+
+
+def retriever_to_train(config: Config) -> DualEncoder:
+    """The encoder of step 0, after refusing keys that would have no effect on it."""
+    for name, key in all_keys().items():
+        unused = name.startswith(_GENERATOR_KEYS) and name != "model.dropout"
+        if unused and value_of(config, name) != key.default:
+            raise RadiError(
+                f"{name} has no effect on training a retriever; leave it unset "
+                "(retrieval.encoder names the model to start from)"
+            )
+    torch.manual_seed(config.seed)
+    return DualEncoder(find_towers(config.retrieval))
+
+
+def train_retriever(config: Config) -> None:
+    """Train or resume, and write the encoder to the run's `model/`."""
+    config = with_absolute_paths(config)
+    check_trackers(config)
+    placement, inputs = place(config.train), read_inputs(config)
+    folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
+    model = retriever_to_train(config)
+    module = RetrieverTraining(config, model, ranks, fp16=placement.precision == "fp16")
+    with ExitStack() as stack:
+        if is_first_process():
+            stack.enter_context(folder.claimed())
+            module.step = resume_step(folder, config, inputs)
+            write_text(folder.config, to_yaml(config))
+            notice(f"Run folder: {folder.path}. Data: {inputs.describe()}.")
+        origin = {
+            "hardware": placement.describe(),
+            "data": inputs.name,
+            "unfiltered": not config.retrieval.filter,
+            "fingerprints": inputs.fingerprints,
+            "versions": provenance.versions(),
+        }
+        recorder = stack.enter_context(closing(Recorder(config, folder)))
+        steps = RecordRetrieverSteps(module, folder, recorder, origin)
+        _quiet_lightning()
+        tune_process(placement)
+        trainer = Trainer(**placement.trainer_arguments(), callbacks=[steps], barebones=True)
+        with handlers_restored():
+            trainer.fit(module, _Triples(module, inputs, folder))
+        if steps.stop_signal:
+            name = signal.Signals(steps.stop_signal).name
+            notice(f"Stopped by {name}. Saved step {module.step:,}; the same command resumes.")
+            ranks.fail(SystemExit(128 + steps.stop_signal))
+        ranks.on_first(lambda: model.save(folder.model))
+    setting = shlex.quote(f"retrieval.encoder={folder.path}")
+    notice(f"Wrote {folder.model}. Use it with: retrieval.kind=dpr {setting}")
+
+
+def with_hard_negatives(config: Config, inputs: Inputs) -> list[Example]:
+    """Each training example with its top hits, less those that hold all its concepts.
+
+    Such a hit is as good as a reference, just as DPR leaves out hits that hold the answer.
+    """
+    search = PassageSearch(config.retrieval, inputs.train_sentences(), inputs.guarded)
+    found = search.attach(inputs.train, extra=config.train.extra_passages, training=True)
+    return [
+        replace(e, passages=tuple(p for p in e.passages if coverage(concepts_of(e), p.text) < 1))
+        for e in found.examples
+    ]
+
+
+class _Triples(LightningDataModule):
+    """Queries, positives and negatives. Every rank sees the whole batch."""
+
+    def __init__(self, module: RetrieverTraining, inputs: Inputs, folder: RunFolder) -> None:
+        super().__init__()
+        self._module, self._inputs, self._folder = module, inputs, folder
+
+    def setup(self, stage: str) -> None:
+        module, config = self._module, self._module.config
+        if step := module.ranks.gather(module.step)[0]:
+            module.resume(read_checkpoint(self._folder.checkpoint(step)))
+        module.trainer.fit_loop.epoch_loop.max_steps = config.train.steps - step
+        module.ranks.first_then_rest(self._prepare)
+
+    def train_dataloader(self) -> Iterator[list[Example]]:
+        steps = range(self._module.step, self._module.config.train.steps)
+        return map(self._order.examples_at, steps)
+
+    def _prepare(self) -> None:
+        config = self._module.config
+        self._order = PairOrder(with_hard_negatives(config, self._inputs), config)

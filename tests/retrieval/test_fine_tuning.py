@@ -1,0 +1,114 @@
+import json
+import math
+import signal
+import subprocess
+import sys
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from radi.config.loading import load_config
+from radi.errors import RadiError
+from radi.training.inputs import read_inputs
+from radi.training.retriever import train_retriever, with_hard_negatives
+from radi.training.retriever_module import RetrieverTraining, contrastive_loss
+
+# No query shares a word with its reference, so only training can match them.
+QUERIES = ["onion", "sofa", "beach", "frisbee", "rice", "bikes", "kitchen", "chef"]
+SCRIPT = """
+import sys
+from radi.config.loading import load_config
+from radi.training.retriever import train_retriever
+
+train_retriever(load_config("dpr", sys.argv[1:]))
+"""
+
+
+@pytest.fixture
+def keys(write_corpus, sentences, encoder, tmp_path):
+    rows = [
+        {"concepts": [q, "warm"], "references": [s]}
+        for q, s in zip(QUERIES, sentences, strict=True)
+    ]
+    data = write_corpus(map(json.dumps, rows), "train.jsonl")
+    fixed = f"""data.path={data} data.holdout=0 retrieval.encoder={encoder} train.batch_size=7
+        train.learning_rate=3e-3 train.warmup_steps=1 train.log_every=1 train.precision=fp32"""
+    return lambda run, *more: [*fixed.split(), f"run.dir={tmp_path / run}", *more]
+
+
+def losses(run):
+    rows = map(json.loads, (run / "log.jsonl").read_text().splitlines())
+    return [row["loss"] for row in rows if "loss" in row]
+
+
+def weights(run):
+    return load_file(run / "model/passage/model.safetensors")
+
+
+def test_the_loss_excuses_other_right_answers():
+    queries, passages = ["q", "q", "r"], ["A.", "B.", "C.", "a", "D."]
+    loss = contrastive_loss(torch.zeros(3, 5), queries, passages)
+    assert loss == pytest.approx((2 * math.log(3) + math.log(5)) / 3)
+
+
+def test_hard_negatives_are_hits_that_miss_a_concept(keys, write_corpus, sentences):
+    corpus = write_corpus(["A warm onion.", "Onion soup."])
+    config = load_config("dpr", keys("run", f"retrieval.corpus={corpus}"))
+    first = with_hard_negatives(config, read_inputs(config))[0]
+    assert {p.text for p in first.passages} == {"Onion soup.", sentences[2], sentences[4]}
+
+
+@pytest.mark.parametrize("pair", [False, True])
+def test_fine_tuning_teaches_each_query_its_reference(
+    keys, tiny_model, corpus, build, hits, sentences, tmp_path, pair
+):
+    towers = [
+        f"retrieval.encoder={tiny_model('DPRContextEncoder')}",
+        f"retrieval.query_encoder={tiny_model('DPRQuestionEncoder', seed=1)}",
+    ]
+    train_retriever(load_config("dpr", keys("run", "train.steps=60", *(towers if pair else []))))
+    index = build(corpus, "--kind=dpr", "--encoder", tmp_path / "run")
+    assert [hits(index, f"{query} warm")[0]["text"] for query in QUERIES] == sentences
+    assert (tmp_path / "run/model/query").exists() == pair
+
+
+def test_a_stopped_run_resumes_to_the_same_weights(keys, tmp_path, monkeypatch):
+    def train(run):
+        train_retriever(load_config("dpr", keys(run, "train.steps=6", "model.dropout=0.1")))
+
+    def stop_at_three(module, *arguments):
+        if module.step == 3:
+            signal.raise_signal(signal.SIGTERM)
+
+    train("whole")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit, match="143"):
+        patch.setattr(RetrieverTraining, "on_after_backward", stop_at_three)
+        train("stopped")
+    assert len(losses(tmp_path / "stopped")) == 4
+    for _ in range(2):
+        train("stopped")
+        assert losses(tmp_path / "stopped") == losses(tmp_path / "whole")
+        torch.testing.assert_close(
+            weights(tmp_path / "stopped"), weights(tmp_path / "whole"), rtol=0, atol=0
+        )
+
+
+@pytest.mark.slow
+def test_two_devices_share_their_negatives(keys, tmp_path, monkeypatch):
+    # With a large epsilon, AdamW's step shows the gradient's size and not only its sign.
+    settings = ["train.steps=4", "train.adam_eps=1", "train.clip=0", "train.learning_rate=0.05"]
+    train_retriever(load_config("dpr", keys("one", *settings, "train.devices=1")))
+    (tmp_path / "train.py").write_text(SCRIPT)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    two = keys("two", *settings, "train.devices=2")
+    subprocess.run([sys.executable, tmp_path / "train.py", *two], check=True)
+    assert losses(tmp_path / "two") == pytest.approx(losses(tmp_path / "one"), rel=1e-3)
+    torch.testing.assert_close(
+        weights(tmp_path / "two"), weights(tmp_path / "one"), rtol=0, atol=1e-4
+    )
+
+
+def test_a_generators_key_is_refused(keys):
+    with pytest.raises(RadiError, match="micro_batch_size has no effect"):
+        train_retriever(load_config("dpr", keys("run", "train.micro_batch_size=2")))
