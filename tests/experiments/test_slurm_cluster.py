@@ -156,6 +156,7 @@ def test_training_on_two_nodes_loses_no_step_to_a_warning_or_to_pre_emption(star
     pre_empt()
     assert job.end() == ("COMPLETED", 2), job.output()
 
+    assert "did not stop in time" not in job.output()
     starts = rows("resumed_from")
     assert [row["world_size"] for row in starts] == [2, 2, 2]
     for row, name in zip(starts[1:], ("SIGUSR1", "SIGTERM"), strict=True):
