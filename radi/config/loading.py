@@ -26,7 +26,8 @@ _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", 
 def load_config(recipe: str, overrides: Sequence[str] = ()) -> Config:
     """A shipped recipe or a YAML file, with `overrides` on top."""
     config = with_overrides(_load_recipe(_find_recipe(recipe, Path()), ()), overrides)
-    config.run.dir = config.run.dir or f"runs/{Path(recipe).stem}"
+    if config.run.dir == Config().run.dir:
+        config.run.dir = f"runs/{Path(recipe).stem}"
     return config
 
 

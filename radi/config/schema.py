@@ -13,7 +13,7 @@ from radi.config.training import TrackingConfig, TrainConfig
 
 @dataclass
 class RunConfig:
-    dir: str = key("", "The run folder. Unset: `runs/` and the recipe's name.")
+    dir: str = key("runs/RECIPE", "The run folder; by default named after the recipe.")
 
 
 @dataclass

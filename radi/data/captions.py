@@ -13,7 +13,6 @@ from zlib import crc32
 from radi.console import track, warn
 from radi.data.corpus import read_passages
 from radi.data.records import Example
-from radi.errors import RadiError
 from radi.text.copies import CopyFinder
 from radi.text.inflections import forms, lemmas
 from radi.text.normalise import normalise
@@ -26,14 +25,6 @@ _FEWEST_CONCEPTS, _MOST_CONCEPTS, _MOST_UNUSED = 3, 5, 2
 
 def caption_files(files: Sequence[Path], names: Sequence[str]) -> list[Path]:
     """The corpus files that `names` mean: `coco` stands for `coco.txt.gz`."""
-    for name in names:
-        if not any(name.lower() in _names_of(file) for file in files):
-            known = ", ".join(sorted({_names_of(file)[-1] for file in files}))
-            raise RadiError(
-                f"data.caption_files names {name}, which is not in retrieval.corpus; "
-                + (f"choose from {known}, or " if known else "")
-                + "set data.caption_files=[]"
-            )
     wanted = {name.lower() for name in names}
     return [file for file in files if not wanted.isdisjoint(_names_of(file))]
 

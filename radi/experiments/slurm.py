@@ -146,8 +146,6 @@ def _check_run(config: Config, folder: RunFolder) -> None:
     config = with_absolute_paths(config)
     check_settings(config)
     train = config.train
-    if config.slurm.gpus and train.strategy == "ddp":
-        train = replace(train, precision="auto")  # This machine may have no GPU for fp16.
     place(train, launch=False)
     inputs = read_inputs(config)
     folder.refuse_foreign_files()

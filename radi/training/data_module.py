@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import signal
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from typing import Any
 
 import torch
 from lightning.pytorch import LightningDataModule
@@ -12,9 +11,10 @@ from torch.utils.data import DataLoader, Dataset
 
 from radi.config.schema import Config
 from radi.console import notice
-from radi.data.captions import examples_from_captions
+from radi.data.captions import caption_files, examples_from_captions
 from radi.data.corpus import corpus_files
 from radi.data.records import Example
+from radi.errors import RadiError
 from radi.models.base import Batch, Collator
 from radi.retrieval.search import PassageSearch
 from radi.runs.fingerprint import derive_seed
@@ -24,7 +24,7 @@ from radi.training.hardware import Placement
 from radi.training.inputs import Inputs, pretrains
 from radi.training.order import PairOrder, RandomOrder
 from radi.training.paragraphs import Paragraphs
-from radi.training.signals import STOP_SIGNALS
+from radi.training.signals import obey_only_the_parent
 
 _PARAGRAPHS_FOR_A_VOCABULARY = 20_000
 
@@ -58,13 +58,16 @@ class RetrievalDataModule(LightningDataModule):
             _Steps(order, self._collator, config.seed, parts),
             batch_size=None,
             sampler=range(self._first_step, config.train.steps),
-            collate_fn=list,
+            collate_fn=_unchanged,
             num_workers=placement.workers,
             pin_memory=placement.on_gpu,
-            worker_init_fn=_leave_signals_to_the_trainer,
+            worker_init_fn=obey_only_the_parent,
             generator=torch.Generator(),
         )
-        return chain.from_iterable(loader)
+        for batches in loader:
+            if isinstance(batches, RadiError):
+                self._ranks.fail(batches)
+            yield from batches
 
     def _prepare(self) -> None:
         config, inputs = self.config, self.inputs
@@ -82,25 +85,26 @@ class RetrievalDataModule(LightningDataModule):
         if not (data.caption_examples and self.inputs.train[0].concepts):
             return []
         corpus = corpus_files(retrieval.corpus) if retrieval.corpus else []
-        files = [file for file in corpus if file.name.split(".")[0] in data.caption_files]
-        if absent := sorted(set(data.caption_files) - {file.name.split(".")[0] for file in files}):
+        files = caption_files(corpus, data.caption_files)
+        if absent := [name for name in data.caption_files if not caption_files(files, [name])]:
             notice(f"No examples are made from {', '.join(absent)}: not in retrieval.corpus.")
         guarded = CopyFinder(self.inputs.guarded if retrieval.filter else [])
         return examples_from_captions(files, self.inputs.train, data.caption_examples, guarded)
 
 
-class _Steps(Dataset[list[Batch]]):
+class _Steps(Dataset[list[Batch] | RadiError]):
     def __init__(
         self, order: PairOrder | RandomOrder, collator: Collator, seed: int, parts: list[slice]
     ) -> None:
         self._order, self._collator, self._seed, self._parts = order, collator, seed, parts
 
-    def __getitem__(self, step: int) -> list[Batch]:
+    def __getitem__(self, step: int) -> list[Batch] | RadiError:
         seed = derive_seed(self._seed, "batch", step)
-        return self._collator.training_batches(self._order.examples_at(step), seed, self._parts)
+        try:
+            return self._collator.training_batches(self._order.examples_at(step), seed, self._parts)
+        except RadiError as error:
+            return error  # Raised in a loader process, it would come back with a traceback.
 
 
-def _leave_signals_to_the_trainer(worker: int) -> None:
-    # A scheduler signals every process of a job, and the step in hand still needs its batches.
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+def _unchanged(batches: Any) -> Any:
+    return batches

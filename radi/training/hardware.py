@@ -98,7 +98,7 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
         nodes=nodes,
         batch_size=train.batch_size,
         accumulation=min(accumulation, train.batch_size // world_size),
-        precision=_precision(train.precision, gpus > 0, sharded),
+        precision=_precision(train.precision, gpus > 0, sharded, launch),
         sharded=sharded,
         workers=(2 if gpus else 0) if train.workers is None else train.workers,
     )
@@ -127,8 +127,8 @@ def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
     return LightningEnvironment(), None
 
 
-def _precision(wanted: str, on_gpu: bool, sharded: bool) -> str:
-    if wanted == "fp16" and (sharded or not on_gpu):
+def _precision(wanted: str, on_gpu: bool, sharded: bool, launch: bool) -> str:
+    if wanted == "fp16" and (sharded or (launch and not on_gpu)):
         raise RadiError("train.precision=fp16 needs GPUs and train.strategy=ddp; use auto")
     if wanted != "auto":
         return wanted

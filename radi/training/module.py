@@ -65,7 +65,7 @@ class DiffusionTraining(LightningModule):
     def configure_model(self) -> None:
         for block in self.model.blocks():
             if self.config.train.gradient_checkpointing:
-                block.forward = partial(recomputed, block.forward, use_reentrant=False)  # type: ignore[method-assign]
+                block.forward = partial(recomputed, block.forward, use_reentrant=False)
         if self.placement.sharded:
             for part in (*self.model.blocks(), self.model):
                 fully_shard(part, mesh=self.device_mesh["data_parallel"])  # type: ignore[index]
@@ -140,6 +140,7 @@ class DiffusionTraining(LightningModule):
             stored.model.load_training_state(self._resumed.training_state)
         else:
             stored = first_model(self.config, self._data.inputs, self._data.vocabulary_examples())
+        stored.model.levels(self.config.sample.steps)  # Refuse now what the first evaluation would.
         self.model, self.files = stored.model.train(), small_files(stored)
 
     def _finish_step(self) -> StepReport:

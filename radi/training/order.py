@@ -29,7 +29,8 @@ class PairOrder:
         if epoch != self._epoch:
             self._epoch, self._batches = epoch, self._plan(epoch)
         rng = np.random.default_rng(derive_seed(self._seed, "variation", step))
-        return [self._vary(*self._pairs[index], rng) for index in self._batches[at]]
+        pairs = [self._pairs[index] for index in self._batches[at]]
+        return [self._vary(example, target, rng) for example, target in pairs]
 
     def _plan(self, epoch: int) -> np.ndarray:
         rng = np.random.default_rng(derive_seed(self._seed, "epoch", epoch))

@@ -47,6 +47,7 @@ def plan(config: Config) -> dict[str, Any]:
     with _noting(missing):
         model = first_model(config, inputs, inputs.train).model
         found["parameters"] = sum(weight.numel() for weight in model.parameters())
+        model.levels(config.sample.steps)
     # A vocabulary built from the data also takes in the passages, which are not retrieved here.
     found["parameters_exact"] = config.model.family == "genie" and bool(
         config.model.pretrained or config.train.init

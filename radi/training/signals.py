@@ -6,6 +6,7 @@ import ctypes
 import os
 import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -34,6 +35,20 @@ class StopRequest:
             self.number, self._asked_at = number, time.monotonic()
         elif number == signal.SIGINT and time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
             raise KeyboardInterrupt
+
+
+def obey_only_the_parent(worker: int) -> None:
+    """For loader processes: a scheduler signals them too, but the last step needs its batches."""
+    if not hasattr(signal, "sigwaitinfo"):
+        return
+
+    def wait() -> None:
+        while signal.sigwaitinfo(STOP_SIGNALS).si_pid != os.getppid():
+            pass
+        os._exit(0)
+
+    signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+    threading.Thread(target=wait, daemon=True).start()
 
 
 @contextmanager

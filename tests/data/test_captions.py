@@ -6,7 +6,6 @@ from radi.config.bundled import SAMPLE
 from radi.data.captions import caption_files, examples_from_captions
 from radi.data.datasets import load_split
 from radi.data.records import Example
-from radi.errors import RadiError
 from radi.text.copies import CopyFinder
 from radi.text.inflections import coverage
 
@@ -58,5 +57,4 @@ def test_more_examples_extend_fewer_and_use_their_concepts():
 def test_caption_files_go_by_name_with_or_without_the_ending():
     files = [Path("c/coco.txt.gz"), Path("c/snli.tsv"), Path("c/wordnet.txt")]
     assert caption_files(files, ["snli.tsv", "COCO"]) == files[:2]
-    with pytest.raises(RadiError, match=r"names cocoa.*coco, snli, wordnet"):
-        caption_files(files, ["cocoa"])
+    assert caption_files(files, ["cocoa"]) == []

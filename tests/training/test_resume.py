@@ -23,7 +23,7 @@ from radi.config.bundled import SAMPLE
 from radi.models.checkpoint import read_checkpoint
 
 # Dropout, and so few timesteps that the loss-aware sampler soon leaves its uniform phase.
-STATEFUL = ["model.dropout=0.1", "model.genie.diffusion_steps=4", "eval.every=40"]
+STATEFUL = ["model.dropout=0.1", "model.genie.diffusion_steps=8", "eval.every=40"]
 LONG = [*STATEFUL, "train.steps=120", "train.micro_batch_size=3", "train.checkpoint_every=7"]
 
 

@@ -32,9 +32,7 @@ class Beliefs:
 def form_beliefs(z: Tensor, visible: Tensor, source: Source) -> Beliefs:
     with torch.autocast(z.device.type, enabled=False):
         evidence = z @ source.codes.T
-        words = (evidence + source.log_prior[:, None, None]).softmax(-1) * visible[..., None]
-        # Products with the tiny tail of a sharp belief would be denormal, and slow on a CPU.
-        words = torch.nn.functional.threshold_(words, 1e-9, 0.0)
+        words = probabilities(evidence + source.log_prior[:, None, None]) * visible[..., None]
         matches = words.gather(-1, spread(source.ids, words)) * source.visible[:, None, None]
         continuations = [
             shifted(shifted(matches, offset, -1), offset, -2) * linked[:, None, None]
@@ -49,6 +47,11 @@ def form_beliefs(z: Tensor, visible: Tensor, source: Source) -> Beliefs:
             matches=matches,
             continuations=torch.stack(continuations, dim=-1),
         )
+
+
+def probabilities(logits: Tensor) -> Tensor:
+    """A softmax without its tiny tail, whose products would be denormal and slow on a CPU."""
+    return torch.threshold_(logits.softmax(-1), 1e-9, 0.0)
 
 
 def per_example(values: Tensor, matrices: Tensor) -> Tensor:

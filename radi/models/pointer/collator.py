@@ -142,7 +142,7 @@ def _describe_positions(source: _Source) -> list[tuple[int, int, int, float]]:
 
 
 def _padded(rows: Sequence[Sequence[float]], filler: int, dtype: type = np.int64) -> np.ndarray:
-    table = np.full((len(rows), max(map(len, rows))), filler, dtype=dtype)
+    table: np.ndarray = np.full((len(rows), max(map(len, rows))), filler, dtype=dtype)
     for line, row in zip(table, rows, strict=True):
         line[: len(row)] = row
     return table

@@ -7,6 +7,8 @@ from torch import Tensor, nn
 
 from radi.models.pointer.encoder import Source
 
+# A length that is too long gets filled with repeats. Chosen on CommonGen's holdout.
+_QUANTILE = 0.25
 _LEAST_RELATIVE_PROBABILITY = 0.02
 
 
@@ -28,13 +30,13 @@ class LengthPredictor(nn.Module):
 
 
 def candidate_lengths(logits: Tensor, candidates: int) -> Tensor:
-    """(examples, candidates): the median length, then the plausible ones ever further from it.
+    """(examples, candidates): the lower quartile, then the plausible ones ever further from it.
 
     They repeat where fewer are plausible than are asked for.
     """
     probabilities = logits.softmax(-1)
-    median = (probabilities.cumsum(-1) < 0.5).sum(-1, keepdim=True)
-    offsets = torch.arange(logits.shape[-1], device=logits.device) - median
+    first = (probabilities.cumsum(-1) < _QUANTILE).sum(-1, keepdim=True)
+    offsets = torch.arange(logits.shape[-1], device=logits.device) - first
     floor = _LEAST_RELATIVE_PROBABILITY * probabilities.amax(-1, keepdim=True)
     plausible = (probabilities >= floor) | (offsets == 0)
     shorter_first = (2 * offsets.abs() - (offsets < 0).long()).float()

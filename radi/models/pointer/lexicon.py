@@ -34,6 +34,7 @@ class Lexicon:
     def __init__(self, counts: dict[str, int], tokenizer: Tokenizer) -> None:
         self.counts = counts
         self._tokenizer = tokenizer
+        self._unknown = tokenizer.token_to_id(UNK) or 0
         self._total = max(sum(counts.values()), 1)
         self._ids = {word: index for index, word in enumerate(counts, start=1)}
         self._spelled: dict[str, tuple[list[int], np.ndarray]] = {}
@@ -55,7 +56,7 @@ class Lexicon:
         if word not in self._spelled:
             if len(self._spelled) >= _MOST_REMEMBERED:
                 self._spelled.clear()
-            pieces = self._tokenizer.encode(word).ids or [self._tokenizer.token_to_id(UNK)]
+            pieces = self._tokenizer.encode(word).ids or [self._unknown]
             self._spelled[word] = pieces, _code(word)
         return self._spelled[word]
 

@@ -21,7 +21,7 @@ from radi.diffusion.level import Level
 from radi.diffusion.noise import RowNoise
 from radi.errors import RadiError
 from radi.models.base import Batch, DiffusionModel, Loss
-from radi.models.pointer.beliefs import form_beliefs
+from radi.models.pointer.beliefs import form_beliefs, probabilities
 from radi.models.pointer.collator import LOG_SNR_RANGE, PointerCollator
 from radi.models.pointer.denoiser import Denoiser
 from radi.models.pointer.encoder import Source, SourceEncoder
@@ -148,10 +148,10 @@ class PointerModel(DiffusionModel):
         beliefs = form_beliefs(z, visible, source)
         previous = z.new_zeros(*visible.shape, self.shape.vector_width)
         if batch["self_condition"]:
-            # Autocast would reuse this pass's casts of the weights, which carry no gradient.
             with torch.no_grad():
                 first = self.denoiser(beliefs, log_snr, visible, previous, source)
-                previous = _probabilities(first) @ source.vectors
+                previous = probabilities(first) @ source.vectors
+            # Autocast would reuse that pass's casts of the weights, which carry no gradient.
             torch.clear_autocast_cache()
         logits = self.denoiser(beliefs, log_snr, visible, previous, source)
         wanted = targets.masked_fill(~visible, -100).flatten()
@@ -184,9 +184,9 @@ class PointerModel(DiffusionModel):
         log_snr = x_t.new_full(visible.shape[:2], math.log(level.snr))
         beliefs = form_beliefs(z, visible, source)
         logits = self.denoiser(beliefs, log_snr, visible, state.previous, source)
-        probabilities = _probabilities(logits)
-        state = state._replace(previous=probabilities @ source.vectors, choice=logits.argmax(-1))
-        return (probabilities @ source.codes).flatten(0, 1), state
+        words = probabilities(logits)
+        state = state._replace(previous=words @ source.vectors, choice=logits.argmax(-1))
+        return (words @ source.codes).flatten(0, 1), state
 
     def read_words(self, x0: Tensor, state: _Sampling) -> list[list[str]]:
         assert state.choice is not None
@@ -202,10 +202,6 @@ class PointerModel(DiffusionModel):
 
 def _within(lengths: Tensor, longest: int) -> Tensor:
     return torch.arange(longest, device=lengths.device) < lengths[..., None]
-
-
-def _probabilities(logits: Tensor) -> Tensor:
-    return F.threshold_(logits.softmax(-1), 1e-9, 0.0)  # No denormals: see `form_beliefs`.
 
 
 def _target_counts(examples: Sequence[Example]) -> dict[str, int]:
