@@ -4,9 +4,13 @@ BIN := .venv/bin
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt $(COMPILE)
 
-.PHONY: install demo test test-full test-gpu lint
+.PHONY: install install-all demo test test-full test-gpu lint docs
 
 install: .venv/installed
+
+# Pyserini is large and needs Java 21, so its tests skip without this.
+install-all: .venv/installed-dev
+	$(INSTALL) --quiet --editable ".[lucene]"
 
 demo: install
 	@$(BIN)/radi demo $(if $(DATA),--data "$(DATA)")
@@ -14,7 +18,7 @@ demo: install
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m "not slow and not gpu"
 
-test-full: .venv/installed-dev
+test-full: install-all
 	$(BIN)/pytest -n 2 -m "not gpu"
 
 test-gpu: .venv/installed-dev
@@ -25,6 +29,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python -m radi.config.reference > docs/configuration.md
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit("radi needs Python 3.10 or later; try make PYTHON=python3.12" if sys.version_info < (3, 10) else 0)'

@@ -4,7 +4,7 @@ from radi.models.base import DiffusionModel
 
 
 def family_class(name: str) -> type[DiffusionModel]:
-    """Imported on demand, since `genie` brings in transformers."""
+    """Imported on demand: a run needs only one."""
     if name == "genie":
         from radi.models.genie.model import GenieModel
 

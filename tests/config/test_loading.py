@@ -1,7 +1,9 @@
 import pytest
+from support import ROOT
 
 from radi import RadiError
 from radi.config.loading import load_config, recipe_names, to_yaml
+from radi.config.reference import reference
 
 
 @pytest.mark.parametrize("recipe", recipe_names())
@@ -83,3 +85,7 @@ def test_a_bad_recipe_is_refused_by_file_and_place(tmp_path, text, message):
     with pytest.raises(RadiError, match=r"mine\.yaml") as refusal:
         load_config(str(tmp_path / "mine.yaml"))
     assert message in str(refusal.value)
+
+
+def test_the_documented_keys_are_the_schemas():
+    assert (ROOT / "docs/configuration.md").read_text() == reference(), "run `make docs`"
