@@ -37,6 +37,10 @@ def train(
 
         job = submit(config)
         print_json({"job": job}) if as_json else print(job)
+    elif config.retrieval.fine_tune:
+        from radi.training.retriever import train_retriever
+
+        train_retriever(config)
     else:
         from radi.cli.tables import print_report
         from radi.training import run

@@ -17,6 +17,7 @@ from omegaconf.errors import OmegaConfBaseException
 from radi.config.bundled import RECIPES
 from radi.config.keys import Key, all_keys, flatten
 from radi.config.schema import Config
+from radi.config.yaml_file import read_yaml
 from radi.errors import RadiError, first_line
 
 _COMMAND_LINE = "command line"
@@ -99,25 +100,11 @@ def _find_recipe(recipe: str, beside: Path) -> Path:
 def _load_recipe(path: Path, extended_by: tuple[Path, ...]) -> Config:
     if path.resolve() in extended_by:
         raise RadiError(f"{path}: extends itself; name another recipe under 'extends'")
-    settings = _read_yaml(path)
+    settings = read_yaml(path)
     config = Config()
     if (base := settings.pop("extends", None)) is not None:
         config = _load_recipe(_find_recipe(str(base), path.parent), (*extended_by, path.resolve()))
     return with_settings(config, settings, str(path))
-
-
-def _read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        # Given bytes, the parser finds byte-order marks and UTF-16 by itself.
-        settings = yaml.safe_load(path.read_bytes())
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise RadiError(f"{path}, line {line}: {error.problem}; mend the YAML there") from error
-    except yaml.YAMLError as error:
-        raise RadiError(f"{path}: {first_line(error)}; save it as UTF-8 text") from error
-    if not isinstance(settings, dict | None):
-        raise RadiError(f"{path}: is not a recipe; write 'key: value' lines, as in configs/")
-    return settings or {}
 
 
 def _find_key(name: str, origin: str) -> Key:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 
 _SEPARATORS = re.compile(r"[\s,;#\[\]\"]+")
 _PART_OF_SPEECH = re.compile(r"(?<=.)_[nv]$")
@@ -10,5 +11,6 @@ _PART_OF_SPEECH = re.compile(r"(?<=.)_[nv]$")
 
 def parse_concepts(text: str) -> tuple[str, ...]:
     """Lower-case concepts from `dog catch`, `Dog, catch`, `dog_N#catch_V` or `['dog', 'catch']`."""
-    words = (word.strip("'") for word in _SEPARATORS.split(text.lower()))
+    composed = unicodedata.normalize("NFC", text).lower()
+    words = (word.strip("'") for word in _SEPARATORS.split(composed))
     return tuple(_PART_OF_SPEECH.sub("", word) for word in words if word)

@@ -23,6 +23,7 @@ from radi.runs.folder import RunFolder
 from radi.training.checks import check_settings, with_absolute_paths
 from radi.training.hardware import place
 from radi.training.inputs import read_inputs
+from radi.training.retriever import retriever_to_train
 from radi.training.starting import resume_step
 
 _BODY = Path(__file__).with_name("slurm_job.sh")
@@ -148,6 +149,8 @@ def _check_run(config: Config, folder: RunFolder) -> None:
     train = config.train
     place(train, launch=False)
     inputs = read_inputs(config)
+    if config.retrieval.fine_tune:
+        retriever_to_train(config)
     folder.refuse_foreign_files()
     if folder.exists():
         folder.identity()

@@ -13,6 +13,7 @@ from radi.config.data import DataConfig
 from radi.console import notice
 from radi.data.datasets import data_name, input_lines_per_example, load_split
 from radi.data.records import Example
+from radi.errors import RadiError
 from radi.evaluation.outputs import assess
 from radi.generation.loaded import DiffusionGenerator
 from radi.generation.locating import run_of
@@ -38,6 +39,11 @@ def evaluate(generator: DiffusionGenerator, out: Path, ranks: Ranks | None = Non
     """Evaluate on `eval.split`. The ranks share the examples, and the first scores them."""
     ranks = ranks or Ranks()
     config = generator.config
+    if config.data.path == generator.stored.config.data.path and Path(config.data.path).is_file():
+        raise RadiError(
+            f"{config.data.path}: the model was trained on this file; "
+            "give data.path=FILE_OR_FOLDER with other examples"
+        )
     whole = read_split(config.data, config.eval.split)
     search = generator.search(sentence for example in whole for sentence in example.references)
     examples, removed = ranks.on_first(lambda: search.attach(whole[: config.eval.limit]))

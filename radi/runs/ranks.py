@@ -40,11 +40,12 @@ class Ranks:
 
     def on_each(self, work: Callable[[], T]) -> list[T]:
         """Every rank's result. A RadiError on any rank ends all, and the first one reports it."""
+        if self.size == 1:
+            return [work()]
+        dist.barrier(self._group)  # The group must exist before anyone starts on long work.
         try:
             outcome: T | RadiError = work()
         except RadiError as error:
-            if self.size == 1:
-                raise
             outcome = RadiError(str(error))
         results = []
         for result in self.gather(outcome):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 _CLITIC = r"'(?:s|re|ve|ll|d|m)\b"
@@ -34,7 +35,7 @@ FUNCTION_WORDS = frozenset(
 
 def split_words(text: str) -> list[str]:
     """Lower-case words and punctuation marks, without the closing full stop."""
-    words = _TOKEN.findall(text.lower().replace("\u2019", "'"))
+    words = _TOKEN.findall(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'"))
     while words and words[-1] == ".":
         words.pop()
     return words

@@ -105,6 +105,8 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
 
 
 def tune_process(placement: Placement) -> None:
+    # Despite its name this switch covers the CPU, whose fused bf16 backward pass is the slower.
+    torch.backends.cuda.enable_flash_sdp(placement.on_gpu or placement.precision != "bf16")
     if placement.on_gpu:
         torch.set_float32_matmul_precision("highest" if placement.precision == "fp32" else "high")
     elif platform.libc_ver()[0] == "glibc":

@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from torch import nn
+
 from radi.config.schema import Config
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -17,6 +19,7 @@ from radi.runs.folder import RunFolder
 from radi.training.checks import check_settings, with_absolute_paths
 from radi.training.hardware import place
 from radi.training.inputs import Inputs, read_inputs
+from radi.training.retriever import retriever_to_train
 from radi.training.starting import first_model, resume_step
 
 _TRIAL = Example(("dog",), ("A dog runs.",))
@@ -45,15 +48,21 @@ def plan(config: Config) -> dict[str, Any]:
         folder.refuse_foreign_files()
         found["resumes_from"] = resume_step(folder, config, inputs, tidy=False)
     with _noting(missing):
-        model = first_model(config, inputs, inputs.train).model
-        found["parameters"] = sum(weight.numel() for weight in model.parameters())
-        model.levels(config.sample.steps)
+        found["parameters"] = sum(weight.numel() for weight in _model(config, inputs).parameters())
     # A vocabulary built from the data also takes in the passages, which are not retrieved here.
-    found["parameters_exact"] = config.model.family == "genie" and bool(
-        config.model.pretrained or config.train.init
+    found["parameters_exact"] = config.retrieval.fine_tune or (
+        config.model.family == "genie" and bool(config.model.pretrained or config.train.init)
     )
     trial = measure(_TRIAL.references, [_TRIAL], config.eval.metrics, config.eval.protocol)
     return found | {"missing": list(dict.fromkeys(missing)), "missing_metrics": trial.missing}
+
+
+def _model(config: Config, inputs: Inputs) -> nn.Module:
+    if config.retrieval.fine_tune:
+        return retriever_to_train(config)
+    model = first_model(config, inputs, inputs.train).model
+    model.levels(config.sample.steps)
+    return model
 
 
 @contextmanager

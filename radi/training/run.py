@@ -63,6 +63,7 @@ def train(config: Config) -> Evaluation | None:
         if not ranks.is_first:
             return None
         row = {key: evaluation.report[key] for key in ("protocol", "count", "scores", "missing")}
+        row["unfiltered"] = generator.unfiltered
         recorder.record(inputs.final_split, config.train.steps, row)
         return evaluation
 

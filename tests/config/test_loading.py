@@ -76,6 +76,8 @@ def test_a_recipe_extends_another_however_it_was_saved(tmp_path, encoding):
         ("train:\n  stepz: 3\n", "unknown key 'train.stepz'; did you mean train.steps?"),
         ("seed: 1\ntrain: [\n", "line 3"),
         ("- a list\n", "is not a recipe"),
+        ("", "is not a recipe"),
+        ("train:\n  steps: 3\nseed: 1\ntrain:\n  clip: 1\n", "line 4: 'train' is given twice"),
         ("extends: mine.yaml\n", "extends itself"),
         ("seed: !!python/object/apply:os.getpid []\n", "line 1"),
     ],

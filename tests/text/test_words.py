@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from radi.data.concepts import parse_concepts
 from radi.text.words import split_words, write_sentence
 
 
@@ -50,3 +51,8 @@ def test_joining_keeps_every_letter_and_closes_the_sentence(words):
     if sentence:
         assert next(c for c in sentence if c.isalpha()).isupper()
         assert sentence.rstrip('")')[-1] in ".!?"
+
+
+def test_a_decomposed_accent_reads_like_a_composed_one():
+    assert split_words("Cafe\u0301 open.") == ["caf\u00e9", "open"]
+    assert parse_concepts("cafe\u0301, open") == ("caf\u00e9", "open")

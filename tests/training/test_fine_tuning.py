@@ -41,6 +41,7 @@ def test_a_single_file_is_trained_on_without_a_final_evaluation(radi_cli, tmp_pa
     assert (result.status, result.out) == (0, "")
     assert (tmp_path / "model/model.safetensors").exists()
     assert not (tmp_path / "eval").exists()
+    assert "was trained on this file" in radi_cli("evaluate", tmp_path).refusal()
 
 
 @pytest.mark.parametrize("part", ["", "model", "checkpoints/step-0000006.ckpt"])

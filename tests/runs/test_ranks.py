@@ -1,0 +1,27 @@
+import sys
+
+from runs_support import finish, started
+
+SCRIPT = """
+import sys, time
+from datetime import timedelta
+import torch.distributed as dist
+from radi.runs.ranks import Ranks
+
+dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=int(sys.argv[1]), world_size=2)
+dist.distributed_c10d._set_pg_timeout(timedelta(seconds=0.2))
+ranks = Ranks()
+print(ranks.on_first(lambda: time.sleep(1.5) or "slow"))
+print(ranks.share_out(range(5), lambda items: [(item, ranks.rank) for item in items]))
+"""
+
+
+def test_ranks_outwait_the_jobs_time_out_and_take_each_item_once(tmp_path):
+    def rank(number):
+        return [sys.executable, "-c", SCRIPT, str(number), str(tmp_path / "rendezvous")]
+
+    with started(rank(1)) as second:
+        ours, _ = finish(rank(0))
+        theirs, _ = second.communicate(timeout=120)
+    expected = ["slow", "[(0, 0), (1, 1), (2, 0), (3, 1), (4, 0)]"]
+    assert ours.splitlines()[-2:] == theirs.splitlines()[-2:] == expected
