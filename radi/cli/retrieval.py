@@ -112,7 +112,8 @@ def search(
     config.index = str(index)
     config.kind = _checked(kind) if kind else read_index(index.expanduser()).plan.kind
     _refuse_unused(config.kind, dense)
-    asked = read_queries(queries) if queries else [query or ""]
+    # An argument may hold bytes that are not text.
+    asked = read_queries(queries) if queries else [(query or "").encode(errors="replace").decode()]
     for text, hits in zip(asked, search_index(config, asked), strict=True):
         if json:
             fields = ("id", "text", "score", "source")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import re
+import unicodedata
 from functools import lru_cache
 
 import Stemmer
@@ -25,7 +26,7 @@ _STEMMER = Stemmer.Stemmer("porter", 0)
 
 
 def terms(text: str) -> list[str]:
-    found = _WORD.findall(text.lower().replace("\u2019", "'"))
+    found = _WORD.findall(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'"))
     words = (word.removesuffix("'s") for word in found)
     # Lucene leaves words of one or two letters alone.
     return [

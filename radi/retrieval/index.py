@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -78,7 +78,7 @@ def read_record(path: Path) -> Index:
         sides = saved["towers"]
         towers = Towers(Tower(**sides["passage"]), Tower(**sides["query"])) if sides else None
         recorded = {key.name: saved[key.name] for key in fields(Plan)}
-        plan = Plan(**recorded | {"towers": towers})
+        plan = replace(Plan(**recorded), towers=towers)
         return Index(path.parent, plan, saved.get("passages", 0), dict(saved.get("sizes", {})))
     except (KeyError, TypeError, ValueError) as error:
         raise RadiError(f"{path} does not describe an index; name another folder") from error

@@ -53,7 +53,8 @@ class Selector:
             ranks = np.lexsort((hits.positions, -scores))
         if self._config.select != "rank":
             stop = self._config.select == "cover-stop"
-            ranks = ranks[cover(concepts_of(example), [texts[at] for at in ranks], count, stop)]
+            ranked = [texts[at] for at in ranks.tolist()]
+            ranks = ranks[cover(concepts_of(example), ranked, count, stop)]
         return Ranking(hits.positions[ranks[:count]], scores[ranks[:count]])
 
     @cached_property

@@ -71,7 +71,10 @@ class PassageStore:
         found: dict[int, Passage] = {}
         for home in np.unique(homes):
             here = wanted[homes == home]
-            rows = self._segments[home].take(here - self.starts[home])
+            # Given a NumPy array, Arrow would spend time on importing pandas.
+            offsets = pa.py_buffer(here - self.starts[home])
+            indices = pa.Array.from_buffers(pa.int64(), len(here), [None, offsets])
+            rows = self._segments[home].take(indices)
             columns = (column.to_pylist() for column in rows.columns)
             found.update(zip(here.tolist(), map(Passage, *columns), strict=True))
         return [found[position] for position in wanted.tolist()]

@@ -66,6 +66,7 @@ def test_hits_follow_the_formula_however_the_corpus_is_cut(monkeypatch, passages
         ("The dog's owners are RUNNING", ["dog", "owner", "run"]),
         ("a t-shirt, 3.5 km; U.S. don\u2019t", ["t", "shirt", "3.5", "km", "u.", "don't"]),
         ("café us 犬猫", ["café", "us", "犬", "猫"]),
+        ("cafe\u0301\u00a0dog", ["café", "dog"]),
         ("to be or not to be", []),
     ],
 )

@@ -42,13 +42,13 @@ class Towers(NamedTuple):
 
 def find_towers(config: RetrievalConfig, recorded: Towers | None = None) -> Towers:
     """The encoders that `config` names. An index's `recorded` ones fill in what it leaves unset."""
-    usual = (_fine_tuned(config.encoder) if config.encoder else None) or recorded
-    passage = config.encoder or DEFAULT_ENCODER
-    query = passage
-    if usual and not (config.encoder and usual is recorded):
-        passage, query = usual.passage.name, usual.query.name
-    elif usual and usual.query.name != usual.passage.name:
-        query = usual.query.name
+    fine_tuned = _fine_tuned(config.encoder) if config.encoder else None
+    usual = fine_tuned or recorded
+    passage = query = config.encoder or (recorded.passage.name if recorded else DEFAULT_ENCODER)
+    if fine_tuned:
+        passage, query = fine_tuned.passage.name, fine_tuned.query.name
+    elif recorded and recorded.query.name != recorded.passage.name:
+        query = recorded.query.name
     query = config.query_encoder or query
     return Towers(
         _tower(passage, "passage", config.pooling, config.passage_prefix, usual and usual.passage),
