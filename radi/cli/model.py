@@ -46,6 +46,10 @@ def generate(
     input_file: Annotated[
         Path | None, typer.Option("--input", help="A file of inputs, a line each.")
     ] = None,
+    template: Annotated[
+        str | None, typer.Option(help='Fixed words and gaps, such as "A boy ... in the park."')
+    ] = None,
+    count: Annotated[int, typer.Option(min=1, help="Different sentences for each input.")] = 1,
     as_json: Json = False,
 ) -> None:
     """Write a sentence for a set of concepts."""
@@ -62,8 +66,11 @@ def generate(
     generator = load_generator(model, settings)
     if generator.unfiltered:
         warn("UNFILTERED: references may have reached this model")
-    for record in generator.records(inputs):
-        print_json(record) if as_json else print(record["prediction"])
+    for record in generator.records(inputs, template=template, count=count):
+        if as_json:
+            print_json(record)
+        else:
+            print(record["prediction"], *record.get("alternatives", ()), sep="\n")
 
 
 def export(

@@ -47,6 +47,12 @@ class SampleConfig:
     temperature: float = key(
         1.0, "Scales the sampler's noise; 1 is the exact reverse process.", minimum=0
     )
+    length: int | None = key(
+        None,
+        "Words and punctuation marks of each output, without the closing full stop. "
+        "Unset: the model chooses.",
+        minimum=1,
+    )
     batch_size: int = key(128, "Samples drawn at once. It does not change them.", minimum=1)
 
 

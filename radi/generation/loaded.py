@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from radi.generation.locating import open_model
 from radi.generation.writing import DiffusionWriter, Output
 from radi.models.storage import StoredModel
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
+from radi.runs.fingerprint import derive_seed
 
 FOR_GENERATING = ("seed", "retrieval.", "sample.", "eval.weights")
 FOR_EVALUATING = (
@@ -27,6 +29,7 @@ FOR_EVALUATING = (
     *(f"data.{name}" for name in ("path", "source_column", "target_column")),
     *(f"eval.{name}" for name in ("metrics", "protocol", "limit", "split", "oracle")),
 )
+_TEMPERATURES_FOR_VARIETY = (0.2, 0.5, 1.0)
 
 
 class DiffusionGenerator:
@@ -37,17 +40,33 @@ class DiffusionGenerator:
         self.model = stored.model.to(device).eval()
         self._writer = DiffusionWriter(self.model, config.sample, config.seed)
 
-    def generate(self, inputs: Iterable[Sequence[str] | str]) -> list[str]:
-        """A sentence for each input: a list of concepts, or a line of text."""
-        return [record["prediction"] for record in self.records(inputs)]
+    def generate(
+        self, inputs: Iterable[Sequence[str] | str], *, template: str | None = None
+    ) -> list[str]:
+        """A sentence for each input: a list of concepts, or a line of text.
 
-    def records(self, inputs: Iterable[Sequence[str] | str]) -> list[dict[str, Any]]:
-        """Like `generate`, but each sentence comes with its concepts and passages."""
+        A `template` such as "A boy ... in the park." keeps its words, and its gaps are filled.
+        """
+        return [record["prediction"] for record in self.records(inputs, template=template)]
+
+    def records(
+        self, inputs: Iterable[Sequence[str] | str], *, template: str | None = None, count: int = 1
+    ) -> list[dict[str, Any]]:
+        """Like `generate`, but each sentence comes with its concepts and passages.
+
+        With a `count` above 1, `alternatives` holds the next best of that many different sentences.
+        """
         if isinstance(inputs, str):
             raise RadiError('generate takes a list of inputs, such as [["dog", "frisbee"]]')
         examples = [self._example(given, number) for number, given in enumerate(inputs, start=1)]
         examples = self._search.attach(examples).examples
-        return list(map(self.record, examples, self.write(examples)))
+        writer = DiffusionWriter(self.model, self.config.sample, self.config.seed, template)
+        outputs = writer.write(examples)
+        records = list(map(self.record, examples, outputs))
+        if count > 1:
+            for record, example, output in zip(records, examples, outputs, strict=True):
+                record["alternatives"] = self._alternatives(example, output, template, count - 1)
+        return records
 
     def write(self, examples: Sequence[Example]) -> list[Output]:
         return self._writer.write(examples)
@@ -87,6 +106,23 @@ class DiffusionGenerator:
     @cached_property
     def _search(self) -> PassageSearch:
         return self.search()
+
+    def _alternatives(
+        self, example: Example, output: Output, template: str | None, wanted: int
+    ) -> list[str]:
+        """Other sentences than the output's, from ever noisier samples while there are too few."""
+        found, settings = output.ranking, self.config.sample
+        for temperature in _TEMPERATURES_FOR_VARIETY:
+            if len(found) > wanted:
+                break
+            noisier = max(temperature, settings.temperature)
+            settings = replace(settings, temperature=noisier, candidates=4 * wanted)
+            seed = derive_seed(self.config.seed, temperature)
+            (more,) = DiffusionWriter(self.model, settings, seed, template).write([example])
+            found = list(dict.fromkeys([*found, *filter(None, more.ranking)]))
+        if len(found) <= wanted:
+            warn(f"the model gave only {len(found)} different sentence(s) for '{example.query}'")
+        return found[1 : wanted + 1]
 
     def _example(self, given: Sequence[str] | str, number: int) -> Example:
         text = given if isinstance(given, str) else " ".join(given)

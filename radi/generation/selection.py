@@ -15,12 +15,17 @@ _REPEAT_PENALTY = 0.2
 _NGrams = list[Counter[tuple[str, ...]]]
 
 
-def choose(candidates: Sequence[str], concepts: Sequence[str], passages: Sequence[str]) -> str:
-    """The candidate that agrees most with the others and the passages, uses the concepts, and
-    repeats itself least. The earlier one wins a tie."""
+def ranked(
+    candidates: Sequence[str], concepts: Sequence[str], passages: Sequence[str]
+) -> list[str]:
+    """The different candidates, best first; an empty one only if there is no other.
+
+    The best agrees most with the others and the passages, uses the concepts, and repeats itself
+    least. The earlier one wins a tie.
+    """
     written = [candidate for candidate in candidates if candidate]
     if len(set(written)) <= 1:
-        return written[0] if written else ""
+        return written[:1] or [""]
     grams = [_ngrams(text) for text in (*written, *passages)]
 
     def merit(at: int) -> float:
@@ -32,7 +37,8 @@ def choose(candidates: Sequence[str], concepts: Sequence[str], passages: Sequenc
             - _REPEAT_PENALTY * repeated_content_words(written[at])
         )
 
-    return written[max(range(len(written)), key=merit)]
+    order = sorted(range(len(written)), key=merit, reverse=True)
+    return list(dict.fromkeys(written[at] for at in order))
 
 
 def describe_selection(candidates: int) -> str:

@@ -13,17 +13,23 @@ from radi.console import Progress
 from radi.data.records import Example
 from radi.diffusion.noise import RowNoise
 from radi.diffusion.samplers import sample
-from radi.generation.selection import choose
-from radi.models.base import DiffusionModel
+from radi.generation.canvases import canvases_for, filled
+from radi.generation.selection import ranked
+from radi.models.base import Canvas, DiffusionModel
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import write_sentence
 
 
 class Output(NamedTuple):
-    sentence: str
+    ranking: list[str]
+    """The different candidates, best first."""
     candidates: list[str]
     passages_read: int
     truncated: bool
+
+    @property
+    def sentence(self) -> str:
+        return self.ranking[0]
 
 
 class Generator(Protocol):
@@ -32,8 +38,10 @@ class Generator(Protocol):
 
 
 class DiffusionWriter:
-    def __init__(self, model: DiffusionModel, settings: SampleConfig, seed: int) -> None:
-        self._model, self._settings, self._seed = model, settings, seed
+    def __init__(
+        self, model: DiffusionModel, settings: SampleConfig, seed: int, template: str | None = None
+    ) -> None:
+        self._model, self._settings, self._seed, self._template = model, settings, seed, template
         self._collator = model.collator()
 
     def write(self, examples: Sequence[Example]) -> list[Output]:
@@ -50,9 +58,10 @@ class DiffusionWriter:
     def _write_batch(self, examples: Sequence[Example]) -> list[Output]:
         model, settings, count = self._model, self._settings, self._settings.candidates
         device = next(model.parameters()).device
+        canvases = [canvas for example in examples for canvas in self._canvases(example)]
         batch = {
             name: value.to(device) if isinstance(value, torch.Tensor) else value
-            for name, value in self._collator.sampling_batch(examples, count).items()
+            for name, value in self._collator.sampling_batch(examples, count, canvases).items()
         }
         noise = RowNoise(
             [derive_seed(self._seed, e.query, number) for e in examples for number in range(count)]
@@ -67,12 +76,26 @@ class DiffusionWriter:
             temperature=settings.temperature,
             variance=model.reverse_variance,
         )
-        sentences = [write_sentence(words) for words in model.read_words(x0, state)]
+        rows = model.read_words(x0, state)
+        sentences = list(map(write_sentence, map(filled, canvases, rows) if canvases else rows))
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for at, (example, (read, truncated)) in enumerate(zip(examples, fitted, strict=True)):
             candidates = sentences[at * count : (at + 1) * count]
             passages = [passage.text for passage in example.passages[:read]]
-            chosen = choose(candidates, example.concepts, passages)
-            outputs.append(Output(chosen, candidates, read, bool(truncated)))
+            ranking = ranked(candidates, example.concepts, passages)
+            outputs.append(Output(ranking, candidates, read, bool(truncated)))
         return outputs
+
+    def _canvases(self, example: Example) -> list[Canvas]:
+        settings = self._settings
+        if self._template is None and settings.length is None:
+            return []
+        return canvases_for(
+            example,
+            settings.candidates,
+            self._template,
+            settings.length,
+            self._collator.longest_output,
+            derive_seed(self._seed, example.query),
+        )

@@ -19,6 +19,11 @@ Batch = dict[str, Any]
 """Tensors and plain values. `passages_read` and `truncated`, a tensor each with an entry per
 example, say how many passages fitted and whether any of the source was lost."""
 
+Canvas = list[str | None]
+"""An output's places: each holds a fixed word, or None for one that the model writes."""
+FREE = -1
+"""Stands for None in a canvas of ids."""
+
 
 class Loss(NamedTuple):
     """One part's share of the global batch: added over all parts, each value is a batch mean."""
@@ -41,8 +46,17 @@ class Collator(Protocol):
         batch shares is fixed before it is split.
         """
 
-    def sampling_batch(self, examples: Sequence[Example], candidates: int) -> Batch:
-        """The sources of `examples`, each once. References are not read."""
+    @property
+    def longest_output(self) -> int:
+        """The most places that a canvas can have."""
+
+    def sampling_batch(
+        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+    ) -> Batch:
+        """The sources of `examples`, each once, and a canvas for every row or for none.
+
+        References are not read.
+        """
 
 
 class DiffusionModel(nn.Module, ABC):
@@ -114,4 +128,7 @@ class DiffusionModel(nn.Module, ABC):
 
     @abstractmethod
     def read_words(self, x0: Tensor, state: Any) -> list[list[str]]:
-        """Each row's whole words and punctuation marks, from the last estimate."""
+        """Each row's whole words and punctuation marks, from the last estimate.
+
+        With a canvas, they are one for each of its free places.
+        """

@@ -33,9 +33,10 @@ FUNCTION_WORDS = frozenset(
 )
 
 
-def split_words(text: str) -> list[str]:
+def split_words(text: str, keep_case: bool = False) -> list[str]:
     """Lower-case words and punctuation marks, without the closing full stop."""
-    words = _TOKEN.findall(unicodedata.normalize("NFC", text).lower().replace("\u2019", "'"))
+    text = unicodedata.normalize("NFC", text).replace("\u2019", "'")
+    words = _TOKEN.findall(text if keep_case else text.lower())
     while words and words[-1] == ".":
         words.pop()
     return words

@@ -1,6 +1,10 @@
-from radi.generation.selection import choose
+from radi.generation.selection import ranked
 
 CONCEPTS = ["dog", "catch", "frisbee"]
+
+
+def choose(*arguments):
+    return ranked(*arguments)[0]
 
 
 def test_the_candidate_that_agrees_with_the_others_wins():

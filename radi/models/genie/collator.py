@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, cast
 
 import torch
@@ -13,7 +14,8 @@ from torch import Tensor
 
 from radi.data.records import Example
 from radi.diffusion.noise import RowNoise
-from radi.models.base import Batch
+from radi.errors import RadiError
+from radi.models.base import FREE, Batch, Canvas
 from radi.models.genie.settings import Settings
 from radi.models.source import fit_source
 from radi.models.tokenizer import CLS, MASK, PAD, SEP
@@ -41,8 +43,19 @@ class PairCollator:
     ) -> list[Batch]:
         return [self._training_part(examples, seed, range(len(examples))[part]) for part in parts]
 
-    def sampling_batch(self, examples: Sequence[Example], candidates: int) -> Batch:
-        return {**self._source_batch(list(map(self._source, examples))), "candidates": candidates}
+    @property
+    def longest_output(self) -> int:
+        return self.settings.target_length - len(self._framed([]))
+
+    def sampling_batch(
+        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+    ) -> Batch:
+        batch = {**self._source_batch(list(map(self._source, examples))), "candidates": candidates}
+        if canvases:
+            rows = list(map(self._canvas_ids, canvases))
+            batch["fixed"] = self._padded(rows, self.settings.target_length)
+            batch["whole_words"] = self._whole_words
+        return batch
 
     def words(self, ids: Sequence[int]) -> list[str]:
         """Whole words: pieces are joined, and tokens such as [PAD] are left out."""
@@ -77,8 +90,27 @@ class PairCollator:
         }
 
     def _pair(self, example: Example, generator: random.Random) -> tuple[Source, list[int]]:
-        target = self._encode(example.references[0])[: self.settings.target_length - 2]
-        return self._source(example), [self.cls, *target, self.sep]
+        target = self._encode(example.references[0])[: self.longest_output]
+        return self._source(example), self._framed(target)
+
+    def _framed(self, target: list[int]) -> list[int]:
+        return [self.cls, *target, self.sep]
+
+    def _canvas_ids(self, canvas: Canvas) -> list[int]:
+        ids = [token for word in canvas for token in (self._encode(word) if word else [FREE])]
+        if len(ids) > self.longest_output:
+            raise RadiError(
+                f"the template and its gaps take {len(ids)} tokens, but this model writes at most "
+                f"{self.longest_output}; shorten it, or set a lower sample.length"
+            )
+        return self._framed(ids)
+
+    @cached_property
+    def _whole_words(self) -> Tensor:
+        """Which tokens can stand in a canvas's free place."""
+        ids = range(self.settings.vocabulary)
+        pieces = (self.tokenizer.id_to_token(token) or PAD for token in ids)
+        return torch.tensor([not (p.startswith("##") or _NOT_A_WORD.fullmatch(p)) for p in pieces])
 
     def _source(self, example: Example) -> Source:
         query, passages, truncated = fit_source(
@@ -122,6 +154,9 @@ class ParagraphCollator(PairCollator):
         start = generator.randrange(max(len(window) - size, 1))
         ids = [*window[:start], self.mask, *window[start + size :]]
         return Source(ids, 0, len(tokens) > longest), window[start : start + size]
+
+    def _framed(self, target: list[int]) -> list[int]:
+        return target
 
     def _source(self, example: Example) -> Source:
         """The gap is at the first "[MASK]" of the text, or else at its end."""

@@ -21,7 +21,7 @@ from radi.diffusion.samplers import neighbour_beta_variance
 from radi.diffusion.schedule import SqrtSchedule
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
-from radi.models.base import Batch, DiffusionModel, Loss
+from radi.models.base import FREE, Batch, DiffusionModel, Loss
 from radi.models.genie.attention import KeysValues
 from radi.models.genie.bert import settings_around_bert, start_from_bert
 from radi.models.genie.collator import PairCollator, ParagraphCollator
@@ -41,6 +41,7 @@ class SamplingState(NamedTuple):
     keys_values: list[KeysValues]
     visible: Tensor | None
     distance_bias: Tensor
+    fixed: Tensor | None  # The canvases' token ids.
 
 
 class GenieModel(DiffusionModel):
@@ -159,7 +160,10 @@ class GenieModel(DiffusionModel):
         memory, visible = self._encode(batch["source_ids"], batch["source_mask"])
         bias = distance_bias(self.words.weight)
         x_t = noise.draw(self.settings.target_length, self.settings.embedding_width).to(bias)
-        return temperature * x_t, SamplingState(self.denoiser.keys_values(memory), visible, bias)
+        if "fixed" in batch:
+            bias = bias.masked_fill(~batch["whole_words"], -torch.inf)
+        keys_values = self.denoiser.keys_values(memory)
+        return temperature * x_t, SamplingState(keys_values, visible, bias, batch.get("fixed"))
 
     def estimate(
         self, x_t: Tensor, level: Level, state: SamplingState
@@ -168,11 +172,19 @@ class GenieModel(DiffusionModel):
         x0 = self._x0(self.denoiser(x_t, t, state.keys_values, state.visible), x_t, t)
         if self.settings.clamp:
             x0 = full_precision(self.words(best_rows(x0, self.words.weight, state.distance_bias)))
+        if state.fixed is not None:
+            known = self.words(state.fixed.clamp(min=0))
+            x0 = torch.where((state.fixed == FREE)[..., None], x0, known)
         return x0, state
 
     def read_words(self, x0: Tensor, state: SamplingState) -> list[list[str]]:
-        bias = self.rounding_bias if self.settings.imported else state.distance_bias
-        return list(map(self.collator().words, best_rows(x0, self.words.weight, bias).tolist()))
+        as_genie = self.settings.imported and state.fixed is None
+        bias = self.rounding_bias if as_genie else state.distance_bias
+        rows = list(best_rows(x0, self.words.weight, bias).cpu())
+        if state.fixed is not None:
+            rows = [ids[fixed == FREE] for ids, fixed in zip(rows, state.fixed.cpu(), strict=True)]
+        words = self.collator().words
+        return [words(ids.tolist()) for ids in rows]
 
     def _encode(self, source_ids: Tensor, source_mask: Tensor) -> tuple[Tensor, Tensor | None]:
         """The memory, and which of it cross-attention may see."""

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from radi.data.records import Example
-from radi.models.base import Batch
+from radi.models.base import FREE, Batch, Canvas
 from radi.models.pointer.lexicon import CODE_WIDTH, Lexicon
 from radi.models.source import fit_source
 from radi.text.inflections import forms
@@ -50,6 +50,10 @@ class PointerCollator:
         self._source_length, self._target_length = source_length, target_length
         self._draws = noise_draws
 
+    @property
+    def longest_output(self) -> int:
+        return self._target_length
+
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
     ) -> list[Batch]:
@@ -84,15 +88,24 @@ class PointerCollator:
             for part in parts
         ]
 
-    def sampling_batch(self, examples: Sequence[Example], candidates: int) -> Batch:
+    def sampling_batch(
+        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+    ) -> Batch:
         sources = [self._fit(example) for example in examples]
-        index = self._index(chain(*(source.usable_words() for source in sources)))
+        usable = [source.usable_words() for source in sources]
+        for row, canvas in enumerate(canvases):
+            usable[row // candidates] += [word.lower() for word in canvas if word]
+        index = self._index(chain(*usable))
         # Each example keeps to its own words, or its sentence would depend on its batch.
         allowed = torch.zeros(len(examples), len(index), dtype=torch.bool)
         allowed[:, : len(self._common)] = True
-        for row, source in zip(allowed, sources, strict=True):
-            row[[index[word] for word in source.usable_words()]] = True
+        for flags, words in zip(allowed, usable, strict=True):
+            flags[[index[word] for word in words]] = True
         own = {"words": list(index), "allowed": allowed, "candidates": candidates}
+        if canvases:
+            ids = [[index[w.lower()] if w else FREE for w in canvas] for canvas in canvases]
+            own["fixed"] = torch.from_numpy(_padded(ids, FREE)).unflatten(0, (-1, candidates))
+            own["lengths"] = torch.tensor(list(map(len, ids))).view(-1, candidates)
         return self._lexicon.tensors(list(index)) | _source_tensors(sources, index) | own
 
     def _fit(self, example: Example) -> _Source:

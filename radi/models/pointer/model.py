@@ -20,7 +20,7 @@ from radi.data.records import Example
 from radi.diffusion.level import Level
 from radi.diffusion.noise import RowNoise
 from radi.errors import RadiError
-from radi.models.base import Batch, DiffusionModel, Loss
+from radi.models.base import FREE, Batch, DiffusionModel, Loss
 from radi.models.pointer.beliefs import form_beliefs, probabilities
 from radi.models.pointer.collator import LOG_SNR_RANGE, PointerCollator
 from radi.models.pointer.denoiser import Denoiser
@@ -32,6 +32,7 @@ from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 
 _OWN_VECTOR_WIDTH = 128
 _LENGTH_WEIGHT = 0.1
+_SNR_OF_A_FIXED_WORD = 1.0
 
 
 @dataclasses.dataclass
@@ -49,6 +50,7 @@ class _Sampling(NamedTuple):
     words: list[str]
     visible: Tensor  # (examples, candidates, length)
     previous: Tensor  # The last estimate's mean word vectors.
+    fixed: Tensor | None  # The canvases' word ids.
     choice: Tensor | None = None
 
 
@@ -168,7 +170,9 @@ class PointerModel(DiffusionModel):
         self, batch: Batch, level: Level, noise: RowNoise, temperature: float
     ) -> tuple[Tensor, _Sampling]:
         source = self.encoder(batch, self.vectors(batch))
-        lengths = candidate_lengths(self.length(source, batch["segment"]), batch["candidates"])
+        lengths = batch.get("lengths")
+        if lengths is None:
+            lengths = candidate_lengths(self.length(source, batch["segment"]), batch["candidates"])
         longest = int(lengths.max())
         mean_code = source.log_prior.softmax(-1) @ source.codes
         x_t = (level.alpha * mean_code)[:, None, None].expand(*lengths.shape, longest, CODE_WIDTH)
@@ -176,11 +180,15 @@ class PointerModel(DiffusionModel):
         if temperature:
             x_t = x_t + temperature * level.sigma * noise.like(x_t)
         previous = x_t.new_zeros(*lengths.shape, longest, self.shape.vector_width)
-        return x_t, _Sampling(source, batch["words"], _within(lengths, longest), previous)
+        visible = _within(lengths, longest)
+        return x_t, _Sampling(source, batch["words"], visible, previous, batch.get("fixed"))
 
     def estimate(self, x_t: Tensor, level: Level, state: _Sampling) -> tuple[Tensor, _Sampling]:
         source, visible = state.source, state.visible
         z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, visible.shape[:2])
+        if state.fixed is not None:
+            known = _SNR_OF_A_FIXED_WORD * source.codes[state.fixed]
+            z = torch.where((state.fixed == FREE)[..., None], z, known)
         log_snr = x_t.new_full(visible.shape[:2], math.log(level.snr))
         beliefs = form_beliefs(z, visible, source)
         logits = self.denoiser(beliefs, log_snr, visible, state.previous, source)
@@ -190,14 +198,9 @@ class PointerModel(DiffusionModel):
 
     def read_words(self, x0: Tensor, state: _Sampling) -> list[list[str]]:
         assert state.choice is not None
-        rows, lengths = (
-            state.choice.flatten(0, 1).tolist(),
-            state.visible.sum(-1).flatten().tolist(),
-        )
-        return [
-            [state.words[index] for index in row[:length]]
-            for row, length in zip(rows, lengths, strict=True)
-        ]
+        written = state.visible if state.fixed is None else state.visible & (state.fixed == FREE)
+        rows = zip(state.choice.flatten(0, 1).cpu(), written.flatten(0, 1).cpu(), strict=True)
+        return [[state.words[index] for index in ids[kept].tolist()] for ids, kept in rows]
 
 
 def _within(lengths: Tensor, longest: int) -> Tensor:
