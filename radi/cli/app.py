@@ -69,7 +69,7 @@ def run(arguments: list[str]) -> int:
             raise
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "radi"
-        return _refuse(f"{error.format_message()} See '{command} --help'.")
+        return _refuse(f"{error.format_message().rstrip('.')}; see '{command} --help'")
 
 
 def main() -> None:

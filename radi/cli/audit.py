@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from radi.cli.options import Json, print_json
-from radi.cli.score import Split
+from radi.cli.score import Columns, Split, read_references
 from radi.cli.tables import print_table
 
 _EXAMPLES_OF_EACH_KIND = 3
@@ -21,15 +21,15 @@ def audit(
     corpus: Annotated[
         list[str], typer.Option("--corpus", metavar="PATH", help="A file or a folder; repeatable.")
     ],
+    columns: Columns = None,
     split: Split = None,
     as_json: Json = False,
 ) -> None:
     """Find the references that a corpus copies or nearly copies."""
     from radi.data.corpus import corpus_files
     from radi.evaluation.audit import audit as find_leaks
-    from radi.evaluation.references import load_references
 
-    report = find_leaks(load_references(data, split), corpus_files(corpus))
+    report = find_leaks(read_references(data, split, columns), corpus_files(corpus))
     (print_json if as_json else _print_audit)(report)
 
 

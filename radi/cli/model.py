@@ -59,6 +59,8 @@ def generate(
     words = [word for word in arguments or [] if not looks_like_override(word)]
     if bool(words) == bool(input_file):
         raise RadiError('give either concepts, such as "dog frisbee catch", or --input FILE')
+    if words and Path(words[-1][:255]).is_dir() and " " in model and not Path(model).exists():
+        raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
     inputs = _input_lines(input_file) if input_file else [" ".join(words)]
 
     from radi.generation.loaded import load_generator

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from radi.cli.options import Json, print_json
 from radi.cli.tables import print_comparison, print_report
 from radi.config.evaluation import METRICS, PROTOCOLS
+from radi.errors import RadiError
 
+if TYPE_CHECKING:
+    from radi.evaluation.references import ReferenceSet
+
+_COLUMN_KEYS = ("data.source_column", "data.target_column")
 _LAYOUTS = "A line per example, a line per reference, or predictions.jsonl."
 _DEFAULT_METRICS = "bleu4,rouge_l,meteor,cider,spice,coverage"
 
@@ -28,11 +33,20 @@ Split = Annotated[
     str | None,
     typer.Option("--split", metavar="NAME", help="The split of a data set; dev if not given."),
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Argument(
+        metavar="[KEY=VALUE]...",
+        help=f"For your own pairs: {' and '.join(_COLUMN_KEYS)}.",
+        show_default=False,
+    ),
+]
 
 
 def score(
     predictions: Annotated[Path, typer.Argument(metavar="PREDICTIONS", help=_LAYOUTS)],
     references: References,
+    columns: Columns = None,
     protocol: Protocol = "commongen",
     metrics: Metrics = _DEFAULT_METRICS,
     split: Split = None,
@@ -41,8 +55,8 @@ def score(
     """Score any system's output with the official scorers."""
     from radi.evaluation.files import score_file
 
-    names = _names(metrics)
-    report = score_file(predictions, references, metrics=names, protocol=protocol, split=split)
+    examples = read_references(references, split, columns)
+    report = score_file(predictions, examples, metrics=_names(metrics), protocol=protocol)
     (print_json if as_json else print_report)(report)
 
 
@@ -50,6 +64,7 @@ def compare(
     a: Annotated[Path, typer.Argument(metavar="A", help=_LAYOUTS)],
     b: Annotated[Path, typer.Argument(metavar="B", help="The other system's output.")],
     references: References,
+    columns: Columns = None,
     protocol: Protocol = "commongen",
     metrics: Metrics = _DEFAULT_METRICS,
     split: Split = None,
@@ -58,9 +73,24 @@ def compare(
     """Test whether two systems' scores differ, by a paired bootstrap."""
     from radi.evaluation.files import compare_files
 
-    names = _names(metrics)
-    report = compare_files(a, b, references, metrics=names, protocol=protocol, split=split)
+    examples = read_references(references, split, columns)
+    report = compare_files(a, b, examples, metrics=_names(metrics), protocol=protocol)
     (print_json if as_json else print_comparison)(report)
+
+
+def read_references(path: str, split: str | None, columns: list[str] | None) -> ReferenceSet:
+    from radi.evaluation.references import load_references
+
+    named = {}
+    for argument in columns or []:
+        key, equals, column = argument.partition("=")
+        if not equals or key not in _COLUMN_KEYS:
+            raise RadiError(
+                f"unexpected argument '{argument}'; the only keys here are "
+                f"{' and '.join(_COLUMN_KEYS)}, and --help lists the options"
+            )
+        named[key.removeprefix("data.")] = column
+    return load_references(path, split, **named)
 
 
 def _names(metrics: str) -> list[str]:

@@ -101,6 +101,7 @@ def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
     ]
     if not (found["missing"] or found["missing_metrics"]):
         lines.append("Nothing is missing.")
+    lines += [f"Note: {note}" for note in found["notes"]]
     if slurm:
         lines += ["The job:", *found["job_script"].splitlines()]
     # As comments, so that the output is a recipe.

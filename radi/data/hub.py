@@ -162,6 +162,6 @@ def _explained(name: str, wanted: str) -> Iterator[None]:
         statuses = [f"HTTP {one.status_code}" for one in responses if one is not None]
         reason = statuses[0] if statuses else first_line(error)[:200]
         raise RadiError(
-            f"{name} is not on this machine, and the hub did not give {wanted} ({reason}); "
+            f"{name} is no file or folder here, and the hub did not give {wanted} ({reason}); "
             "check the name, or give the path of a local copy"
         ) from error

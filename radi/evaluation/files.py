@@ -11,16 +11,16 @@ from radi.evaluation import bootstrap
 from radi.evaluation.metrics import check_names, measure
 from radi.evaluation.outputs import copy_baseline
 from radi.evaluation.predictions import read_predictions
-from radi.evaluation.references import load_references
+from radi.evaluation.references import ReferenceSet
 from radi.evaluation.scoring import provenance, score
 
 
 def score_file(
-    path: Path, references: str, *, metrics: Sequence[str], protocol: str, split: str | None = None
+    path: Path, references: ReferenceSet, *, metrics: Sequence[str], protocol: str
 ) -> dict[str, Any]:
     """The report of `score`, with the copy baseline if the file has passages."""
     check_names(metrics, protocol)
-    examples, data, split = load_references(references, split)
+    examples, data, split = references
     system = read_predictions(path, examples)
     report = score(
         system.sentences,
@@ -38,17 +38,11 @@ def score_file(
 
 
 def compare_files(
-    a: Path,
-    b: Path,
-    references: str,
-    *,
-    metrics: Sequence[str],
-    protocol: str,
-    split: str | None = None,
+    a: Path, b: Path, references: ReferenceSet, *, metrics: Sequence[str], protocol: str
 ) -> dict[str, Any]:
     """A paired bootstrap test of B minus A, for each metric that both systems have."""
     check_names(metrics, protocol)
-    examples, data, split = load_references(references, split)
+    examples, data, split = references
     paths = {"a": a, "b": b}
     systems = {key: read_predictions(path, examples) for key, path in paths.items()}
     measured = {key: measure(systems[key].sentences, examples, metrics, protocol) for key in paths}

@@ -17,13 +17,13 @@ class ReferenceSet(NamedTuple):
     split: str
 
 
-def load_references(path: str, split: str | None = None) -> ReferenceSet:
+def load_references(path: str, split: str | None = None, **columns: str | None) -> ReferenceSet:
     """Without `split`, a data set gives dev, and a single file is the split in its name."""
-    examples = load_split(path, split or "dev")
+    examples = load_split(path, split or "dev", **columns)
     if not all(example.references for example in examples):
         raise RadiError(
-            f"{path} has no references (CommonGen withholds those of test); "
-            "name a file or split that has them"
+            f"{path} has no references; name a file or split that has them "
+            "(predictions come first, and CommonGen withholds the references of test)"
         )
     file = Path(path).expanduser()
     named = (split_of(file) or "unknown") if file.is_file() else "dev"

@@ -36,10 +36,11 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
         "Seed": config.seed,
         "Versions": ", ".join(f"{k} {v}" for k, v in origin.get("versions", {}).items()),
     }
+    example = "dog frisbee catch throw" if origin.get("source") == "concepts" else "YOUR TEXT"
     lines = [
         "---\nlibrary_name: radi\npipeline_tag: text-generation\ntags: [diffusion]\n---\n",
         "# A retrieval-augmented diffusion language model\n",
-        '```sh\nradi generate THIS_FOLDER "dog frisbee catch throw"\n```\n',
+        f'```sh\nradi generate THIS_FOLDER "{example}"\n```\n',
         *(f"- {name}: {_literal(value)}" for name, value in facts.items() if value is not None),
         "\n`config.json` has every setting. `sentences.json.gz` has the training sentences, which "
         "the model retrieves from, and the references that it keeps out of its hits: their "

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from radi.text.inflections import coverage
 from radi.text.normalise import normalised_words
 from radi.text.repeats import repeated_content_words
+from radi.text.words import FUNCTION_WORDS
 
 _COVERAGE_WEIGHT = 0.5
 _REPEAT_PENALTY = 0.2
@@ -34,7 +36,7 @@ def ranked(
         return (
             agreement
             + _COVERAGE_WEIGHT * coverage(concepts, written[at])
-            - _REPEAT_PENALTY * repeated_content_words(written[at])
+            - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
         )
 
     order = sorted(range(len(written)), key=merit, reverse=True)
@@ -43,6 +45,12 @@ def ranked(
 
 def describe_selection(candidates: int) -> str:
     return "one sample" if candidates == 1 else f"minimum Bayes risk among {candidates} samples"
+
+
+def _stutters(text: str) -> int:
+    """Function words said twice in a row, as in "the the"."""
+    words = normalised_words(text)
+    return sum(word == after and word in FUNCTION_WORDS for word, after in pairwise(words))
 
 
 def _ngrams(text: str) -> _NGrams:

@@ -38,6 +38,17 @@ def check_settings(config: Config) -> None:
     check_trackers(config)
 
 
+def advice(config: Config) -> list[str]:
+    """What a run can do without, though its user may not mean it to."""
+    retrieval, notes = config.retrieval, []
+    if retrieval.kind != "none" and not (retrieval.corpus or retrieval.index):
+        notes.append("retrieval.corpus is unset, so only the training sentences are searched.")
+    from_bert = config.model.family == "genie" and config.model.pretrained
+    if from_bert and not (config.train.init or pretrains(config)):
+        notes.append("train.init is unset, so GENIE's pre-trained weights are not used.")
+    return notes
+
+
 def _absolute(path: str) -> str:
     place = Path(path).expanduser()
     return str(place.resolve()) if path != SAMPLE_NAME and place.exists() else path

@@ -10,13 +10,14 @@ from typing import Any
 
 from torch import nn
 
+from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.evaluation.metrics import measure
 from radi.retrieval.search import check_retrieval
 from radi.runs.folder import RunFolder
-from radi.training.checks import check_settings, with_absolute_paths
+from radi.training.checks import advice, check_settings, with_absolute_paths
 from radi.training.hardware import place
 from radi.training.inputs import Inputs, read_inputs
 from radi.training.retriever import retriever_to_train
@@ -42,6 +43,8 @@ def plan(config: Config) -> dict[str, Any]:
     with _noting(missing):
         check_retrieval(config.retrieval)
     with _noting(missing):
+        # The data by itself, so that a missing corpus does not hide missing data.
+        inputs = read_inputs(dataclasses.replace(config, retrieval=RetrievalConfig(kind="none")))
         inputs = read_inputs(config)
         found["data"] = inputs.describe()
         folder = RunFolder(Path(config.run.dir).expanduser())
@@ -54,6 +57,7 @@ def plan(config: Config) -> dict[str, Any]:
         config.model.family == "genie" and bool(config.model.pretrained or config.train.init)
     )
     trial = measure(_TRIAL.references, [_TRIAL], config.eval.metrics, config.eval.protocol)
+    found["notes"] = advice(config)
     return found | {"missing": list(dict.fromkeys(missing)), "missing_metrics": trial.missing}
 
 

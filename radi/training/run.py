@@ -24,7 +24,7 @@ from radi.training.best import best_step
 from radi.training.callbacks.holdout import EvaluateHoldout
 from radi.training.callbacks.progress import LogProgress
 from radi.training.callbacks.saving import SaveCheckpoints
-from radi.training.checks import check_settings, with_absolute_paths
+from radi.training.checks import advice, check_settings, with_absolute_paths
 from radi.training.data_module import RetrievalDataModule
 from radi.training.hardware import Placement, place, tune_process
 from radi.training.inputs import Inputs, read_inputs
@@ -52,6 +52,8 @@ def train(config: Config) -> Evaluation | None:
             step = resume_step(folder, config, inputs)
             write_text(folder.config, to_yaml(config))
             notice(f"Run folder: {folder.path}. Data: {inputs.describe()}.")
+            for note in advice(config):
+                notice(note)
         recorder = stack.enter_context(closing(Recorder(config, folder)))
         trainer = _fit(config, inputs, placement, ranks, folder, recorder, step)
         ranks.on_first(lambda: _export(config, folder))

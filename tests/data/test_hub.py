@@ -146,7 +146,7 @@ def test_another_programs_download_serves_offline(monkeypatch):
 
 
 def test_what_the_hub_lacks_is_named():
-    with pytest.raises(RadiError, match=r"lab/none is not on this machine.*HTTP 404"):
+    with pytest.raises(RadiError, match=r"lab/none is no file or folder here.*HTTP 404"):
         load_split("lab/none", "dev")
     with pytest.raises(RadiError, match=r"none of \*\.onnx"):
         model_folder("lab/model", ["*.onnx"])

@@ -25,5 +25,10 @@ def test_passages_break_a_tie():
 
 def test_missing_concepts_repeats_and_emptiness_lose():
     good = "A dog catches a frisbee."
-    for bad in ("A dog catches a ball.", "A dog catches a dog frisbee.", ""):
+    for bad in (
+        "A dog catches a ball.",
+        "A dog catches a dog frisbee.",
+        "A dog catches a a frisbee.",
+        "",
+    ):
         assert choose([bad, good], CONCEPTS, []) == good

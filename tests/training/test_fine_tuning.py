@@ -30,6 +30,10 @@ def test_own_pairs_train_and_generate(radi_cli, tmp_path, pairs, family, retriev
     settings = [*FAMILIES[family], *pairs, f"retrieval.kind={retrieval}", "--json"]
     report = radi_cli(*training(tmp_path / "run", *settings)).json()
     assert (report["count"], list(report["missing"])) == (5, ["coverage"])
+    written = tmp_path / "run/eval/dev/predictions.jsonl"
+    references = ["--references", tmp_path / "pairs", *pairs[1:3], "--metrics", "rouge_l", "--json"]
+    scored = radi_cli("score", written, *references).json()
+    assert scored["scores"]["rouge_l"] == report["scores"]["rouge_l"]
     text = "Say this, please: the dog = runs."
     (record,) = radi_cli("generate", tmp_path / "run", text, "--json").json_lines()
     assert (record["concepts"], record["source"]) == ([], text)

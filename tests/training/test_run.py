@@ -169,12 +169,13 @@ def test_a_dry_run_prints_a_recipe_and_all_that_is_missing(radi_cli, tmp_path):
     printed = radi_cli(*arguments, "--dry-run").out
     assert yaml.safe_load(printed)["retrieval"]["top_k"] == 5
     assert "Nothing is missing" in printed
-    absent = ["retrieval.corpus=/no/corpus", "train.init=/no/model"]
+    absent = ["retrieval.corpus=/no/corpus", "data.path=/no/data", "train.init=/no/model"]
     missing = radi_cli(*arguments, *absent, "--dry-run", "--json").json()["missing"]
-    assert [("/no/corpus" in line, "/no/model" in line) for line in missing] == [
-        (True, False),
-        (False, True),
-    ]
+    assert all(s.partition("=")[2] in line for s, line in zip(absent, missing, strict=True))
+    assert (
+        "only the training sentences"
+        in radi_cli(*arguments, "retrieval.corpus=[]", "--dry-run").out
+    )
     assert not (tmp_path / "run").exists()
 
 
