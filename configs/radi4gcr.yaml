@@ -5,6 +5,9 @@
 retrieval:
   kind: bm25
   top_k: 10
+  # Used with retrieval.kind=dpr or hybrid.
+  encoder: facebook/dpr-ctx_encoder-single-nq-base
+  query_encoder: facebook/dpr-question_encoder-single-nq-base
 model:
   family: genie
   pretrained: google-bert/bert-base-uncased

@@ -60,7 +60,11 @@ def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
 def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> Config:
     """A copy of `config` with nested or dotted `settings`. Errors name `origin`."""
     typed = OmegaConf.structured(config)
-    for name, value in flatten(settings).items():
+    settings = flatten(settings)
+    if "retrieval.encoder" in settings:
+        # An earlier layer's query encoder belongs to the encoder that is being replaced.
+        settings = {"retrieval.query_encoder": None, **settings}
+    for name, value in settings.items():
         if value is None and any(known.startswith(f"{name}.") for known in all_keys()):
             continue  # A section whose keys are all commented out.
         key = _find_key(name, origin)

@@ -29,7 +29,11 @@ class RetrievalConfig:
         "The dense encoder: a hub name, a folder, or a run of `radi train dpr`. "
         f"Unset: that of the index, else `{DEFAULT_ENCODER}`.",
     )
-    query_encoder: str | None = key(None, "The encoder of queries, if they have their own.")
+    query_encoder: str | None = key(
+        None,
+        "The encoder of queries, if they have their own. "
+        "Setting `retrieval.encoder` alone unsets a recipe's.",
+    )
     pooling: str | None = key(
         None, "The encoder's pooling. Unset: what its files name.", choices=POOLINGS
     )

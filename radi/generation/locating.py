@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from radi.config.keys import flatten
+from radi.config.yaml_file import read_yaml
 from radi.console import notice, warn
 from radi.data.hub import model_folder
 from radi.errors import RadiError
@@ -22,6 +24,11 @@ from radi.runs.folder import RunFolder
 def open_model(name: str | Path, weights: str | None = None) -> StoredModel:
     """The model, with `ema` or `raw` weights if one kind is asked for."""
     path = Path(name).expanduser()
+    if (run := run_of(path)) and _trains_a_retriever(run):
+        raise RadiError(
+            f"{run.path}: holds a retriever, which writes no text; "
+            "use it as retrieval.encoder, with retrieval.kind=dpr"
+        )
     if path.is_file():
         return read_checkpoint(path).stored_model(weights or "ema", path)
     if (run := RunFolder(path)).exists():
@@ -42,6 +49,10 @@ def run_of(name: str | Path) -> RunFolder | None:
     path = Path(name).expanduser()
     places = (path, path.parent, path.parent.parent) if path.exists() else ()
     return next((run for run in map(RunFolder, places) if run.exists()), None)
+
+
+def _trains_a_retriever(run: RunFolder) -> bool:
+    return run.config.exists() and bool(flatten(read_yaml(run.config)).get("retrieval.fine_tune"))
 
 
 def _open_run(run: RunFolder, weights: str) -> StoredModel:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 import shlex
-import signal
 from collections.abc import Iterator
-from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
 import torch
-from lightning.pytorch import LightningDataModule, Trainer
+from lightning.pytorch import LightningDataModule
 
 from radi.config.keys import all_keys, value_of
-from radi.config.loading import to_yaml
 from radi.config.schema import Config
-from radi.console import is_first_process, notice
+from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.checkpoint import read_checkpoint
@@ -24,20 +21,17 @@ from radi.retrieval.dense.towers import find_towers
 from radi.retrieval.search import PassageSearch
 from radi.retrieval.selection import concepts_of
 from radi.runs import provenance
-from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.text.inflections import coverage
 from radi.training.checks import with_absolute_paths
-from radi.training.hardware import place, tune_process
+from radi.training.fitting import exit_if_stopped, fit, opened_run
+from radi.training.hardware import place
 from radi.training.inputs import Inputs, read_inputs
 from radi.training.order import PairOrder
 from radi.training.retriever_callback import RecordRetrieverSteps
 from radi.training.retriever_module import RetrieverTraining
-from radi.training.run import _quiet_lightning
-from radi.training.signals import handlers_restored
-from radi.training.starting import resume_step
-from radi.training.tracking import Recorder, check_trackers
+from radi.training.tracking import check_trackers
 
 _GENERATOR_KEYS = (
     *("model.", "sample.", "eval.", "data.caption_", "train.init", "train.ema_decay"),
@@ -67,12 +61,8 @@ def train_retriever(config: Config) -> None:
     folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
     model = retriever_to_train(config)
     module = RetrieverTraining(config, model, ranks, fp16=placement.precision == "fp16")
-    with ExitStack() as stack:
-        if is_first_process():
-            stack.enter_context(folder.claimed())
-            module.step = resume_step(folder, config, inputs)
-            write_text(folder.config, to_yaml(config))
-            notice(f"Run folder: {folder.path}. Data: {inputs.describe()}.")
+    with opened_run(config, inputs, folder) as (step, recorder):
+        module.step = step
         origin = {
             "hardware": placement.describe(),
             "data": inputs.name,
@@ -80,17 +70,9 @@ def train_retriever(config: Config) -> None:
             "fingerprints": inputs.fingerprints,
             "versions": provenance.versions(),
         }
-        recorder = stack.enter_context(closing(Recorder(config, folder)))
         steps = RecordRetrieverSteps(module, folder, recorder, origin)
-        _quiet_lightning()
-        tune_process(placement)
-        trainer = Trainer(**placement.trainer_arguments(), callbacks=[steps], barebones=True)
-        with handlers_restored():
-            trainer.fit(module, _Triples(module, inputs, folder))
-        if steps.stop_signal:
-            name = signal.Signals(steps.stop_signal).name
-            notice(f"Stopped by {name}. Saved step {module.step:,}; the same command resumes.")
-            ranks.fail(SystemExit(128 + steps.stop_signal))
+        fit(module, _Triples(module, inputs, folder), [steps], placement, config.train.steps)
+        exit_if_stopped(steps.stop_signal, module.step, ranks)
         ranks.on_first(lambda: model.save(folder.model))
     setting = shlex.quote(f"retrieval.encoder={folder.path}")
     notice(f"Wrote {folder.model}. Use it with: retrieval.kind=dpr {setting}")

@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-import logging
-import signal
-import warnings
-from contextlib import ExitStack, closing
 from pathlib import Path
 
-from lightning.pytorch import Trainer
+from lightning.pytorch import Callback
 
-from radi.config.loading import to_yaml
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
 from radi.generation.evaluating import Evaluation, evaluate
 from radi.generation.loaded import DiffusionGenerator
 from radi.generation.locating import open_model
 from radi.models.storage import save_model
-from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.training.best import best_step
@@ -26,12 +20,10 @@ from radi.training.callbacks.progress import LogProgress
 from radi.training.callbacks.saving import SaveCheckpoints
 from radi.training.checks import advice, check_settings, with_absolute_paths
 from radi.training.data_module import RetrievalDataModule
-from radi.training.hardware import Placement, place, tune_process
-from radi.training.inputs import Inputs, read_inputs
+from radi.training.fitting import exit_if_stopped, fit, opened_run
+from radi.training.hardware import place
+from radi.training.inputs import read_inputs
 from radi.training.module import DiffusionTraining
-from radi.training.signals import handlers_restored, ranks_ending_together
-from radi.training.starting import resume_step
-from radi.training.tracking import Recorder
 
 
 def train(config: Config) -> Evaluation | None:
@@ -43,19 +35,21 @@ def train(config: Config) -> Evaluation | None:
     check_settings(config)
     placement, inputs = place(config.train), read_inputs(config)
     folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
-    step = 0
-    with ExitStack() as stack:
-        if is_first_process():
-            if config.train.init and not folder.saved_steps():
-                open_model(config.train.init)
-            stack.enter_context(folder.claimed())
-            step = resume_step(folder, config, inputs)
-            write_text(folder.config, to_yaml(config))
-            notice(f"Run folder: {folder.path}. Data: {inputs.describe()}.")
-            for note in advice(config):
-                notice(note)
-        recorder = stack.enter_context(closing(Recorder(config, folder)))
-        trainer = _fit(config, inputs, placement, ranks, folder, recorder, step)
+    if is_first_process() and config.train.init and not folder.saved_steps():
+        open_model(config.train.init)
+    with opened_run(config, inputs, folder) as (step, recorder):
+        for note in advice(config):
+            notice(note)
+        data = RetrievalDataModule(config, inputs, placement, ranks)
+        module = DiffusionTraining(config, data, placement, ranks, folder, step)
+        # In this order: a checkpoint follows its log row, and precedes its slow evaluation.
+        callbacks: list[Callback] = [
+            LogProgress(module, recorder, inputs),
+            SaveCheckpoints(module),
+            EvaluateHoldout(module, recorder, data),
+        ]
+        trainer = fit(module, data, callbacks, placement, config.train.steps)
+        exit_if_stopped(module.stop_request.number, module.step, ranks)
         ranks.on_first(lambda: _export(config, folder))
         if inputs.final_split is None:
             return None
@@ -70,45 +64,6 @@ def train(config: Config) -> Evaluation | None:
         return evaluation
 
 
-def _fit(
-    config: Config,
-    inputs: Inputs,
-    placement: Placement,
-    ranks: Ranks,
-    folder: RunFolder,
-    recorder: Recorder,
-    step: int,
-) -> Trainer:
-    _quiet_lightning()
-    tune_process(placement)
-    data = RetrievalDataModule(config, inputs, placement, ranks)
-    module = DiffusionTraining(config, data, placement, ranks, folder, step)
-    trainer = Trainer(
-        **placement.trainer_arguments(),
-        # In this order: a checkpoint follows its log row, and precedes its slow evaluation.
-        callbacks=[
-            LogProgress(module, recorder, inputs),
-            SaveCheckpoints(module),
-            EvaluateHoldout(module, recorder, data),
-        ],
-        max_steps=config.train.steps,
-        logger=False,
-        enable_checkpointing=False,
-        enable_progress_bar=False,
-        enable_model_summary=False,
-        use_distributed_sampler=False,
-    )
-    with handlers_restored(), ranks_ending_together():
-        trainer.fit(module, data)
-    if number := max(ranks.gather(module.stop_request.number)):
-        notice(
-            f"Stopped by {signal.Signals(number).name}. Saved step {module.step:,}; "
-            "the same command resumes."
-        )
-        ranks.fail(SystemExit(128 + number))
-    return trainer
-
-
 def _export(config: Config, folder: RunFolder) -> None:
     best = best_step(folder, config) if config.train.export == "best" else None
     step = best or config.train.steps
@@ -117,9 +72,3 @@ def _export(config: Config, folder: RunFolder) -> None:
     stored.origin["trained_to"] = config.train.steps
     save_model(folder.model, stored)
     notice(f"Wrote the averaged weights of step {step:,} to {folder.model}")
-
-
-def _quiet_lightning() -> None:
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
-    warnings.filterwarnings("ignore", module=r"lightning\.")

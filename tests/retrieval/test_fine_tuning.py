@@ -112,3 +112,16 @@ def test_two_devices_share_their_negatives(keys, tmp_path, monkeypatch):
 def test_a_generators_key_is_refused(keys):
     with pytest.raises(RadiError, match="micro_batch_size has no effect"):
         train_retriever(load_config("dpr", keys("run", "train.micro_batch_size=2")))
+
+
+def test_a_retrievers_run_is_refused_as_a_model(keys, radi_cli, tmp_path):
+    train_retriever(load_config("dpr", keys("run", "train.steps=1")))
+    for model in ("run", "run/model", *(tmp_path / "run/checkpoints").iterdir()):
+        assert "holds a retriever" in radi_cli("generate", tmp_path / model, "dog").refusal()
+
+
+def test_another_encoder_does_not_keep_the_recipes_query_encoder():
+    assert "question_encoder" in load_config("radi4gcr").retrieval.query_encoder
+    assert load_config("radi4gcr", ["retrieval.encoder=a"]).retrieval.query_encoder is None
+    both = ["retrieval.query_encoder=b", "retrieval.encoder=a"]
+    assert load_config("radi4gcr", both).retrieval.query_encoder == "b"
