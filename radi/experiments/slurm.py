@@ -148,6 +148,8 @@ def _check_run(config: Config, folder: RunFolder) -> None:
     check_settings(config)
     train = config.train
     place(train, launch=False)
+    if train.precision == "fp16" and not config.slurm.gpus:
+        raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
     inputs = read_inputs(config)
     if config.retrieval.fine_tune:
         retriever_to_train(config)
