@@ -1,7 +1,8 @@
 # The pointer model: real results on a laptop.
 data:
+  sentences_only: true
   caption_files: [flickr30k, coco, snli, activitynet]
-  caption_examples: 30000
+  caption_examples: 60000
 retrieval:
   kind: bm25
   top_k: 6
@@ -11,7 +12,7 @@ model:
   source_length: 160
   target_length: 32
 train:
-  steps: 2400
+  steps: 1700
   batch_size: 32
   learning_rate: 1.0e-3
   warmup_steps: 100
@@ -25,8 +26,9 @@ train:
   group_by_length: true
   checkpoint_every: 200
 eval:
-  every: 800
+  every: 850
 sample:
-  steps: 16
-  candidates: 8
+  steps: 5
+  candidates: 16
+  block_words: 2
   temperature: 0.0

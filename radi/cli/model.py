@@ -78,13 +78,19 @@ def generate(
 def export(
     model: Model,
     out: Annotated[Path, typer.Option(help="The folder to write.")],
+    overrides: Overrides = None,
+    compact: Annotated[
+        bool, typer.Option("--compact", help="8 bits a weight, for a model to pass on.")
+    ] = False,
     raw: Annotated[bool, typer.Option("--raw", help="Raw weights, not averaged ones.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a self-contained model folder, with a model card."""
+    """Write a self-contained model folder, with a model card. Settings become its defaults."""
+    from radi.config.loading import parse_overrides
     from radi.generation.export import export_model
 
-    origin = export_model(model, out, "raw" if raw else None).origin
+    settings = parse_overrides(overrides or [])
+    origin = export_model(model, out, "raw" if raw else None, settings, compact).origin
     notice(f"Wrote {out}")
     if as_json:
         print_json({"out": str(out), "step": origin.get("step"), "weights": origin.get("weights")})

@@ -16,6 +16,11 @@ class DataConfig:
     )
     source_column: str | None = key(None, "The column with the source, in your own pairs.")
     target_column: str | None = key(None, "The column with the target, in your own pairs.")
+    sentences_only: bool = key(
+        False,
+        "Train only on references with a capital and a closing mark. "
+        "In CommonGen, most others are the alt-text of web images.",
+    )
     caption_files: list[str] = key(
         [], "Corpus files, by name without the ending, whose sentences become training examples."
     )

@@ -13,8 +13,14 @@ class PointerConfig:
     feed_forward: int = key(768, "Feed-forward width.", minimum=1)
     encoder_layers: int = key(1, "Encoder layers.", minimum=1)
     decoder_layers: int = key(3, "Decoder layers.", minimum=1)
+    pretrained_layers: bool = key(
+        False, "Start encoder and denoiser from the first layers of `model.pretrained`."
+    )
     common_words: int = key(300, "Words that any output may use without copying.", minimum=1)
-    noise_draws: int = key(2, "Noise draws that share one encoding in training.", minimum=1)
+    block_words: int = key(
+        3, "The most words that are denoised together. Training uses 2 up to this many.", minimum=1
+    )
+    noise_draws: int = key(1, "Noise draws that share one encoding in training.", minimum=1)
 
 
 @dataclass

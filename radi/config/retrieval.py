@@ -15,6 +15,9 @@ class RetrievalConfig:
     kind: str = key("bm25", "The retriever.", choices=("none", *RETRIEVERS))
     top_k: int = key(10, "Passages given to the model.", minimum=0)
     corpus: list[str] = key([], "A file, a folder or a list of them; `sample` is the bundled one.")
+    fallback: list[str] = key(
+        [], "The corpus that a trained model uses, with a warning, where its own is absent."
+    )
     index: str | None = key(
         None, "A folder made by `radi index` or by Pyserini, searched in place of the corpus."
     )

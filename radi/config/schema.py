@@ -39,13 +39,25 @@ class EvalConfig:
 
 @dataclass
 class SampleConfig:
-    steps: int = key(16, "Calls of the denoiser for one sample.", minimum=1)
+    steps: int = key(
+        16, "Calls of the denoiser for one sample; for `pointer`, for each block.", minimum=1
+    )
     candidates: int = key(
-        1, "Samples an input; one is chosen by minimum Bayes risk, without references.", minimum=1
+        1, "Samples an input, of which one is chosen without references.", minimum=1
     )
     sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim"))
     temperature: float = key(
         1.0, "Scales the sampler's noise; 1 is the exact reverse process.", minimum=0
+    )
+    exploration: float = key(
+        1.0,
+        "`pointer` only: the least temperature of all but one of the blocks that continue a draft.",
+        minimum=0,
+    )
+    block_words: int | None = key(
+        None,
+        "`pointer` only: words that are denoised together. Unset: the model's most.",
+        minimum=1,
     )
     length: int | None = key(
         None,

@@ -53,8 +53,12 @@ def read_numbered_passages(file: Path) -> Numbered:
     return _from_text(file)
 
 
+def corpus_place(path: str) -> Path:
+    return SAMPLE / "corpus.txt" if path == SAMPLE_NAME else Path(path).expanduser()
+
+
 def _files_at(path: str) -> list[Path]:
-    place = SAMPLE / "corpus.txt" if path == SAMPLE_NAME else Path(path).expanduser()
+    place = corpus_place(path)
     if not path or not place.exists():
         raise RadiError(f"the corpus {path} does not exist; check the path")
     if not place.is_dir():

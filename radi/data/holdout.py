@@ -11,16 +11,18 @@ from zlib import crc32
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.normalise import normalise
+from radi.text.words import written_as_a_sentence
 
 _SHARE_OF_DEV = {3: 0.5, 4: 0.25, 5: 0.25}
 _MOST_CONCEPTS_FOR_TRIPLES = 10
+_SENTENCES_WANTED = 2
 
 
 def split_holdout(train: Sequence[Example], count: int) -> tuple[list[Example], list[Example]]:
     """Return (rest, holdout), both in the order of `train` and the same for every seed.
 
-    The rest shares no concept triple, free-text source or reference with the holdout. The sets
-    that overlap least with others are held out, so that this costs few examples or none.
+    The rest shares no concept triple, free-text source or reference with the holdout. Sets with
+    proper sentences for references go first, as dev has those; then sets that overlap few others.
     """
     if count == 0:
         return list(train), []
@@ -63,7 +65,8 @@ def _by_preference(train: Sequence[Example], overlaps: Sequence[int]) -> list[in
     by_size = defaultdict(list)
     for at, example in enumerate(train):
         lot = crc32(" ".join([*sorted(example.concepts), example.text]).encode())
-        by_size[len(example.concepts)].append((overlaps[at], lot, at))
+        sentences = min(sum(map(written_as_a_sentence, example.references)), _SENTENCES_WANTED)
+        by_size[len(example.concepts)].append((-sentences, overlaps[at], lot, at))
     turns = []
     for size, members in by_size.items():
         share = _SHARE_OF_DEV.get(size, len(members) / len(train))

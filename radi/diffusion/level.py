@@ -1,23 +1,26 @@
 """Noise levels. Data sits at sigma = 0, and sampling runs from high sigma to low."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
 
 class Level(NamedTuple):
-    """x_t = alpha * x0 + sigma * noise. `step` is the index in a discrete schedule."""
+    """x_t = alpha * x0 + sigma * noise. `step` is the index in a discrete schedule.
 
-    alpha: float
-    sigma: float
+    `alpha` and `sigma` are numbers, or columns (length, 1) where the noise differs by position.
+    """
+
+    alpha: Any
+    sigma: Any
     step: int = 0
 
     @property
-    def snr(self) -> float:
+    def snr(self) -> Any:
         return (self.alpha / self.sigma) ** 2
 
     @classmethod
-    def from_snr(cls, snr: float) -> "Level":
+    def from_snr(cls, snr: float | Tensor) -> "Level":
         return cls((snr / (1 + snr)) ** 0.5, (1 + snr) ** -0.5)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import random
 import re
-from collections.abc import Sequence
 
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -46,12 +45,6 @@ def canvases_for(
             canvas += [*[None] * size, *part]
         canvases.append(canvas)
     return canvases
-
-
-def filled(canvas: Canvas, words: Sequence[str]) -> list[str]:
-    """The canvas with `words` in its free places."""
-    free = iter(words)
-    return [next(free) if word is None else word for word in canvas]
 
 
 def _usual_room(example: Example, template: str, gaps: int) -> int:

@@ -3,17 +3,39 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from radi.config.loading import with_settings
+from radi.generation.loaded import FOR_EVALUATING, refuse_idle_keys
 from radi.generation.locating import open_model, run_of
 from radi.models.storage import StoredModel, save_model
+from radi.text.normalise import normalised_words
 
 
-def export_model(name: str, out: Path, weights: str | None = None) -> StoredModel:
+def export_model(
+    name: str,
+    out: Path,
+    weights: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    compact: bool = False,
+) -> StoredModel:
+    """`settings` become the exported model's defaults."""
     stored = open_model(name, weights)
-    save_model(out, stored, model_card(stored, list(_reports(name, stored))))
+    # The run's scores are not those of other settings, or of rounded weights.
+    reports = [] if settings or compact else list(_reports(name, stored))
+    refuse_idle_keys(settings or {}, (*FOR_EVALUATING, "run.dir"))
+    stored.config = with_settings(stored.config, settings or {}, "settings")
+    if compact:
+        stored.origin["bits"] = 8
+        # The leak filter compares sets of words, so the references need not be passed on.
+        stored.guarded = sorted(
+            {" ".join(sorted(set(normalised_words(s)))) for s in stored.guarded}
+        )
+        if not stored.config.retrieval.include_train:
+            stored.train_sentences = []
+    save_model(out, stored, model_card(stored, reports), compact)
     return stored
 
 

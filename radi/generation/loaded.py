@@ -12,9 +12,11 @@ import torch
 
 from radi.config.keys import flatten
 from radi.config.loading import with_settings
+from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import warn
 from radi.data.concepts import parse_concepts
+from radi.data.corpus import corpus_place
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.locating import open_model
@@ -143,13 +145,29 @@ def load_generator(
 ) -> DiffusionGenerator:
     """Load a MODEL with changed `settings`, of which only the `allowed` could take effect."""
     settings = flatten(settings)
-    with_settings(Config(), settings, "settings")
-    if idle := [key for key in settings if not key.startswith(allowed)]:
-        usable = ", ".join(key + "*" if key.endswith(".") else key for key in allowed)
-        raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {usable}")
+    refuse_idle_keys(settings, allowed)
     stored = open_model(name, settings.get("eval.weights"))
     config = with_settings(stored.config, settings, "settings")
+    if "retrieval.corpus" not in settings:
+        _fall_back(config.retrieval)
     config.eval.weights = stored.origin.get("weights", config.eval.weights)
     return DiffusionGenerator(
         stored, config, device or ("cuda" if torch.cuda.is_available() else "cpu")
     )
+
+
+def refuse_idle_keys(settings: Mapping[str, Any], allowed: tuple[str, ...]) -> None:
+    with_settings(Config(), settings, "settings")
+    if idle := [key for key in settings if not key.startswith(allowed)]:
+        usable = ", ".join(key + "*" if key.endswith(".") else key for key in allowed)
+        raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {usable}")
+
+
+def _fall_back(retrieval: RetrievalConfig) -> None:
+    absent = [path for path in retrieval.corpus if not corpus_place(path).exists()]
+    if absent and retrieval.fallback and retrieval.kind != "none" and not retrieval.index:
+        warn(
+            f"the model's corpus {absent[0]} is not here, so it retrieves from "
+            f"'{', '.join(retrieval.fallback)}' and writes less well; give retrieval.corpus=PATH"
+        )
+        retrieval.corpus = retrieval.fallback

@@ -11,6 +11,7 @@ from radi.text.normalise import normalised_words
 from radi.text.repeats import repeated_content_words
 from radi.text.words import FUNCTION_WORDS
 
+_LIKELIHOOD_WEIGHT = 0.3
 _COVERAGE_WEIGHT = 0.5
 _REPEAT_PENALTY = 0.2
 
@@ -18,16 +19,20 @@ _NGrams = list[Counter[tuple[str, ...]]]
 
 
 def ranked(
-    candidates: Sequence[str], concepts: Sequence[str], passages: Sequence[str]
+    candidates: Sequence[str],
+    concepts: Sequence[str],
+    passages: Sequence[str],
+    log_likelihoods: Sequence[float] = (),
 ) -> list[str]:
     """The different candidates, best first; an empty one only if there is no other.
 
-    The best agrees most with the others and the passages, uses the concepts, and repeats itself
-    least. The earlier one wins a tie.
+    The best is likely, agrees with the others and the passages, uses the concepts, and repeats
+    itself least. The earlier one wins a tie.
     """
     written = [candidate for candidate in candidates if candidate]
     if len(set(written)) <= 1:
         return written[:1] or [""]
+    likelihood = dict(zip(candidates, log_likelihoods, strict=False))
     grams = [_ngrams(text) for text in (*written, *passages)]
 
     def merit(at: int) -> float:
@@ -35,6 +40,7 @@ def ranked(
         agreement = sum(_overlap(grams[at], other) for other in others) / len(others)
         return (
             agreement
+            + _LIKELIHOOD_WEIGHT * likelihood.get(written[at], 0.0)
             + _COVERAGE_WEIGHT * coverage(concepts, written[at])
             - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
         )

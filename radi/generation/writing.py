@@ -11,9 +11,7 @@ import torch
 from radi.config.schema import SampleConfig
 from radi.console import Progress
 from radi.data.records import Example
-from radi.diffusion.noise import RowNoise
-from radi.diffusion.samplers import sample
-from radi.generation.canvases import canvases_for, filled
+from radi.generation.canvases import canvases_for
 from radi.generation.selection import ranked
 from radi.models.base import Canvas, DiffusionModel
 from radi.runs.fingerprint import derive_seed
@@ -63,27 +61,15 @@ class DiffusionWriter:
             name: value.to(device) if isinstance(value, torch.Tensor) else value
             for name, value in self._collator.sampling_batch(examples, count, canvases).items()
         }
-        noise = RowNoise(
-            [derive_seed(self._seed, e.query, number) for e in examples for number in range(count)]
-        )
-        levels = model.levels(settings.steps)
-        x0, state = sample(
-            model.estimate,
-            *model.begin(batch, levels[0], noise, settings.temperature),
-            levels,
-            noise,
-            sampler=settings.sampler,
-            temperature=settings.temperature,
-            variance=model.reverse_variance,
-        )
-        rows = model.read_words(x0, state)
-        sentences = list(map(write_sentence, map(filled, canvases, rows) if canvases else rows))
+        seeds = [derive_seed(self._seed, example.query) for example in examples]
+        written = model.write(batch, settings, seeds)
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
-        for at, (example, (read, truncated)) in enumerate(zip(examples, fitted, strict=True)):
-            candidates = sentences[at * count : (at + 1) * count]
+        for example, own, (read, truncated) in zip(examples, written, fitted, strict=True):
+            candidates = [write_sentence(candidate.words) for candidate in own]
+            likelihoods = [candidate.log_likelihood for candidate in own]
             passages = [passage.text for passage in example.passages[:read]]
-            ranking = ranked(candidates, example.concepts, passages)
+            ranking = ranked(candidates, example.concepts, passages, likelihoods)
             outputs.append(Output(ranking, candidates, read, bool(truncated)))
         return outputs
 

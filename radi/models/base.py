@@ -10,10 +10,8 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from radi.config.model import ModelConfig
+from radi.config.schema import SampleConfig
 from radi.data.records import Example
-from radi.diffusion.level import Level
-from radi.diffusion.noise import RowNoise
-from radi.diffusion.samplers import posterior_variance
 
 Batch = dict[str, Any]
 """Tensors and plain values. `passages_read` and `truncated`, a tensor each with an entry per
@@ -23,6 +21,13 @@ Canvas = list[str | None]
 """An output's places: each holds a fixed word, or None for one that the model writes."""
 FREE = -1
 """Stands for None in a canvas of ids."""
+
+
+class Candidate(NamedTuple):
+    words: list[str]
+    """Whole words and punctuation marks; a canvas's are as they were typed."""
+    log_likelihood: float = 0.0
+    """Its mean over the words, where the family has one."""
 
 
 class Loss(NamedTuple):
@@ -63,9 +68,6 @@ class DiffusionModel(nn.Module, ABC):
     """A network with its collator and loss. `forward` is the training loss."""
 
     family: ClassVar[str]
-    reverse_variance = staticmethod(posterior_variance)
-    """The variance of the noise that an ancestral step adds."""
-
     tokenizer: Tokenizer
 
     @classmethod
@@ -110,25 +112,10 @@ class DiffusionModel(nn.Module, ABC):
         """The reverse of `training_state`."""
 
     @abstractmethod
-    def levels(self, steps: int) -> list[Level]:
-        """The levels at which a sampler of `steps` steps calls `estimate`, noisiest first."""
+    def write(
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
+    ) -> list[list[Candidate]]:
+        """Up to `settings.candidates` for each example of a sampling batch, from its own seed.
 
-    @abstractmethod
-    def begin(
-        self, batch: Batch, level: Level, noise: RowNoise, temperature: float
-    ) -> tuple[Tensor, Any]:
-        """Encode the sources once; give the first latents and the state that `estimate` takes.
-
-        Latents are (examples * candidates, length, dim), an example's candidates adjacent.
-        """
-
-    @abstractmethod
-    def estimate(self, x_t: Tensor, level: Level, state: Any) -> tuple[Tensor, Any]:
-        """The estimate of x0, and the state for the next call."""
-
-    @abstractmethod
-    def read_words(self, x0: Tensor, state: Any) -> list[list[str]]:
-        """Each row's whole words and punctuation marks, from the last estimate.
-
-        With a canvas, they are one for each of its free places.
+        A family hands `radi.diffusion.samplers` its `estimate(x_t, level, state)`.
         """

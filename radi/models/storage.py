@@ -20,6 +20,7 @@ from radi.config.loading import with_settings
 from radi.config.schema import Config
 from radi.errors import RadiError, first_line
 from radi.models.base import DiffusionModel
+from radi.models.compact import packed, unpacked
 from radi.models.families import family_class
 from radi.runs.atomic import atomic_folder
 
@@ -41,7 +42,9 @@ class StoredModel:
     """Step, kind of weights, versions and fingerprints."""
 
 
-def save_model(folder: Path, stored: StoredModel, card: str | None = None) -> None:
+def save_model(
+    folder: Path, stored: StoredModel, card: str | None = None, compact: bool = False
+) -> None:
     """Write a model folder. It replaces an earlier model, and nothing else."""
     ours = {*SMALL_FILES, WEIGHTS, CARD}
     if folder.exists():
@@ -49,6 +52,7 @@ def save_model(folder: Path, stored: StoredModel, card: str | None = None) -> No
         if present and not (SENTENCES in present and present <= ours):
             raise RadiError(f"{folder}: holds other files; name a new or empty folder")
     weights = {name: value.cpu().contiguous() for name, value in stored.model.state_dict().items()}
+    weights = packed(weights) if compact else weights
     files = {**small_files(stored), WEIGHTS: safetensors.torch.save(weights)}
     if card is not None:
         files[CARD] = card.encode()
@@ -65,7 +69,7 @@ def read_model_folder(folder: Path) -> StoredModel:
                 "written by 'radi export' or 'radi import-genie'"
             )
     try:
-        weights = safetensors.torch.load_file(folder / WEIGHTS)
+        weights = unpacked(safetensors.torch.load_file(folder / WEIGHTS))
     except safetensors.SafetensorError as error:
         raise RadiError(
             f"{folder / WEIGHTS}: is truncated or damaged ({first_line(error)}); copy it again"

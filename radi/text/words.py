@@ -42,6 +42,12 @@ def split_words(text: str, keep_case: bool = False) -> list[str]:
     return words
 
 
+def written_as_a_sentence(text: str) -> bool:
+    """Whether it has a capital at the start and a closing mark on its last word."""
+    text = text.strip()
+    return text[:1].isupper() and re.search(r"\S[.!?]$", text) is not None
+
+
 def write_sentence(words: Iterable[str]) -> str:
     """Join words and marks: spaced, capitalised and closed. No words give an empty string."""
     text = " ".join(words)

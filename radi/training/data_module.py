@@ -75,7 +75,11 @@ class RetrievalDataModule(LightningDataModule):
             self.train = Paragraphs(corpus_files([config.data.path]))
             return
         search = PassageSearch(config.retrieval, inputs.train_sentences(), inputs.guarded)
-        examples = [*inputs.train, *self._made_from_captions()]
+        targets = inputs.targets(config.data.sentences_only)
+        kept, given = (sum(len(e.references) for e in part) for part in (targets, inputs.train))
+        if kept < given:
+            notice(f"data.sentences_only keeps {kept:,} of the {given:,} references as targets.")
+        examples = [*targets, *self._made_from_captions()]
         extra = config.train.extra_passages
         self.train = search.attach(examples, extra=extra, training=True).examples
         self.holdout = search.attach(inputs.holdout[: config.eval.limit]).examples

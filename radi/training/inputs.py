@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from radi.config.schema import Config
 from radi.data.corpus import corpus_files
@@ -13,6 +13,7 @@ from radi.errors import RadiError
 from radi.generation.evaluating import read_split
 from radi.retrieval.search import check_retrieval, corpus_fingerprint
 from radi.runs.fingerprint import file_fingerprint, fingerprint
+from radi.text.words import written_as_a_sentence
 
 
 @dataclass
@@ -28,6 +29,16 @@ class Inputs:
     def describe(self) -> str:
         counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
         return self.name + (counts if self.train else "")
+
+    def targets(self, sentences_only: bool) -> list[Example]:
+        """The examples to learn from."""
+        if not sentences_only:
+            return self.train
+        kept = [
+            replace(example, references=tuple(filter(written_as_a_sentence, example.references)))
+            for example in self.train
+        ]
+        return [example for example in kept if example.references]
 
     def train_sentences(self) -> list[str]:
         sentences = (sentence.strip() for example in self.train for sentence in example.references)
@@ -61,7 +72,7 @@ def read_inputs(config: Config) -> Inputs:
     train, holdout = split_holdout(examples, data.holdout)
     unseen = [*holdout, *others.get("dev", ()), *others.get("test", ())]
     contents = [(example.query, example.references) for example in (*examples, *unseen)]
-    return Inputs(
+    inputs = Inputs(
         name=data_name(data.path, examples),
         fingerprints={
             "data": fingerprint(contents),
@@ -72,3 +83,9 @@ def read_inputs(config: Config) -> Inputs:
         guarded=[sentence for example in unseen for sentence in example.references],
         final_split=final_split,
     )
+    if not inputs.targets(data.sentences_only):
+        raise RadiError(
+            f"{data.path}: no target has a capital and a closing mark; "
+            "set data.sentences_only=false"
+        )
+    return inputs

@@ -34,7 +34,8 @@ from radi.training.retriever_module import RetrieverTraining
 from radi.training.tracking import check_trackers
 
 _GENERATOR_KEYS = (
-    *("model.", "sample.", "eval.", "data.caption_", "train.init", "train.ema_decay"),
+    *("model.", "sample.", "eval.", "data.caption_", "data.sentences_only"),
+    *("train.init", "train.ema_decay"),
     *("train.micro_batch_size", "train.strategy", "train.gradient_checkpointing"),
     *("train.workers", "train.export"),
 )

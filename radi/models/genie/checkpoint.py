@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from radi.errors import RadiError
-from radi.models.genie.bert import ENCODER_NAMES, bert_sizes, renamed
+from radi.models.bert import ENCODER_NAMES, bert_sizes, renamed
 from radi.models.genie.model import GenieModel
 from radi.models.genie.settings import Settings
 from radi.models.tokenizer import pretrained_tokenizer

@@ -50,7 +50,8 @@ class PairCollator:
     def sampling_batch(
         self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
     ) -> Batch:
-        batch = {**self._source_batch(list(map(self._source, examples))), "candidates": candidates}
+        batch = self._source_batch(list(map(self._source, examples)))
+        batch |= {"candidates": candidates, "canvases": canvases}
         if canvases:
             rows = list(map(self._canvas_ids, canvases))
             batch["fixed"] = self._padded(rows, self.settings.target_length)

@@ -12,16 +12,17 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from radi.config.model import ModelConfig
+from radi.config.schema import SampleConfig
 from radi.console import notice
 from radi.data.records import Example
 from radi.diffusion.level import Level, add_noise
 from radi.diffusion.noise import RowNoise
 from radi.diffusion.rounding import best_rows, distance_bias, full_precision, row_scores
-from radi.diffusion.samplers import neighbour_beta_variance
+from radi.diffusion.samplers import neighbour_beta_variance, sample
 from radi.diffusion.schedule import SqrtSchedule
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
-from radi.models.base import FREE, Batch, DiffusionModel, Loss
+from radi.models.base import FREE, Batch, Candidate, Canvas, DiffusionModel, Loss
 from radi.models.genie.attention import KeysValues
 from radi.models.genie.bert import settings_around_bert, start_from_bert
 from radi.models.genie.collator import PairCollator, ParagraphCollator
@@ -29,6 +30,7 @@ from radi.models.genie.denoiser import Denoiser
 from radi.models.genie.encoder import Encoder
 from radi.models.genie.settings import Settings, new_settings, training_choices
 from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
+from radi.runs.fingerprint import derive_seed
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
@@ -146,6 +148,25 @@ class GenieModel(DiffusionModel):
     def load_training_state(self, state: dict[str, Tensor]) -> None:
         self.timesteps.load_state(state)
 
+    def write(
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
+    ) -> list[list[Candidate]]:
+        count, levels = settings.candidates, self.levels(settings.steps)
+        noise = RowNoise([derive_seed(seed, number) for seed in seeds for number in range(count)])
+        x0, state = sample(
+            self.estimate,
+            *self.begin(batch, levels[0], noise, settings.temperature),
+            levels,
+            noise,
+            sampler=settings.sampler,
+            temperature=settings.temperature,
+            variance=self.reverse_variance,
+        )
+        rows = self.read_words(x0, state)
+        if batch["canvases"]:
+            rows = list(map(_filled, batch["canvases"], rows))
+        return [list(map(Candidate, rows[at : at + count])) for at in range(0, len(rows), count)]
+
     def levels(self, steps: int) -> list[Level]:
         if not 1 <= steps <= self.schedule.steps:
             raise RadiError(
@@ -200,3 +221,9 @@ class GenieModel(DiffusionModel):
             return output
         # (x_t - sigma * predicted noise) / alpha, in which the division by a tiny alpha cancels.
         return add_noise(full_precision(x_t), -output, self.schedule.alpha_squared[t])
+
+
+def _filled(canvas: Canvas, words: Sequence[str]) -> list[str]:
+    """The canvas with `words` in its free places."""
+    free = iter(words)
+    return [next(free) if word is None else word for word in canvas]

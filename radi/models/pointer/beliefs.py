@@ -1,9 +1,9 @@
-"""What a noisy latent says about the words, in closed form.
+"""What the known words and a noisy latent say about each place, in closed form.
 
-At signal-to-noise ratio s, a position holds z = s * code + sqrt(s) * noise. All codes have one
+At signal-to-noise ratio s, a place holds z = s * code + sqrt(s) * noise. All codes have one
 norm, so the log-likelihood of word v is z . code_v plus a constant: the evidence.
 
-Shapes: B examples, N samples of each, L target positions, S source positions, C concepts, V words.
+Shapes: B examples, N samples of each, T slots, S source positions, C concepts, V words.
 """
 
 from __future__ import annotations
@@ -13,40 +13,42 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from radi.models.pointer.encoder import OFFSETS, Source
+from radi.models.pointer.encoder import Source
 from radi.models.pointer.layers import shifted
+from radi.models.pointer.layout import OFFSETS, Layout
 
 
 @dataclass
 class Beliefs:
-    evidence: Tensor  # (B, N, L, V)
-    words: Tensor  # (B, N, L, V): the posterior under the prior; zero at padding
-    words_elsewhere: Tensor  # (B, N, L, V): at the sentence's other positions, at most 1
-    words_adjacent: Tensor  # (B, N, L, V): at the two neighbours
-    concepts: Tensor  # (B, N, L, C)
-    matches: Tensor  # (B, N, L, S): that a position holds the word at a source position
-    continuations: Tensor  # (B, N, L, S, offsets): the same for both positions' neighbours
+    words_elsewhere: Tensor  # (B, N, T, V): at the other places that a slot sees, at most 1
+    words_adjacent: Tensor  # (B, N, T, V): at its two neighbours
+    concepts_elsewhere: Tensor  # (B, N, T, C)
+    continuations: Tensor  # (B, N, T, S, offsets): that both neighbours hold the same word
 
 
-@torch.no_grad()
-def form_beliefs(z: Tensor, visible: Tensor, source: Source) -> Beliefs:
-    with torch.autocast(z.device.type, enabled=False):
-        evidence = z @ source.codes.T
-        words = probabilities(evidence + source.log_prior[:, None, None]) * visible[..., None]
-        matches = words.gather(-1, spread(source.ids, words)) * source.visible[:, None, None]
-        continuations = [
-            shifted(shifted(matches, offset, -1), offset, -2) * linked[:, None, None]
-            for offset, linked in zip(OFFSETS, source.linked, strict=True)
-        ]
-        return Beliefs(
-            evidence=evidence,
-            words=words,
-            words_elsewhere=(words.sum(2, keepdim=True) - words).clamp_(max=1),
-            words_adjacent=shifted(words, -1, -2) + shifted(words, 1, -2),
-            concepts=per_example(words, source.is_form.mT),
-            matches=matches,
-            continuations=torch.stack(continuations, dim=-1),
-        )
+def form_beliefs(words: Tensor, layout: Layout, source: Source) -> Beliefs:
+    """`words` (B, N, W, V) is the probability of each word in each of the layout's columns."""
+    matches = source_matches(words, source)
+    continuations = [
+        shifted(neighbour @ matches, offset, -1) * linked[:, None, None]
+        for offset, neighbour, linked in zip(OFFSETS, layout.neighbours, source.linked, strict=True)
+    ]
+    return Beliefs(
+        words_elsewhere=(layout.others @ words).clamp_(max=1),
+        words_adjacent=(layout.previous + layout.following) @ words,
+        concepts_elsewhere=layout.others @ per_example(words, source.is_form.mT),
+        continuations=torch.stack(continuations, dim=-1),
+    )
+
+
+def certain(ids: Tensor, source: Source) -> Tensor:
+    """The probabilities of known words."""
+    return source.codes.new_zeros(*ids.shape, len(source.codes)).scatter_(-1, ids[..., None], 1.0)
+
+
+def source_matches(words: Tensor, source: Source) -> Tensor:
+    """(B, N, T, S): the probability that a place holds the word at a source position."""
+    return words.gather(-1, spread(source.ids, words)) * source.visible[:, None, None]
 
 
 def probabilities(logits: Tensor) -> Tensor:
@@ -55,10 +57,10 @@ def probabilities(logits: Tensor) -> Tensor:
 
 
 def per_example(values: Tensor, matrices: Tensor) -> Tensor:
-    """(B, N, L, X) times each example's own (B, X, Y) matrix."""
+    """(B, N, T, X) times each example's own (B, X, Y) matrix."""
     return (values.flatten(1, 2) @ matrices).unflatten(1, values.shape[1:3])
 
 
 def spread(ids: Tensor, like: Tensor) -> Tensor:
-    """(B, S) ids, repeated for each sample and position of `like`."""
+    """(B, S) ids, repeated for each sample and slot of `like`."""
     return ids[:, None, None].expand(*like.shape[:3], -1)

@@ -9,15 +9,18 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from radi.config.model import PointerConfig
 from radi.data.records import Example
 from radi.models.base import FREE, Batch, Canvas
-from radi.models.pointer.lexicon import CODE_WIDTH, Lexicon
+from radi.models.pointer.levels import LOG_SNR_RANGE, staggered
+from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
 from radi.models.source import fit_source
 from radi.text.inflections import forms
 from radi.text.words import split_words
 
-LOG_SNR_RANGE = (-4.6, -1.4)
-"""Below this range a latent says nothing about its word, and above it the word is plain."""
+END_ID = 0
+_SHARE_WITH_A_LENGTH, _SHARE_WITH_FIXED_WORDS = 0.25, 0.15
+_MOST_FIXED_WORDS = 4
 
 CONCEPT, PADDING = -1, -2
 """Values of `segment`. A free-text source is 0, and the passages count from 1."""
@@ -38,17 +41,11 @@ class _Source(NamedTuple):
 
 class PointerCollator:
     def __init__(
-        self,
-        lexicon: Lexicon,
-        common_words: int,
-        source_length: int,
-        target_length: int,
-        noise_draws: int,
+        self, lexicon: Lexicon, size: PointerConfig, source_length: int, target_length: int
     ) -> None:
-        self._lexicon = lexicon
-        self._common = list(islice(lexicon.counts, common_words))
+        self._lexicon, self._size = lexicon, size
+        self._common = list(dict.fromkeys([END, *islice(lexicon.counts, size.common_words)]))
         self._source_length, self._target_length = source_length, target_length
-        self._draws = noise_draws
 
     @property
     def longest_output(self) -> int:
@@ -59,32 +56,36 @@ class PointerCollator:
     ) -> list[Batch]:
         sources = [self._fit(example) for example in examples]
         targets = [
-            split_words(example.references[0])[: self._target_length] or ["."]
+            [*split_words(example.references[0])[: self._target_length], END]
             for example in examples
         ]
         # One vocabulary for the whole batch: one for each example would give its target away.
         index = self._index(chain(*(source.usable_words() for source in sources), *targets))
-        target_ids = _padded([[index[word] for word in target] for target in targets], 0)
         rng = np.random.default_rng(seed)
-        shape = (len(examples), self._draws)
+        largest, draws = self._size.block_words, self._size.noise_draws
+        block = int(rng.integers(min(2, largest), largest + 1))
+        ids = _in_whole_blocks([[index[word] for word in target] for target in targets], block)
+        places, lengths = np.arange(ids.shape[1]), np.array(list(map(len, targets)))[:, None]
+        shape = (len(examples), draws, len(places) // block)
         strata = rng.permutation(np.prod(shape)).reshape(shape) + rng.random(shape)
         log_snr = np.interp(strata, (0, strata.size), LOG_SNR_RANGE).astype(np.float32)
-        noise = rng.standard_normal((*shape, target_ids.shape[1], CODE_WIDTH), dtype=np.float32)
-        shared = self._lexicon.tensors(list(index)) | {
-            "example_count": len(examples),
-            "word_count": self._draws * sum(map(len, targets)),
-            "self_condition": bool(rng.integers(2)),
-        }
         own = {
-            "targets": torch.from_numpy(target_ids),
-            "lengths": torch.tensor([len(target) for target in targets]),
-            "log_snr": torch.from_numpy(log_snr),
-            "noise": torch.from_numpy(noise),
+            "targets": ids,
+            "read": places < lengths,
+            "denoised": places - places % block < lengths,
+            "fixed": np.where(_practice_canvases(places, lengths, rng), ids, FREE),
+            "log_snr": staggered(log_snr, block).reshape(*shape[:2], -1),
+            "noise": rng.standard_normal((*shape[:2], len(places), CODE_WIDTH), dtype=np.float32),
+        }
+        shared = self._lexicon.tensors(list(index)) | {
+            "block": block,
+            "read_count": int(own["read"].sum()),
+            "denoised_count": draws * int(own["denoised"].sum()),
         }
         return [
             shared
             | _source_tensors(sources[part], index)
-            | {name: value[part] for name, value in own.items()}
+            | {name: torch.from_numpy(value[part]) for name, value in own.items()}
             for part in parts
         ]
 
@@ -101,11 +102,11 @@ class PointerCollator:
         allowed[:, : len(self._common)] = True
         for flags, words in zip(allowed, usable, strict=True):
             flags[[index[word] for word in words]] = True
-        own = {"words": list(index), "allowed": allowed, "candidates": candidates}
+        own = {"words": list(index), "allowed": allowed, "canvases": canvases}
         if canvases:
             ids = [[index[w.lower()] if w else FREE for w in canvas] for canvas in canvases]
-            own["fixed"] = torch.from_numpy(_padded(ids, FREE)).unflatten(0, (-1, candidates))
-            own["lengths"] = torch.tensor(list(map(len, ids))).view(-1, candidates)
+            fixed = _padded([[*row, *[END_ID] * self._size.block_words] for row in ids], END_ID)
+            own["fixed"] = torch.from_numpy(fixed).unflatten(0, (-1, candidates))
         return self._lexicon.tensors(list(index)) | _source_tensors(sources, index) | own
 
     def _fit(self, example: Example) -> _Source:
@@ -117,6 +118,21 @@ class PointerCollator:
 
     def _index(self, words: chain[str]) -> dict[str, int]:
         return {word: at for at, word in enumerate(dict.fromkeys(chain(self._common, words)))}
+
+
+def _in_whole_blocks(rows: list[list[int]], block: int) -> np.ndarray:
+    ids = _padded(rows, END_ID)
+    return np.pad(ids, ((0, 0), (0, -ids.shape[1] % block)), constant_values=END_ID)
+
+
+def _practice_canvases(
+    places: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """The places that are given: some targets' ends, and a few of their words too."""
+    lot, first = rng.random(lengths.shape), rng.integers(lengths)
+    span = (first <= places) & (places <= first + rng.integers(_MOST_FIXED_WORDS, size=lot.shape))
+    end = places >= lengths - 1
+    return (end & (lot < _SHARE_WITH_A_LENGTH)) | (span & (lot < _SHARE_WITH_FIXED_WORDS))
 
 
 def _source_tensors(sources: Sequence[_Source], index: dict[str, int]) -> Batch:

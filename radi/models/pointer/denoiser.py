@@ -1,127 +1,148 @@
-"""From beliefs about each position to better ones. Shapes are as in `beliefs`."""
+"""One network in two uses: it denoises blocks, and reads the words that are already written.
+
+Shapes are as in `beliefs`.
+"""
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from radi.config.model import PointerConfig
-from radi.models.pointer.beliefs import Beliefs, per_example, spread
-from radi.models.pointer.encoder import IMPOSSIBLE, OFFSETS, POINTER_WIDTH, Source
-from radi.models.pointer.layers import Layer, sinusoids
+from radi.models.base import FREE
+from radi.models.pointer.beliefs import (
+    Beliefs,
+    certain,
+    form_beliefs,
+    per_example,
+    probabilities,
+    source_matches,
+)
+from radi.models.pointer.encoder import Source
+from radi.models.pointer.head import WordHead
+from radi.models.pointer.layers import DecoderLayer, Entry, Past, sinusoids
+from radi.models.pointer.layout import OFFSETS, Layout, reading_layout
 
 _PLACE_FEATURES = 32
-_GATE_STARTS = {
-    "concept": [0.0],
-    "concept_repeat": [-1.0],
-    "pointer": [0.0],
-    "continuation": [1.0 / abs(offset) for offset in OFFSETS],
-    "repeat": [-0.5, -0.2],  # Content words, function words.
-    "adjacent": [-0.5],
-}
+_SNR_OF_A_FIXED_WORD = 1.0
+
+
+class Prefix(NamedTuple):
+    """The words so far (B, N, known), and each layer's memory of them."""
+
+    ids: Tensor
+    past: list[Past]
+
+    def rows(self, examples: Tensor, samples: Tensor) -> Prefix:
+        """For each of `examples` (B'), the samples (B', N') of it."""
+        at = (examples[:, None] * self.ids.shape[1] + samples).flatten()
+        past = [(keys[at], values[at], states[at]) for keys, values, states in self.past]
+        return Prefix(self.ids[examples[:, None], samples], past)
 
 
 class Denoiser(nn.Module):
     def __init__(self, size: PointerConfig, vector_width: int, dropout: float) -> None:
         super().__init__()
         width = size.width
-        self.from_belief = nn.Linear(vector_width, width)
-        self.from_features = nn.Linear(2 * _PLACE_FEATURES + 5, width, bias=False)
+        self.from_left = nn.Linear(vector_width, width)
+        self.from_place = nn.Linear(_PLACE_FEATURES + 1, width, bias=False)
         self.from_alignment = nn.Linear(width, width, bias=False)
         self.from_unsaid = nn.Linear(vector_width, width, bias=False)
-        self.from_previous = nn.Linear(vector_width, width, bias=False)
-        nn.init.zeros_(self.from_previous.weight)
-        self.layers = nn.ModuleList(
-            Layer(width, size.heads, size.feed_forward, dropout, reads_source=True)
-            for _ in range(size.decoder_layers)
-        )
+        self.from_belief = nn.Linear(vector_width + 3, width)
+        self.from_ahead = nn.Linear(vector_width + _PLACE_FEATURES, width, bias=False)
+        self.entry = Entry(size)
+        self.layers = nn.ModuleList(DecoderLayer(size, dropout) for _ in range(size.decoder_layers))
         self.norm = nn.LayerNorm(width)
         self.head = WordHead(width, vector_width)
 
     def forward(
-        self, beliefs: Beliefs, log_snr: Tensor, visible: Tensor, previous: Tensor, source: Source
+        self,
+        z: Tensor,
+        log_snr: Tensor,
+        layout: Layout,
+        prefix: Prefix,
+        source: Source,
+        fixed: Tensor | None,
     ) -> Tensor:
-        """Logits (B, N, L, V). `previous` is the mean word vector of an earlier estimate."""
-        unsaid = (1 - beliefs.concepts.sum(2, keepdim=True)).clamp(-1, 1)
-        states = (
-            self.from_belief(beliefs.words @ source.vectors)
-            + self.from_features(_features(beliefs, log_snr, visible))
-            + self.from_alignment(per_example(_alignment(beliefs, source), source.states))
-            + self.from_unsaid(per_example(unsaid, source.concept_vectors))
-            + self.from_previous(previous)
+        """Logits (B, N, T, V) for latents `z`. `fixed` (B, N, places) holds the canvases."""
+        with torch.no_grad(), torch.autocast(z.device.type, enabled=False):
+            if fixed is not None:
+                given = fixed[..., layout.place]
+                known = _SNR_OF_A_FIXED_WORD * source.codes[given]
+                z = torch.where((given == FREE)[..., None], z, known)
+            evidence = z @ source.codes.T
+            words = probabilities(evidence + source.log_prior[:, None, None])
+            columns = torch.cat([certain(prefix.ids, source), words], dim=2)
+            beliefs = form_beliefs(columns, layout, source)
+            concepts = per_example(words, source.is_form.mT)
+            alignment = _alignment(beliefs, source_matches(words, source), source)
+
+        own = words @ source.vectors
+        scalars = [3 * words.amax(-1), 3 * concepts.sum(-1), log_snr + 3]
+        vectors = torch.cat([F.embedding(prefix.ids, source.vectors), own], dim=2)
+        states = self._context(
+            vectors, beliefs.concepts_elsewhere + concepts, alignment, layout, source
+        ) + self.from_belief(torch.cat([own, torch.stack(scalars, dim=-1)], dim=-1))
+        if fixed is not None:
+            states = states + self.from_ahead(_next_fixed_word(fixed, layout.place, source))
+        return self._logits(states, beliefs, layout, prefix.past, source)[0] + evidence
+
+    def read(self, ids: Tensor, prefix: Prefix, source: Source) -> tuple[Tensor, Prefix]:
+        """The log-probability of each of `ids` given the words before it, and the longer prefix."""
+        whole = torch.cat([prefix.ids, ids], dim=-1)
+        layout = reading_layout(prefix.ids.shape[-1], whole.shape[-1], ids.device)
+        with torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
+            beliefs = form_beliefs(certain(whole, source), layout, source)
+            alignment = _alignment(beliefs, 0.3 * beliefs.continuations.amax(-1), source)
+        vectors = F.embedding(whole, source.vectors)
+        states = self._context(vectors, beliefs.concepts_elsewhere, alignment, layout, source)
+        logits, past = self._logits(states, beliefs, layout, prefix.past, source)
+        return log_probabilities(logits, ids), Prefix(whole, past)
+
+    def _context(
+        self, vectors: Tensor, said: Tensor, alignment: Tensor, layout: Layout, source: Source
+    ) -> Tensor:
+        unsaid = (1 - said).clamp(-1, 1) * source.is_form.amax(-1)[:, None, None]
+        places = sinusoids(layout.place + 1, _PLACE_FEATURES).expand(*said.shape[:3], -1)
+        still_to_say = unsaid.clamp(min=0).sum(-1, keepdim=True)
+        return (
+            self.from_left(layout.previous @ vectors)
+            + self.from_place(torch.cat([places, 2 * still_to_say], dim=-1))
+            + self.from_alignment(per_example(alignment, source.states))
+            + per_example(unsaid, self.from_unsaid(source.concept_vectors))
         )
-        rows, shown = states.flatten(0, 1), visible.flatten(0, 1)
-        for layer, keys_values in zip(self.layers, source.keys_values, strict=True):
-            rows = layer(rows, shown, shown, (keys_values, source.visible))
-        return self.head(self.norm(rows).view(states.shape), beliefs, source)
+
+    def _logits(
+        self, states: Tensor, beliefs: Beliefs, layout: Layout, past: list[Past], source: Source
+    ) -> tuple[Tensor, list[Past]]:
+        rows, longer = self.entry(states, layout.place + 1).flatten(0, 1), []
+        for at, layer in enumerate(self.layers):
+            own = past[at] if past else None
+            rows, own = layer(rows, layout, own, source.keys_values[at], source.visible)
+            longer.append(own)
+        return self.head(self.norm(rows).view(states.shape), beliefs, source), longer
 
 
-class WordHead(nn.Module):
-    """Each word is either written from the vocabulary or copied from a source position."""
-
-    def __init__(self, width: int, vector_width: int) -> None:
-        super().__init__()
-        self.to_word = nn.Linear(width, vector_width, bias=False)
-        self.to_concept = nn.Linear(width, vector_width, bias=False)
-        self.to_pointer = nn.Linear(width, POINTER_WIDTH, bias=False)
-        starts = [start for group in _GATE_STARTS.values() for start in group]
-        self.to_gates = nn.Linear(width, len(starts))
-        with torch.no_grad():
-            self.to_gates.weight.mul_(0.1)
-            self.to_gates.bias.copy_(torch.tensor(starts))
-
-    def forward(self, states: Tensor, beliefs: Beliefs, source: Source) -> Tensor:
-        sizes = [len(group) for group in _GATE_STARTS.values()]
-        gates = 3 * self.to_gates(states).to(beliefs.words.dtype)
-        gate = dict(zip(_GATE_STARTS, gates.split(sizes, dim=-1), strict=True))
-
-        said_elsewhere = (beliefs.concepts.sum(2, keepdim=True) - beliefs.concepts).clamp(max=1.5)
-        concepts = (
-            per_example(0.1 * self.to_concept(states), source.concept_vectors.mT)
-            + gate["concept"] / 3
-            + gate["concept_repeat"] * said_elsewhere
-        )
-        written = (
-            (0.1 * self.to_word(states)) @ source.vectors.T
-            + source.base_logits[:, None, None]
-            + per_example(concepts, source.is_form)
-        )
-        copied = (
-            per_example(self.to_pointer(states), source.pointer_keys.mT) / POINTER_WIDTH**0.5
-            + (gate["pointer"] - 4)
-            + (beliefs.continuations @ gate["continuation"][..., None]).squeeze(-1)
-        ).masked_fill(~source.visible[:, None, None], IMPOSSIBLE)
-
-        logits = _log_sum(written, copied, spread(source.ids, copied)) + beliefs.evidence
-        logits = logits.addcmul(gate["repeat"] @ source.word_classes, beliefs.words_elsewhere)
-        return logits.addcmul(gate["adjacent"], beliefs.words_adjacent)
+def log_probabilities(logits: Tensor, ids: Tensor) -> Tensor:
+    return -F.cross_entropy(logits.flatten(0, 2), ids.flatten(), reduction="none").view(ids.shape)
 
 
-def _log_sum(written: Tensor, copied: Tensor, ids: Tensor) -> Tensor:
-    """log(exp(written) + the sum of exp(copied) over each word's positions), less a constant."""
-    top = torch.maximum(written.amax(-1, keepdim=True), copied.amax(-1, keepdim=True)).detach()
-    mass = (written - top).exp().scatter_add(-1, ids, (copied - top).exp())
-    return (mass + 1e-30).log()
-
-
-def _alignment(beliefs: Beliefs, source: Source) -> Tensor:
-    """Weights over the source: where each position seems to be copying from."""
-    closeness = beliefs.matches.new_tensor([1.0 / abs(offset) for offset in OFFSETS])
-    weights = (beliefs.matches + 0.02) * (0.05 + beliefs.continuations @ closeness)
+def _alignment(beliefs: Beliefs, matches: Tensor, source: Source) -> Tensor:
+    """Weights over the source: where each slot seems to be copying from."""
+    closeness = matches.new_tensor([1.0 / abs(offset) for offset in OFFSETS])
+    weights = (matches + 0.02) * (0.05 + beliefs.continuations @ closeness)
     weights = weights * source.visible[:, None, None]
     return weights / (weights.sum(-1, keepdim=True) + 0.05)
 
 
-def _features(beliefs: Beliefs, log_snr: Tensor, visible: Tensor) -> Tensor:
-    certainty = beliefs.words.amax(-1)
-    place = visible.cumsum(-1)
-    length = place[..., -1:].expand_as(place)
-    scalars = [
-        3 * certainty,
-        3 * beliefs.concepts.sum(-1),
-        (log_snr[..., None] + 3).expand_as(certainty),
-        (length - 10) / 4,
-        3 * place / length,
-    ]
-    places = [sinusoids(values, _PLACE_FEATURES) for values in (place, length - place)]
-    return torch.cat([*places, torch.stack(scalars, dim=-1)], dim=-1)
+def _next_fixed_word(fixed: Tensor, place: Tensor, source: Source) -> Tensor:
+    """The vector of the canvas's next fixed word, and how far off it is; zero if there is none."""
+    count = fixed.shape[-1]
+    places = torch.arange(count, device=fixed.device).masked_fill(fixed == FREE, count)
+    nearest = places.flip(-1).cummin(-1).values.flip(-1)[..., place]
+    ids = fixed.gather(-1, nearest.clamp(max=count - 1)).clamp(min=0)
+    features = [F.embedding(ids, source.vectors), 3 * sinusoids(nearest - place, _PLACE_FEATURES)]
+    return torch.cat(features, dim=-1) * (nearest < count)[..., None]

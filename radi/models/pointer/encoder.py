@@ -5,7 +5,7 @@ Shapes: B examples, S source positions, C concepts, V words of the batch, E vect
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -13,13 +13,23 @@ from torch import Tensor, nn
 from radi.config.model import PointerConfig
 from radi.models.base import Batch
 from radi.models.pointer.collator import CONCEPT, PADDING
-from radi.models.pointer.layers import KeysAndValues, KeysValues, Layer, shifted, sinusoids
+from radi.models.pointer.layers import (
+    EncoderLayer,
+    Entry,
+    KeysAndValues,
+    KeysValues,
+    shifted,
+    sinusoids,
+)
+from radi.models.pointer.layout import OFFSETS
 
-OFFSETS = (-1, 1, -2, 2)
-"""The neighbours whose copying a position may continue."""
 POINTER_WIDTH = 64
 IMPOSSIBLE = -1e9
 _PLACE_FEATURES = 16
+_BY_EXAMPLE = (
+    *("ids", "visible", "states", "pointer_keys"),
+    *("is_form", "concept_vectors", "log_prior", "base_logits"),
+)
 
 
 @dataclass
@@ -38,6 +48,15 @@ class Source:
     log_prior: Tensor  # (B, V)
     base_logits: Tensor  # (B, V)
 
+    def of(self, examples: Tensor) -> Source:
+        """The same for some of the examples."""
+        return replace(
+            self,
+            linked=[flags[examples] for flags in self.linked],
+            keys_values=[(keys[examples], values[examples]) for keys, values in self.keys_values],
+            **{name: getattr(self, name)[examples] for name in _BY_EXAMPLE},
+        )
+
 
 class SourceEncoder(nn.Module):
     def __init__(self, size: PointerConfig, vector_width: int, words: int, dropout: float) -> None:
@@ -46,9 +65,8 @@ class SourceEncoder(nn.Module):
         self.word_bias = nn.Parameter(torch.zeros(words + 1))
         self.from_vector = nn.Linear(vector_width, width)
         self.from_features = nn.Linear(3 * _PLACE_FEATURES + 4, width, bias=False)
-        self.layers = nn.ModuleList(
-            Layer(width, heads, size.feed_forward, dropout) for _ in range(size.encoder_layers)
-        )
+        self.entry = Entry(size)
+        self.layers = nn.ModuleList(EncoderLayer(size, dropout) for _ in range(size.encoder_layers))
         self.norm = nn.LayerNorm(width)
         self.for_decoder = nn.ModuleList(
             KeysAndValues(width, heads) for _ in range(size.decoder_layers)
@@ -62,7 +80,7 @@ class SourceEncoder(nn.Module):
         sentence = (segment + 1).clamp(min=0)  # Concepts have no order, so no neighbours.
         linked = [(sentence > 0) & (sentence == shifted(sentence, at, -1)) for at in OFFSETS]
         states = nn.functional.embedding(ids, self.from_vector(vectors))
-        states = states + self.from_features(_features(batch, counts))
+        states = self.entry(states + self.from_features(_features(batch, counts)), batch["place"])
         for layer in self.layers:
             states = layer(states, visible, linked[OFFSETS.index(-1)])
         states = self.norm(states)

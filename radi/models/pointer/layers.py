@@ -1,4 +1,4 @@
-"""Pre-norm transformer layers whose feed-forward also sees both neighbours."""
+"""Transformer layers whose feed-forward also sees both neighbours."""
 
 from __future__ import annotations
 
@@ -6,7 +6,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from radi.config.model import PointerConfig
+from radi.models.pointer.layout import Layout
+
+MOST_PLACES = 128
 KeysValues = tuple[Tensor, Tensor]
+Past = tuple[Tensor, Tensor, Tensor]
+"""A decoder layer's keys, values and feed-forward inputs at the earlier places."""
 
 
 def shifted(values: Tensor, offset: int, dim: int) -> Tensor:
@@ -24,10 +30,10 @@ def sinusoids(values: Tensor, width: int) -> Tensor:
 
 
 class KeysAndValues(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, bias: bool = False) -> None:
         super().__init__()
         self.heads = heads
-        self.project = nn.Linear(width, 2 * width, bias=False)
+        self.project = nn.Linear(width, 2 * width, bias=bias)
 
     def forward(self, states: Tensor) -> KeysValues:
         keys, values = self.project(states).chunk(2, dim=-1)
@@ -35,16 +41,15 @@ class KeysAndValues(nn.Module):
 
 
 class Attention(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, bias: bool = False) -> None:
         super().__init__()
         self.heads = heads
-        self.query = nn.Linear(width, width, bias=False)
+        self.query = nn.Linear(width, width, bias=bias)
         self.out = nn.Linear(width, width)
 
-    def forward(self, states: Tensor, keys_values: KeysValues, visible: Tensor) -> Tensor:
-        """States (rows, queries, width) attend to the keys that are `visible` (rows, keys)."""
+    def forward(self, states: Tensor, keys_values: KeysValues, mask: Tensor) -> Tensor:
         queries = _split_heads(self.query(states), self.heads)
-        mixed = F.scaled_dot_product_attention(queries, *keys_values, visible[:, None, None])
+        mixed = F.scaled_dot_product_attention(queries, *keys_values, mask)
         return self.out(mixed.transpose(1, 2).flatten(2))
 
 
@@ -56,43 +61,85 @@ class NeighbourFeedForward(nn.Module):
         self.up = nn.Linear(width, inner)
         self.down = nn.Linear(inner, width)
 
-    def forward(self, states: Tensor, continues: Tensor) -> Tensor:
-        """`continues` (rows, length) marks the positions that follow on from the one before."""
-        continues = continues[..., None]
-        previous = shifted(states, -1, -2) * continues
-        following = shifted(states * continues, 1, -2)
+    def forward(self, states: Tensor, previous: Tensor, following: Tensor) -> Tensor:
         mixed = states + self.from_previous * previous + self.from_next * following
         return self.down(F.gelu(self.up(mixed)))
 
 
-class Layer(nn.Module):
-    """Self-attention, attention to the source if it `reads_source`, and the feed-forward."""
+class Entry(nn.Module):
+    """BERT's embedding of places and its norm, for layers that start from BERT's."""
 
-    def __init__(
-        self, width: int, heads: int, inner: int, dropout: float, reads_source: bool = False
-    ) -> None:
+    def __init__(self, size: PointerConfig) -> None:
         super().__init__()
-        self.own_norm, self.own = nn.LayerNorm(width), Attention(width, heads)
-        self.own_keys = KeysAndValues(width, heads)
-        if reads_source:
-            self.cross_norm, self.cross = nn.LayerNorm(width), Attention(width, heads)
-        self.mix_norm, self.mix = nn.LayerNorm(width), NeighbourFeedForward(width, inner)
+        self.used = size.pretrained_layers
+        if self.used:
+            self.places, self.norm = nn.Embedding(MOST_PLACES, size.width), nn.LayerNorm(size.width)
+
+    def forward(self, states: Tensor, place: Tensor) -> Tensor:
+        if not self.used:
+            return states
+        return self.norm(states + self.places(place.clamp(max=MOST_PLACES - 1)))
+
+
+class _Layer(nn.Module):
+    """A norm comes before each part or, as in BERT, after it."""
+
+    def __init__(self, size: PointerConfig, dropout: float) -> None:
+        super().__init__()
+        width, self.as_bert = size.width, size.pretrained_layers
+        self.own_norm, self.own = nn.LayerNorm(width), Attention(width, size.heads, self.as_bert)
+        self.own_keys = KeysAndValues(width, size.heads, self.as_bert)
+        self.mix_norm = nn.LayerNorm(width)
+        self.mix = NeighbourFeedForward(width, size.feed_forward)
         self.dropout = nn.Dropout(dropout)
+
+    def _before(self, norm: nn.Module, states: Tensor) -> Tensor:
+        return states if self.as_bert else norm(states)
+
+    def _after(self, norm: nn.Module, states: Tensor, change: Tensor) -> Tensor:
+        states = states + self.dropout(change)
+        return norm(states) if self.as_bert else states
+
+
+class EncoderLayer(_Layer):
+    def forward(self, states: Tensor, visible: Tensor, continues: Tensor) -> Tensor:
+        """`continues` (rows, length) marks the positions that follow on from the one before."""
+        normed = self._before(self.own_norm, states)
+        attended = self.own(normed, self.own_keys(normed), visible[:, None, None])
+        states = self._after(self.own_norm, states, attended)
+        normed, continues = self._before(self.mix_norm, states), continues[..., None]
+        neighbours = shifted(normed, -1, -2) * continues, shifted(normed * continues, 1, -2)
+        return self._after(self.mix_norm, states, self.mix(normed, *neighbours))
+
+
+class DecoderLayer(_Layer):
+    def __init__(self, size: PointerConfig, dropout: float) -> None:
+        super().__init__(size, dropout)
+        self.cross_norm, self.cross = nn.LayerNorm(size.width), Attention(size.width, size.heads)
 
     def forward(
         self,
         states: Tensor,
-        visible: Tensor,
-        continues: Tensor,
-        source: tuple[KeysValues, Tensor] | None = None,
-    ) -> Tensor:
-        """`source` is keys, values and their mask, once for each example's adjacent rows."""
-        normed = self.own_norm(states)
-        states = states + self.dropout(self.own(normed, self.own_keys(normed), visible))
-        if source is not None:
-            by_example = self.cross_norm(states).reshape(len(source[1]), -1, states.shape[-1])
-            states = states + self.dropout(self.cross(by_example, *source)).view(states.shape)
-        return states + self.dropout(self.mix(self.mix_norm(states), continues))
+        layout: Layout,
+        past: Past | None,
+        source: KeysValues,
+        source_visible: Tensor,
+    ) -> tuple[Tensor, Past]:
+        """The new states, and `past` with these slots added. An example's rows are adjacent."""
+        normed = self._before(self.own_norm, states)
+        keys, values = self.own_keys(normed)
+        if past is not None:
+            keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
+        states = self._after(self.own_norm, states, self.own(normed, (keys, values), layout.sees))
+
+        by_example = self.cross_norm(states).reshape(len(source_visible), -1, states.shape[-1])
+        attended = self.cross(by_example, source, source_visible[:, None, None])
+        states = states + self.dropout(attended).view(states.shape)
+
+        normed = self._before(self.mix_norm, states)
+        columns = normed if past is None else torch.cat([past[2], normed], dim=1)
+        mixed = self.mix(normed, layout.previous @ columns, layout.following @ columns)
+        return self._after(self.mix_norm, states, mixed), (keys, values, columns)
 
 
 def _split_heads(states: Tensor, heads: int) -> Tensor:

@@ -17,8 +17,11 @@ from radi.models.tokenizer import UNK
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import FUNCTION_WORDS, split_words
 
+END = "</s>"
+"""Closes every sentence. No text splits into it."""
 CODE_WIDTH = 64
 CODE_NORM = 8.0
+_MAY_REPEAT = FUNCTION_WORDS | {END}
 _UNSEEN_COUNT = 0.2
 _MOST_WORDS = 50_000
 _MOST_REMEMBERED = 200_000
@@ -26,7 +29,7 @@ _MOST_REMEMBERED = 200_000
 
 def count_words(sentences: Iterable[str]) -> dict[str, int]:
     """Words and their counts, commonest first."""
-    counts = Counter(word for sentence in sentences for word in split_words(sentence))
+    counts = Counter(word for sentence in sentences for word in (*split_words(sentence), END))
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WORDS])
 
 
@@ -49,7 +52,7 @@ class Lexicon:
             "piece_offsets": torch.tensor([0, *map(len, pieces[:-1])]).cumsum(0),
             "codes": torch.from_numpy(np.stack(codes)),
             "unigram": torch.from_numpy(counts / self._total),
-            "is_function_word": torch.tensor([word in FUNCTION_WORDS for word in words]),
+            "is_function_word": torch.tensor([word in _MAY_REPEAT for word in words]),
         }
 
     def _spell(self, word: str) -> tuple[list[int], np.ndarray]:

@@ -1,38 +1,34 @@
-"""The `pointer` family: its loss, and its side of the sampling loop."""
+"""The `pointer` family: how it is put together, and its loss."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radi.config.model import ModelConfig, PointerConfig
+from radi.config.schema import SampleConfig
 from radi.console import notice
 from radi.data.records import Example
-from radi.diffusion.level import Level
-from radi.diffusion.noise import RowNoise
 from radi.errors import RadiError
-from radi.models.base import FREE, Batch, DiffusionModel, Loss
-from radi.models.pointer.beliefs import form_beliefs, probabilities
-from radi.models.pointer.collator import LOG_SNR_RANGE, PointerCollator
-from radi.models.pointer.denoiser import Denoiser
-from radi.models.pointer.encoder import Source, SourceEncoder
-from radi.models.pointer.lengths import LengthPredictor, candidate_lengths
-from radi.models.pointer.lexicon import CODE_WIDTH, Lexicon, count_words
+from radi.models.base import Batch, Candidate, DiffusionModel, Loss
+from radi.models.pointer.collator import PointerCollator
+from radi.models.pointer.denoiser import Denoiser, Prefix, log_probabilities
+from radi.models.pointer.encoder import SourceEncoder
+from radi.models.pointer.layout import block_layout
+from radi.models.pointer.lexicon import Lexicon, count_words
+from radi.models.pointer.search import BlockSearch, Draft
 from radi.models.pointer.vectors import WordVectors, pretrained_table
+from radi.models.pointer.warm_start import check_sizes, start_from_bert
 from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 
 _OWN_VECTOR_WIDTH = 128
-_LENGTH_WEIGHT = 0.1
-_SNR_OF_A_FIXED_WORD = 1.0
 
 
 @dataclasses.dataclass
@@ -43,15 +39,6 @@ class Architecture:
     dropout: float
     vector_width: int
     frozen_vectors: bool
-
-
-class _Sampling(NamedTuple):
-    source: Source
-    words: list[str]
-    visible: Tensor  # (examples, candidates, length)
-    previous: Tensor  # The last estimate's mean word vectors.
-    fixed: Tensor | None  # The canvases' word ids.
-    choice: Tensor | None = None
 
 
 class PointerModel(DiffusionModel):
@@ -66,11 +53,12 @@ class PointerModel(DiffusionModel):
         pieces = tokenizer.get_vocab_size()
         self.vectors = WordVectors(pieces, shape.vector_width, shape.frozen_vectors)
         self.encoder = SourceEncoder(shape.size, shape.vector_width, len(counts), shape.dropout)
-        self.length = LengthPredictor(shape.size.width, shape.target_length)
         self.denoiser = Denoiser(shape.size, shape.vector_width, shape.dropout)
 
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> PointerModel:
+        if config.pointer.pretrained_layers:
+            check_sizes(config.pretrained, config.pointer)
         pretrained = _pretrained(config.pretrained)
         tokenizer, table = pretrained or (tokenizer_from_examples(examples), None)
         shape = Architecture(
@@ -84,6 +72,8 @@ class PointerModel(DiffusionModel):
         model = cls(shape, _target_counts(examples), tokenizer)
         if table is not None:
             model.vectors.table.copy_(table[: tokenizer.get_vocab_size()])
+        if config.pointer.pretrained_layers and config.pretrained:
+            start_from_bert(model.encoder, model.denoiser, config.pretrained)
         return model
 
     @classmethod
@@ -108,6 +98,7 @@ class PointerModel(DiffusionModel):
         size = dataclasses.replace(
             self.shape.size,
             common_words=config.pointer.common_words,
+            block_words=config.pointer.block_words,
             noise_draws=config.pointer.noise_draws,
         )
         shape = dataclasses.replace(
@@ -121,90 +112,58 @@ class PointerModel(DiffusionModel):
         weights = self.state_dict()
         known = self.lexicon.tensors(list(tuned.lexicon.counts))["word_ids"]
         weights["encoder.word_bias"] = self.encoder.word_bias[F.pad(known, (1, 0))]
-        lengths = torch.arange(shape.target_length).clamp(max=self.shape.target_length - 1)
-        for name in ("length.network.2.weight", "length.network.2.bias"):
-            weights[name] = weights[name][lengths]
         tuned.load_state_dict(weights)
         return tuned
 
     def collator(self) -> PointerCollator:
         shape = self.shape
-        return PointerCollator(
-            self.lexicon,
-            shape.size.common_words,
-            shape.source_length,
-            shape.target_length,
-            shape.size.noise_draws,
-        )
+        return PointerCollator(self.lexicon, shape.size, shape.source_length, shape.target_length)
 
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
 
     def forward(self, batch: Batch) -> Loss:
         source = self.encoder(batch, self.vectors(batch))
-        log_snr = batch["log_snr"]
-        targets = batch["targets"][:, None].expand(-1, log_snr.shape[1], -1)
-        visible = _within(batch["lengths"][:, None].expand_as(log_snr), targets.shape[-1])
-        snr = log_snr.exp()[..., None, None]
-        z = snr * source.codes[targets] + snr.sqrt() * batch["noise"]
-        beliefs = form_beliefs(z, visible, source)
-        previous = z.new_zeros(*visible.shape, self.shape.vector_width)
-        if batch["self_condition"]:
-            with torch.no_grad():
-                first = self.denoiser(beliefs, log_snr, visible, previous, source)
-                previous = probabilities(first) @ source.vectors
-            # Autocast would reuse that pass's casts of the weights, which carry no gradient.
-            torch.clear_autocast_cache()
-        logits = self.denoiser(beliefs, log_snr, visible, previous, source)
-        wanted = targets.masked_fill(~visible, -100).flatten()
-        words = F.cross_entropy(logits.flatten(0, 2), wanted, reduction="sum")
-        length_logits = self.length(source, batch["segment"])
-        length = F.cross_entropy(length_logits, batch["lengths"] - 1, reduction="sum")
-        terms = {"words": words / batch["word_count"], "length": length / batch["example_count"]}
-        return Loss(terms["words"] + _LENGTH_WEIGHT * terms["length"], terms)
+        targets, log_snr = batch["targets"][:, None], batch["log_snr"]
+        reading, prefix = self.denoiser.read(targets, Prefix(targets[..., :0], []), source)
 
-    def levels(self, steps: int) -> list[Level]:
-        return [Level.from_snr(math.exp(at)) for at in np.linspace(*LOG_SNR_RANGE, steps)]
+        count, draws, places = log_snr.shape
+        examples = torch.arange(count, device=targets.device)
+        if draws > 1:
+            prefix = prefix.rows(examples, examples.new_zeros(count, draws))
+        snr = log_snr.exp()[..., None]
+        z = snr * source.codes[prefix.ids] + snr.sqrt() * batch["noise"]
+        layout = block_layout(0, places, batch["block"], places, z.device)
+        fixed = batch["fixed"][:, None].expand(-1, draws, -1)
+        logits = self.denoiser(z, log_snr, layout, prefix, source, fixed)
+        denoising = log_probabilities(logits, prefix.ids)
+        terms = {
+            "denoising": -(denoising * batch["denoised"][:, None]).sum() / batch["denoised_count"],
+            "reading": -(reading[:, 0] * batch["read"]).sum() / batch["read_count"],
+        }
+        return Loss(terms["denoising"] + terms["reading"], terms)
 
-    def begin(
-        self, batch: Batch, level: Level, noise: RowNoise, temperature: float
-    ) -> tuple[Tensor, _Sampling]:
-        source = self.encoder(batch, self.vectors(batch))
-        lengths = batch.get("lengths")
-        if lengths is None:
-            lengths = candidate_lengths(self.length(source, batch["segment"]), batch["candidates"])
-        longest = int(lengths.max())
-        mean_code = source.log_prior.softmax(-1) @ source.codes
-        x_t = (level.alpha * mean_code)[:, None, None].expand(*lengths.shape, longest, CODE_WIDTH)
-        x_t = x_t.flatten(0, 1)
-        if temperature:
-            x_t = x_t + temperature * level.sigma * noise.like(x_t)
-        previous = x_t.new_zeros(*lengths.shape, longest, self.shape.vector_width)
-        visible = _within(lengths, longest)
-        return x_t, _Sampling(source, batch["words"], visible, previous, batch.get("fixed"))
+    def write(
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
+    ) -> list[list[Candidate]]:
+        shape, words, canvases = self.shape, batch["words"], batch["canvases"]
+        block = settings.block_words or shape.size.block_words
+        if block > shape.size.block_words:
+            raise RadiError(
+                f"sample.block_words={block} is more than this model was trained on; "
+                f"set it to {shape.size.block_words} or less"
+            )
+        search = BlockSearch(self.denoiser, block, shape.target_length, settings)
+        found = search.run(self.encoder(batch, self.vectors(batch)), batch.get("fixed"), seeds)
 
-    def estimate(self, x_t: Tensor, level: Level, state: _Sampling) -> tuple[Tensor, _Sampling]:
-        source, visible = state.source, state.visible
-        z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, visible.shape[:2])
-        if state.fixed is not None:
-            known = _SNR_OF_A_FIXED_WORD * source.codes[state.fixed]
-            z = torch.where((state.fixed == FREE)[..., None], z, known)
-        log_snr = x_t.new_full(visible.shape[:2], math.log(level.snr))
-        beliefs = form_beliefs(z, visible, source)
-        logits = self.denoiser(beliefs, log_snr, visible, state.previous, source)
-        words = probabilities(logits)
-        state = state._replace(previous=words @ source.vectors, choice=logits.argmax(-1))
-        return (words @ source.codes).flatten(0, 1), state
+        def candidate(example: int, draft: Draft) -> Candidate:
+            written = [words[index] for index in draft.ids[:-1]]
+            if canvases:
+                canvas = canvases[example * settings.candidates + draft.canvas]
+                written = [typed or word for typed, word in zip(canvas, written, strict=True)]
+            return Candidate(written, draft.log_likelihood / len(draft.ids))
 
-    def read_words(self, x0: Tensor, state: _Sampling) -> list[list[str]]:
-        assert state.choice is not None
-        written = state.visible if state.fixed is None else state.visible & (state.fixed == FREE)
-        rows = zip(state.choice.flatten(0, 1).cpu(), written.flatten(0, 1).cpu(), strict=True)
-        return [[state.words[index] for index in ids[kept].tolist()] for ids, kept in rows]
-
-
-def _within(lengths: Tensor, longest: int) -> Tensor:
-    return torch.arange(longest, device=lengths.device) < lengths[..., None]
+        return [[candidate(at, draft) for draft in drafts] for at, drafts in enumerate(found)]
 
 
 def _target_counts(examples: Sequence[Example]) -> dict[str, int]:

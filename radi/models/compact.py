@@ -1,0 +1,30 @@
+"""Storing large matrices with 8 bits a weight and a scale for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor
+
+_SCALES = ".scales"
+_FEWEST_WEIGHTS = 16_384
+_LARGEST = 127
+
+
+def packed(weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    stored = dict(weights)
+    for name, value in weights.items():
+        if value.ndim == 2 and value.numel() >= _FEWEST_WEIGHTS and value.is_floating_point():
+            scales = value.float().abs().amax(1, keepdim=True).clamp(min=1e-12) / _LARGEST
+            stored[name] = (value / scales).round().to(torch.int8)
+            stored[name + _SCALES] = scales
+    return stored
+
+
+def unpacked(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name: value * stored[name + _SCALES] if name + _SCALES in stored else value
+        for name, value in stored.items()
+        if not name.endswith(_SCALES)
+    }
