@@ -1,4 +1,4 @@
-"""Choosing among candidates by minimum Bayes risk. No reference is read."""
+"""Choosing among candidates by likelihood and minimum Bayes risk. No reference is read."""
 
 from __future__ import annotations
 
@@ -50,7 +50,9 @@ def ranked(
 
 
 def describe_selection(candidates: int) -> str:
-    return "one sample" if candidates == 1 else f"minimum Bayes risk among {candidates} samples"
+    return (
+        "one sample" if candidates == 1 else f"chosen without references among {candidates} samples"
+    )
 
 
 def _stutters(text: str) -> int:

@@ -112,6 +112,10 @@ class DiffusionModel(nn.Module, ABC):
         """The reverse of `training_state`."""
 
     @abstractmethod
+    def check_sampling(self, settings: SampleConfig) -> None:
+        """Refuse settings that `write` could not follow."""
+
+    @abstractmethod
     def write(
         self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
     ) -> list[list[Candidate]]:

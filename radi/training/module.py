@@ -140,7 +140,7 @@ class DiffusionTraining(LightningModule):
             stored.model.load_training_state(self._resumed.training_state)
         else:
             stored = first_model(self.config, self._data.inputs, self._data.vocabulary_examples())
-        stored.model.levels(self.config.sample.steps)  # Refuse now what the first evaluation would.
+        stored.model.check_sampling(self.config.sample)  # Now, not at the first evaluation.
         self.model, self.files = stored.model.train(), small_files(stored)
 
     def _finish_step(self) -> StepReport:

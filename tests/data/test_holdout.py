@@ -11,6 +11,7 @@ from radi.data.holdout import split_holdout
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.normalise import normalise
+from radi.text.words import written_as_a_sentence
 
 
 def triples(examples):
@@ -21,12 +22,13 @@ def sentences(examples):
     return {normalise(text) for one in examples for text in one.references}
 
 
-def test_commongens_holdout_is_like_dev_and_costs_nothing():
+def test_commongens_holdout_is_like_dev_and_costs_little():
     train = load_split(str(shared("data/commongen/parallel")), "train")
     rest, holdout = split_holdout(train, 300)
     assert len(train) == 32_651
     assert Counter(len(one.concepts) for one in holdout) == {3: 150, 4: 75, 5: 75}
-    assert Counter(rest + holdout) == Counter(train)
+    assert len(rest) + len(holdout) > 0.99 * len(train)
+    assert all(any(map(written_as_a_sentence, one.references)) for one in holdout)
     assert not triples(rest) & triples(holdout)
     assert not sentences(rest) & sentences(holdout)
 

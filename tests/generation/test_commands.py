@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import shutil
@@ -55,7 +56,7 @@ def test_references_change_no_sentence_and_the_oracle_stands_apart(trained, radi
     report = radi_cli(*evaluate, tmp_path / "a", "eval.oracle=true").json()
     other = radi_cli(*evaluate, tmp_path / "b", f"data.path={tmp_path / 'other.jsonl'}").json()
     assert predictions(tmp_path / "a") == predictions(tmp_path / "b")
-    assert report["selection"] == "minimum Bayes risk among 4 samples"
+    assert report["selection"] == "chosen without references among 4 samples"
     assert "oracle" in report["oracle"]["selection"]
     assert "oracle" not in other
 
@@ -123,6 +124,39 @@ def test_an_export_stands_alone_as_a_folder_and_on_the_hub(
     card = (snapshot / "README.md").read_text()
     assert "model-written sample" in card
     assert "rouge_l" in card
+
+
+def test_a_compact_export_still_filters_but_does_not_pass_the_references_on(
+    trained, radi_cli, tmp_path
+):
+    reference = json.loads((SAMPLE / "dev.jsonl").read_text().splitlines()[0])["references"][0]
+    (corpus := tmp_path / "corpus.txt").write_text(f"{reference}\nA zebra grazes.\n")
+    keys = [f"retrieval.corpus={corpus}", "retrieval.include_train=false"]
+    assert radi_cli("export", trained, "--out", tmp_path / "small", "--compact", *keys).status == 0
+    kept = json.loads(gzip.decompress((tmp_path / "small/sentences.json.gz").read_bytes()))
+    assert not kept["train"] and reference not in kept["guarded"]
+    small, whole = radi.load(tmp_path / "small"), radi.load(trained)
+    assert small.records([f"zebra {reference}"])[0]["passages"] == ["A zebra grazes."]
+    for name, weight in whole.model.state_dict().items():
+        step = float(weight.abs().max()) / 127
+        torch.testing.assert_close(small.model.state_dict()[name], weight, atol=step, rtol=0)
+    sizes = [
+        (f / "model.safetensors").stat().st_size for f in (tmp_path / "small", trained / "model")
+    ]
+    assert sizes[0] < 0.8 * sizes[1]
+    assert "rouge_l" not in (tmp_path / "small/README.md").read_text()
+
+
+def test_an_absent_corpus_falls_back_with_a_warning_unless_it_was_asked_for(
+    trained, radi_cli, tmp_path
+):
+    absent, model = f"retrieval.corpus={tmp_path / 'absent'}", tmp_path / "model"
+    radi_cli("export", trained, "--out", model, absent)
+    assert "give retrieval.corpus=PATH" in radi_cli("generate", model, "dog").refusal()
+    radi_cli("export", trained, "--out", model, absent, "retrieval.fallback=sample")
+    result = radi_cli("generate", model, "dog", "--json")
+    assert result.json()["passages"] and "retrieves from 'sample'" in result.err
+    assert "absent" in radi_cli("generate", model, "dog", absent).refusal()
 
 
 def test_export_never_replaces_other_files(trained, radi_cli, tmp_path):

@@ -32,3 +32,8 @@ def test_missing_concepts_repeats_and_emptiness_lose():
         "",
     ):
         assert choose([bad, good], CONCEPTS, []) == good
+
+
+def test_the_likelier_of_two_otherwise_equal_candidates_wins():
+    candidates = ["A dog catches a red frisbee.", "A dog catches a blue frisbee."]
+    assert choose(candidates, CONCEPTS, [], [-2.0, -1.0]) == candidates[1]

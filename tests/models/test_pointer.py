@@ -7,7 +7,9 @@ from support import hub_model
 from radi.config.model import ModelConfig, PointerConfig
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
+from radi.errors import RadiError
 from radi.generation.writing import DiffusionWriter
+from radi.models.base import FREE
 from radi.models.pointer.model import PointerModel
 
 SIZE = PointerConfig(width=48, feed_forward=96, decoder_layers=2)
@@ -38,7 +40,7 @@ def by_heart():
     model = new_model()
     optimiser = torch.optim.Adam(model.parameters(), lr=3e-3)
     collator = model.collator()
-    for step in range(200):
+    for step in range(300):
         optimiser.zero_grad()
         model(*collator.training_batches(EXAMPLES, step, [slice(None)])).total.backward()
         optimiser.step()
@@ -47,8 +49,14 @@ def by_heart():
 
 @pytest.mark.parametrize(
     "settings",
-    [{"temperature": 0}, {"temperature": 0, "candidates": 8}, {"sampler": "ddim"}, {}],
-    ids=["deterministic", "selected", "ddim", "ancestral"],
+    [
+        {"temperature": 0},
+        {"temperature": 0, "block_words": 2},
+        {"temperature": 0, "candidates": 8},
+        {"sampler": "ddim", "temperature": 0.5},
+        {},
+    ],
+    ids=["deterministic", "smaller-blocks", "selected", "ddim", "ancestral"],
 )
 def test_a_small_set_is_learned_by_heart_and_sampled_back(by_heart, settings):
     written = [output.sentence for output in write(by_heart, EXAMPLES, **settings)]
@@ -63,13 +71,46 @@ def test_the_parts_of_a_batch_add_up_to_its_loss(seed):
     torch.testing.assert_close(sum(model(part).total for part in parts), model(whole).total)
 
 
-@pytest.mark.parametrize("temperature", [0, 1])
-def test_a_sample_depends_on_its_seed_but_not_on_its_batch(temperature):
-    model = new_model().eval()
-    settings = {"temperature": temperature, "candidates": 3}
+@pytest.mark.parametrize(("temperature", "candidates"), [(0, 1), (1, 1), (0, 6)])
+def test_a_sample_depends_on_its_seed_but_not_on_its_batch(temperature, candidates):
+    model = new_model(target_length=8).eval()
+    settings = {"temperature": temperature, "candidates": candidates, "steps": 4}
     together = write(model, EXAMPLES, **settings)
     assert write(model, EXAMPLES[::-1], batch_size=1, **settings) == together[::-1]
-    assert (write(model, EXAMPLES, seed=1, **settings) == together) == (temperature == 0)
+    assert (write(model, EXAMPLES, seed=1, **settings) == together) == (
+        temperature == 0 and candidates == 1
+    )
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2, 3])
+def test_no_word_is_predicted_from_a_later_block(seed):
+    model = new_model()
+    (batch,) = model.collator().training_batches(EXAMPLES, seed, [slice(None)])
+    early = 2 * batch["block"]
+    batch["fixed"].fill_(FREE)
+    batch["denoised"][:, early:] = batch["read"][:, early:] = False
+    before = model(batch).terms
+    batch["targets"][:, early:] = 1
+    torch.testing.assert_close(model(batch).terms, before)
+    batch["targets"][:, early - 1] = 1
+    assert model(batch).terms["denoising"] != before["denoising"]
+
+
+def test_a_candidates_likelihood_is_the_one_that_training_computes(by_heart):
+    collator, settings = by_heart.collator(), SampleConfig(steps=3, candidates=8, temperature=3)
+    batch = collator.sampling_batch(EXAMPLES[1:2], 8)
+    with torch.no_grad():
+        (candidates,) = by_heart.write(batch, settings, [0])
+        assert len({tuple(candidate.words) for candidate in candidates}) == len(candidates) > 2
+        for words, log_likelihood in candidates:
+            example = replace(EXAMPLES[1], references=(" ".join(words),))
+            (taught,) = collator.training_batches([example], 0, [slice(None)])
+            assert -by_heart(taught).terms["reading"] == pytest.approx(log_likelihood, abs=1e-4)
+
+
+def test_a_larger_block_than_in_training_is_refused(by_heart):
+    with pytest.raises(RadiError, match="set it to 3 or less"):
+        write(by_heart, EXAMPLES, block_words=4)
 
 
 def test_the_order_of_concepts_does_not_matter(by_heart):
@@ -87,11 +128,9 @@ def test_a_word_never_seen_in_training_is_written_whole():
     assert all(word.startswith(concepts) for word in copied)
 
 
-@pytest.mark.parametrize("self_condition", [False, True])
-def test_every_weight_gets_a_finite_gradient_under_bf16(self_condition):
+def test_every_weight_gets_a_finite_gradient_under_bf16():
     model = new_model()
     (batch,) = model.collator().training_batches(EXAMPLES, 0, [slice(None)])
-    batch["self_condition"] = self_condition
     exact = model(batch).total
     with torch.autocast("cpu", torch.bfloat16):
         loss = model(batch).total

@@ -200,3 +200,16 @@ def test_radi4gcr_trains_and_generates_on_the_real_data(radi_cli, tmp_path):
     assert [row["passages_read"] for row in rows(tmp_path, "train")] == [10, 10]
     assert len(predictions(tmp_path / "eval/dev")) == 2
     shutil.rmtree(tmp_path / "checkpoints")
+
+
+def test_sentences_only_trains_on_sentences_and_says_how_many(radi_cli, tmp_path):
+    targets = ["A dog runs.", "zebra on a plain .", "Giraffe at dusk"]
+    data = tmp_path / "train.jsonl"
+    keys = [f"data.path={data}", "data.holdout=0", "data.sentences_only=true", "train.steps=1"]
+    arguments = training(tmp_path / "run", *FAMILIES["pointer"], *keys)
+    data.write_text(json.dumps({"concepts": ["dog"], "references": targets[1:]}))
+    assert "data.sentences_only=false" in radi_cli(*arguments).refusal()
+    data.write_text(json.dumps({"concepts": ["dog"], "references": targets}))
+    assert "keeps 1 of the 3 references" in radi_cli(*arguments).err
+    known = json.loads((tmp_path / "run/model/config.json").read_text())["model"]["words"]
+    assert "runs" in known and "zebra" not in known and "giraffe" not in known

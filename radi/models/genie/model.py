@@ -148,6 +148,9 @@ class GenieModel(DiffusionModel):
     def load_training_state(self, state: dict[str, Tensor]) -> None:
         self.timesteps.load_state(state)
 
+    def check_sampling(self, settings: SampleConfig) -> None:
+        self.levels(settings.steps)
+
     def write(
         self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
     ) -> list[list[Candidate]]:

@@ -143,16 +143,19 @@ class PointerModel(DiffusionModel):
         }
         return Loss(terms["denoising"] + terms["reading"], terms)
 
+    def check_sampling(self, settings: SampleConfig) -> None:
+        if (settings.block_words or 0) > (most := self.shape.size.block_words):
+            raise RadiError(
+                f"sample.block_words={settings.block_words} is more than this model is trained "
+                f"on; set it to {most} or less"
+            )
+
     def write(
         self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
     ) -> list[list[Candidate]]:
+        self.check_sampling(settings)
         shape, words, canvases = self.shape, batch["words"], batch["canvases"]
         block = settings.block_words or shape.size.block_words
-        if block > shape.size.block_words:
-            raise RadiError(
-                f"sample.block_words={block} is more than this model was trained on; "
-                f"set it to {shape.size.block_words} or less"
-            )
         search = BlockSearch(self.denoiser, block, shape.target_length, settings)
         found = search.run(self.encoder(batch, self.vectors(batch)), batch.get("fixed"), seeds)
 
