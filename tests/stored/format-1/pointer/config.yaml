@@ -6,12 +6,14 @@ data:
   holdout: 0
   source_column: null
   target_column: null
+  sentences_only: false
   caption_files: []
   caption_examples: 0
 retrieval:
   kind: bm25
   top_k: 0
   corpus: []
+  fallback: []
   index: null
   include_train: true
   filter: true
@@ -51,10 +53,12 @@ model:
     feed_forward: 16
     encoder_layers: 1
     decoder_layers: 1
+    pretrained_layers: false
     common_words: 300
-    noise_draws: 2
+    block_words: 3
+    noise_draws: 1
 train:
-  steps: 150
+  steps: 250
   batch_size: 12
   micro_batch_size: null
   init: null
@@ -96,6 +100,9 @@ sample:
   candidates: 1
   sampler: ancestral
   temperature: 0.0
+  exploration: 1.0
+  block_words: null
+  length: null
   batch_size: 128
 tracking:
   wandb: disabled
