@@ -43,7 +43,7 @@ class SampleConfig:
         16, "Calls of the denoiser for one sample; for `pointer`, for each block.", minimum=1
     )
     candidates: int = key(
-        1, "Samples an input, of which one is chosen without references.", minimum=1
+        1, "Drafts written side by side; one sentence is chosen without references.", minimum=1
     )
     sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim"))
     temperature: float = key(

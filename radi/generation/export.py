@@ -4,14 +4,23 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from radi.config.keys import value_of
 from radi.config.loading import with_settings
+from radi.config.schema import Config
+from radi.errors import RadiError
 from radi.generation.loaded import FOR_EVALUATING, refuse_idle_keys
 from radi.generation.locating import open_model, run_of
 from radi.models.storage import StoredModel, save_model
 from radi.text.normalise import normalised_words
+
+_PATH_KEYS = (
+    *("data.path", "train.init", "model.pretrained"),
+    *(f"retrieval.{name}" for name in ("corpus", "index", "encoder", "query_encoder", "reranker")),
+)
 
 
 def export_model(
@@ -25,18 +34,44 @@ def export_model(
     stored = open_model(name, weights)
     # The run's scores are not those of other settings, or of rounded weights.
     reports = [] if settings or compact else list(_reports(name, stored))
-    refuse_idle_keys(settings or {}, (*FOR_EVALUATING, "run.dir"))
-    stored.config = with_settings(stored.config, settings or {}, "settings")
     if compact:
-        stored.origin["bits"] = 8
-        # The leak filter compares sets of words, so the references need not be passed on.
-        stored.guarded = sorted(
-            {" ".join(sorted(set(normalised_words(s)))) for s in stored.guarded}
-        )
-        if not stored.config.retrieval.include_train:
-            stored.train_sentences = []
+        _strip(stored)
+    _set_defaults(stored, settings or {})
+    if compact and not stored.config.retrieval.include_train:
+        stored.train_sentences = []
     save_model(out, stored, model_card(stored, reports), compact)
     return stored
+
+
+def _set_defaults(stored: StoredModel, settings: Mapping[str, Any]) -> None:
+    refuse_idle_keys(settings, FOR_EVALUATING)
+    stored.config = with_settings(stored.config, settings, "settings")
+    stored.model.check_sampling(stored.config.sample)
+    if "data.path" in settings and Path(stored.config.data.path).is_file():
+        raise RadiError(
+            "an exported model's data.path names a folder or a hub data set, not a file"
+        )
+    if {"retrieval.corpus", "retrieval.index"} & settings.keys():
+        stored.origin.get("fingerprints", {}).pop("corpus", None)
+
+
+def _strip(stored: StoredModel) -> None:
+    """Take out what only made sense on this machine, and the references."""
+    names = {name: _base_name(value_of(stored.config, name)) for name in _PATH_KEYS}
+    stored.config = with_settings(stored.config, names, "settings")
+    usual = Config()
+    stored.config = replace(
+        stored.config, run=usual.run, slurm=usual.slurm, tracking=usual.tracking
+    )
+    stored.origin |= {"bits": 8, "data": _base_name(stored.origin.get("data"))}
+    # The leak filter compares sets of words.
+    stored.guarded = sorted({" ".join(sorted(set(normalised_words(s)))) for s in stored.guarded})
+
+
+def _base_name(place: Any) -> Any:
+    if isinstance(place, list):
+        return list(map(_base_name, place))
+    return Path(place).name if place and Path(place).is_absolute() else place
 
 
 def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
@@ -48,12 +83,14 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
         "Family": stored.model.family,
         "Parameters": f"{sum(weight.numel() for weight in stored.model.parameters()):,}",
         "Weights": origin.get("weights"),
+        "Bits a weight": origin.get("bits"),
         "Step": origin.get("step"),
         "Started from": Path(config.train.init or config.model.pretrained or "nothing").name,
         "Data": origin.get("data") and Path(origin["data"]).name,
         "Retrieval": "none"
         if retrieval.kind == "none"
         else f"{retrieval.kind}, top {retrieval.top_k}, from {', '.join(corpus)}",
+        "Fallback corpus": ", ".join(retrieval.fallback) or None,
         "Leak filter": "off: UNFILTERED" if origin.get("unfiltered") else "on",
         "Seed": config.seed,
         "Versions": ", ".join(f"{k} {v}" for k, v in origin.get("versions", {}).items()),
@@ -64,10 +101,7 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
         "# A retrieval-augmented diffusion language model\n",
         f'```sh\nradi generate THIS_FOLDER "{example}"\n```\n',
         *(f"- {name}: {_literal(value)}" for name, value in facts.items() if value is not None),
-        "\n`config.json` has every setting. `sentences.json.gz` has the training sentences, which "
-        "the model retrieves from, and the references that it keeps out of its hits: their "
-        "licence applies to this folder. Corpus files are not included; on another machine, "
-        "give `retrieval.corpus=PATH`, or `retrieval.corpus=[]` to go without.",
+        _contents(stored),
     ]
     for report in reports:
         about = "{data}, split {split}, {count} examples, protocol {protocol}, {selection}".format(
@@ -79,6 +113,20 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
             *(f"- {metric}: {value:.2f}" for metric, value in report["scores"].items()),
         ]
     return "\n".join(lines) + "\n"
+
+
+def _contents(stored: StoredModel) -> str:
+    held = "the sets of words of " if stored.origin.get("bits") else ""
+    held += "the references that the model keeps out of its hits"
+    without = "retrieval.kind=none"
+    if stored.train_sentences:
+        held = f"the training sentences, which are part of the corpus, and {held}"
+        without = "retrieval.corpus=[]"
+    return (
+        f"\n`config.json` has every setting. `sentences.json.gz` has {held}: their licence applies "
+        "to this folder. Corpus files are not included; on another machine, give "
+        f"`retrieval.corpus=PATH`, or `{without}` to go without."
+    )
 
 
 def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:

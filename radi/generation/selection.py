@@ -51,7 +51,7 @@ def ranked(
 
 def describe_selection(candidates: int) -> str:
     return (
-        "one sample" if candidates == 1 else f"chosen without references among {candidates} samples"
+        "one sample" if candidates == 1 else f"chosen without references among {candidates} drafts"
     )
 
 

@@ -65,7 +65,7 @@ def _model(config: Config, inputs: Inputs) -> nn.Module:
     if config.retrieval.fine_tune:
         return retriever_to_train(config)
     model = first_model(config, inputs, inputs.train).model
-    model.levels(config.sample.steps)
+    model.check_sampling(config.sample)
     return model
 
 

@@ -56,7 +56,7 @@ def test_references_change_no_sentence_and_the_oracle_stands_apart(trained, radi
     report = radi_cli(*evaluate, tmp_path / "a", "eval.oracle=true").json()
     other = radi_cli(*evaluate, tmp_path / "b", f"data.path={tmp_path / 'other.jsonl'}").json()
     assert predictions(tmp_path / "a") == predictions(tmp_path / "b")
-    assert report["selection"] == "chosen without references among 4 samples"
+    assert report["selection"] == "chosen without references among 4 drafts"
     assert "oracle" in report["oracle"]["selection"]
     assert "oracle" not in other
 
@@ -144,6 +144,7 @@ def test_a_compact_export_still_filters_but_does_not_pass_the_references_on(
         (f / "model.safetensors").stat().st_size for f in (tmp_path / "small", trained / "model")
     ]
     assert sizes[0] < 0.8 * sizes[1]
+    assert str(trained.parent) not in (tmp_path / "small/config.json").read_text()
     assert "rouge_l" not in (tmp_path / "small/README.md").read_text()
 
 

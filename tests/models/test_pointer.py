@@ -108,9 +108,10 @@ def test_a_candidates_likelihood_is_the_one_that_training_computes(by_heart):
             assert -by_heart(taught).terms["reading"] == pytest.approx(log_likelihood, abs=1e-4)
 
 
-def test_a_larger_block_than_in_training_is_refused(by_heart):
-    with pytest.raises(RadiError, match="set it to 3 or less"):
-        write(by_heart, EXAMPLES, block_words=4)
+@pytest.mark.parametrize("block_words", [1, 4])
+def test_a_block_size_that_was_not_trained_is_refused(by_heart, block_words):
+    with pytest.raises(RadiError, match="set it between 2 and 3"):
+        write(by_heart, EXAMPLES, block_words=block_words)
 
 
 def test_the_order_of_concepts_does_not_matter(by_heart):

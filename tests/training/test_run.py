@@ -213,3 +213,9 @@ def test_sentences_only_trains_on_sentences_and_says_how_many(radi_cli, tmp_path
     assert "keeps 1 of the 3 references" in radi_cli(*arguments).err
     known = json.loads((tmp_path / "run/model/config.json").read_text())["model"]["words"]
     assert "runs" in known and "zebra" not in known and "giraffe" not in known
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_dry_run_counts_each_familys_parameters(radi_cli, tmp_path, family):
+    plan = radi_cli(*training(tmp_path / "run", *FAMILIES[family]), "--dry-run", "--json").json()
+    assert plan["parameters"] > 0 and not plan["missing"]

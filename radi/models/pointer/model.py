@@ -59,7 +59,7 @@ class PointerModel(DiffusionModel):
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> PointerModel:
         if config.pointer.pretrained_layers:
             check_sizes(config.pretrained, config.pointer)
-        pretrained = _pretrained(config.pretrained)
+        pretrained = _pretrained(config.pretrained, needed=config.pointer.pretrained_layers)
         tokenizer, table = pretrained or (tokenizer_from_examples(examples), None)
         shape = Architecture(
             config.pointer,
@@ -144,10 +144,11 @@ class PointerModel(DiffusionModel):
         return Loss(terms["denoising"] + terms["reading"], terms)
 
     def check_sampling(self, settings: SampleConfig) -> None:
-        if (settings.block_words or 0) > (most := self.shape.size.block_words):
+        most = self.shape.size.block_words
+        if settings.block_words not in (None, *range(min(2, most), most + 1)):
             raise RadiError(
-                f"sample.block_words={settings.block_words} is more than this model is trained "
-                f"on; set it to {most} or less"
+                f"sample.block_words={settings.block_words} is not a size that this model is "
+                f"trained on; set it between {min(2, most)} and {most}"
             )
 
     def write(
@@ -173,13 +174,13 @@ def _target_counts(examples: Sequence[Example]) -> dict[str, int]:
     return count_words(sentence for example in examples for sentence in example.references)
 
 
-def _pretrained(name: str | None) -> tuple[Tokenizer, Tensor] | None:
+def _pretrained(name: str | None, needed: bool) -> tuple[Tokenizer, Tensor] | None:
     if name is None:
         return None
     try:
         return pretrained_tokenizer(name), pretrained_table(name)
     except RadiError as error:
-        if Path(name).exists() or Path(name).is_absolute():
+        if needed or Path(name).exists() or Path(name).is_absolute():
             raise
         notice(f"The model learns its own word vectors, since {error}")
         return None

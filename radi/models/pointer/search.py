@@ -171,7 +171,7 @@ def _parents(drafts: list[Draft], rivals: list[Draft]) -> list[int]:
     }
     # Drafts on different canvases have met different fixed words, so each canvas keeps its best.
     seen: Counter[int] = Counter()
-    turns = []
+    turns: list[tuple[int, int, int]] = []
     for at in sorted(hopeful.values(), key=lambda at: -drafts[at].merit):
         turns.append((seen[drafts[at].canvas], len(turns), at))
         seen[drafts[at].canvas] += 1

@@ -55,7 +55,7 @@ def start_from_bert(encoder: SourceEncoder, denoiser: Denoiser, name: str) -> No
         "norm.weight": (bert.width,),
         "norm.bias": (bert.width,),
     }
-    stacks = {"from_vector": encoder, "from_belief": denoiser}
+    stacks: dict[str, SourceEncoder | Denoiser] = {"from_vector": encoder, "from_belief": denoiser}
     for stack in stacks.values():
         for parts, weight in _layer_weights(stack):
             shapes |= dict.fromkeys(parts, (len(weight) // len(parts), *weight.shape[1:]))
