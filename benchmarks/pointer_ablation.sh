@@ -10,7 +10,7 @@ run() {
     echo "$name: $(radi train commongen-cpu --json "run.dir=$work/$name" "data.path=$data" \
         "retrieval.corpus=$corpus" retrieval.include_train=false data.caption_examples=125000 \
         data.holdout=800 train.steps=200 train.warmup_steps=30 sample.candidates=1 \
-        eval.every=0 eval.protocol=coco "$@")"
+        sample.steps=5 eval.every=0 eval.protocol=coco "$@")"
 }
 
 run whole

@@ -28,7 +28,7 @@ train:
 eval:
   every: 850
 sample:
-  steps: 5
+  steps: 3
   candidates: 16
   block_words: 2
   temperature: 0.0

@@ -11,8 +11,7 @@ from radi.text.normalise import normalised_words
 from radi.text.repeats import repeated_content_words
 from radi.text.words import FUNCTION_WORDS
 
-_LIKELIHOOD_WEIGHT = 0.3
-_COVERAGE_WEIGHT = 0.5
+_LIKELIHOOD_WEIGHT = 0.5
 _REPEAT_PENALTY = 0.2
 
 _NGrams = list[Counter[tuple[str, ...]]]
@@ -26,7 +25,7 @@ def ranked(
 ) -> list[str]:
     """The different candidates, best first; an empty one only if there is no other.
 
-    The best is likely, agrees with the others and the passages, uses the concepts, and repeats
+    The best is likely, agrees with the passages or the others, uses the concepts, and repeats
     itself least. The earlier one wins a tie.
     """
     written = [candidate for candidate in candidates if candidate]
@@ -36,12 +35,13 @@ def ranked(
     grams = [_ngrams(text) for text in (*written, *passages)]
 
     def merit(at: int) -> float:
-        others = grams[:at] + grams[at + 1 :]
-        agreement = sum(_overlap(grams[at], other) for other in others) / len(others)
+        # Drafts of one search share their beginnings, so their agreement says nothing.
+        others = grams[len(written) :] if likelihood else grams[:at] + grams[at + 1 :]
+        agreement = sum(_overlap(grams[at], other) for other in others) / max(len(others), 1)
         return (
             agreement
             + _LIKELIHOOD_WEIGHT * likelihood.get(written[at], 0.0)
-            + _COVERAGE_WEIGHT * coverage(concepts, written[at])
+            + coverage(concepts, written[at])
             - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
         )
 

@@ -67,7 +67,7 @@ class DiffusionWriter:
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for example, own, (read, truncated) in zip(examples, written, fitted, strict=True):
             candidates = [write_sentence(candidate.words) for candidate in own]
-            likelihoods = [candidate.log_likelihood for candidate in own]
+            likelihoods = [c.log_likelihood for c in own if c.log_likelihood is not None]
             passages = [passage.text for passage in example.passages[:read]]
             ranking = ranked(candidates, example.concepts, passages, likelihoods)
             outputs.append(Output(ranking, candidates, read, bool(truncated)))

@@ -26,7 +26,7 @@ FREE = -1
 class Candidate(NamedTuple):
     words: list[str]
     """Whole words and punctuation marks; a canvas's are as they were typed."""
-    log_likelihood: float = 0.0
+    log_likelihood: float | None = None
     """Its mean over the words, where the family has one."""
 
 

@@ -46,10 +46,9 @@ def retriever_to_train(config: Config) -> DualEncoder:
     for name, key in all_keys().items():
         unused = name.startswith(_GENERATOR_KEYS) and name != "model.dropout"
         if unused and value_of(config, name) != key.default:
-            raise RadiError(
-                f"{name} has no effect on training a retriever; leave it unset "
-                "(retrieval.encoder names the model to start from)"
-            )
+            starts = name in ("train.init", "model.pretrained")
+            remedy = "set retrieval.encoder instead" if starts else "leave it unset"
+            raise RadiError(f"{name} has no effect on training a retriever; {remedy}")
     torch.manual_seed(config.seed)
     return DualEncoder(find_towers(config.retrieval))
 
@@ -76,7 +75,10 @@ def train_retriever(config: Config) -> None:
         exit_if_stopped(steps.stop_signal, module.step, ranks)
         ranks.on_first(lambda: model.save(folder.model))
     setting = shlex.quote(f"retrieval.encoder={folder.path}")
-    notice(f"Wrote {folder.model}. Use it with: retrieval.kind=dpr {setting}")
+    notice(
+        f"Wrote the encoder of step {module.step:,} to {folder.model}. Give retrieval.kind=dpr "
+        f"{setting} to 'radi evaluate-retrieval' or 'radi train'."
+    )
 
 
 def with_hard_negatives(config: Config, inputs: Inputs) -> list[Example]:
