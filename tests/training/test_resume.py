@@ -44,7 +44,7 @@ def reached(run, step):
     ("family", "devices"),
     [
         ("genie", 1),
-        ("genie", 2),
+        pytest.param("genie", 2, marks=pytest.mark.slow),
         pytest.param("pointer", 1, marks=pytest.mark.slow),
         pytest.param("pointer", 2, marks=pytest.mark.slow),
     ],
