@@ -19,6 +19,7 @@ class GenieConfig:
         choices=("uniform", "loss-aware"),
     )
     diffusion_steps: int = key(2000, "Steps of the sqrt schedule.", minimum=2, maximum=8000)
+    noise_draws: int = key(1, "Noise draws that share one encoding in training.", minimum=1)
     clamp: bool = key(True, "In sampling, move each estimate to the nearest word embeddings.")
     width: int = key(768, "Hidden width of encoder and denoiser.", minimum=8)
     heads: int = key(12, "Attention heads.", minimum=1)

@@ -32,6 +32,11 @@ class ModelConfig:
         "`pointer`'s word vectors. Without one, all are learned from the data.",
     )
     source_length: int = key(320, "Tokens of concepts and passages together.", minimum=8)
+    passages_apart: bool = key(
+        False,
+        "Encode each passage by itself, with the concepts. Cost is then linear in "
+        "`retrieval.top_k`, and `model.source_length` limits each passage, not their number.",
+    )
     target_length: int = key(32, "Tokens of the longest output.", minimum=3)
     dropout: float = key(0.0, "Dropout in training.", minimum=0, maximum=0.9)
     genie: GenieConfig = field(default_factory=GenieConfig)

@@ -45,7 +45,7 @@ class SampleConfig:
     candidates: int = key(
         1, "Drafts written side by side; one sentence is chosen without references.", minimum=1
     )
-    sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim"))
+    sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim", "dpm-solver++"))
     temperature: float = key(
         1.0, "Scales the sampler's noise; 1 is the exact reverse process.", minimum=0
     )
@@ -66,6 +66,14 @@ class SampleConfig:
         minimum=1,
     )
     batch_size: int = key(128, "Samples drawn at once. It does not change them.", minimum=1)
+    precision: str = key(
+        "fp32",
+        "`auto` is bf16 where the hardware has it. `int8` is for CPUs. Only `fp32` is exact.",
+        choices=("fp32", "auto", "bf16", "int8"),
+    )
+    compile: bool = key(
+        False, "Run the denoiser through `torch.compile`; for `genie` on a GPU, with CUDA graphs."
+    )
 
 
 @dataclass

@@ -37,7 +37,9 @@ class TrainConfig:
     extra_passages: int = key(
         0, "Training draws its k passages from the top k plus this many.", minimum=0
     )
-    group_by_length: bool = key(False, "Batch targets of similar length together.")
+    group_by_length: bool = key(
+        False, "Batch similar lengths together: of sources for `genie`, of targets for `pointer`."
+    )
     devices: int | None = key(
         None,
         "Devices a node; CPU processes where there is no GPU. "
@@ -63,6 +65,7 @@ class TrainConfig:
     gradient_checkpointing: bool = key(
         False, "Recompute activations, to save memory.", may_change=True
     )
+    compile: bool = key(False, "Run the layers through `torch.compile`.", may_change=True)
     workers: int | None = key(
         None, "Loader processes a device. Unset: 2 on GPUs, 0 on CPUs.", minimum=0, may_change=True
     )

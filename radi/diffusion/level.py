@@ -1,5 +1,6 @@
 """Noise levels. Data sits at sigma = 0, and sampling runs from high sigma to low."""
 
+import math
 from typing import Any, NamedTuple
 
 from torch import Tensor
@@ -18,6 +19,10 @@ class Level(NamedTuple):
     @property
     def snr(self) -> Any:
         return (self.alpha / self.sigma) ** 2
+
+    @property
+    def log_snr(self) -> Any:
+        return self.snr.log() if isinstance(self.snr, Tensor) else math.log(self.snr)
 
     @classmethod
     def from_snr(cls, snr: float | Tensor) -> "Level":

@@ -27,4 +27,6 @@ class RowNoise:
         return torch.from_numpy(noise)
 
     def like(self, latents: Tensor) -> Tensor:
-        return self.draw(*latents.shape[1:]).to(latents)
+        noise = self.draw(*latents.shape[1:])
+        # From pinned memory, the host need not wait for the GPU.
+        return (noise.pin_memory() if latents.is_cuda else noise).to(latents, non_blocking=True)

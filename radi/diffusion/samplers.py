@@ -21,6 +21,17 @@ def ddim_step(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
     return kept * x_t + (end.alpha - kept * start.alpha) * x0
 
 
+def extrapolated(
+    x0: Tensor, earlier_x0: Tensor, earlier: Level, start: Level, end: Level
+) -> Tensor:
+    """The estimate expected halfway to `end`, in log SNR.
+
+    A DDIM step with it is a step of DPM-Solver++(2M), arXiv 2211.01095.
+    """
+    ahead = (end.log_snr - start.log_snr) / (2 * (start.log_snr - earlier.log_snr))
+    return x0 + ahead * (x0 - earlier_x0)
+
+
 def transition_variance(start: Level, end: Level) -> float:
     """The variance of q(x_start | x_end): beta_t, when the levels are neighbours."""
     return start.sigma**2 - (start.alpha / end.alpha * end.sigma) ** 2
@@ -62,10 +73,16 @@ def sample(
 
     `temperature` scales the ancestral sampler's fresh noise; 1 is the exact reverse process.
     """
+    before: tuple[Tensor, Level] | None = None
     for start, end in pairwise(levels):
         x0, state = estimate(x_t, start, state)
         if sampler == "ddim":
             x_t = ddim_step(x_t, x0, start, end)
+        elif sampler == "dpm-solver++":
+            x_t = ddim_step(
+                x_t, extrapolated(x0, *before, start, end) if before else x0, start, end
+            )
+            before = x0, start
         elif sampler == "ancestral":
             x_t = posterior_mean(x_t, x0, start, end)
             if temperature:

@@ -21,6 +21,7 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.locating import open_model
 from radi.generation.writing import DiffusionWriter, Output
+from radi.models.acceleration import accelerated
 from radi.models.storage import StoredModel
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
 from radi.runs.fingerprint import derive_seed
@@ -39,7 +40,7 @@ class DiffusionGenerator:
 
     def __init__(self, stored: StoredModel, config: Config, device: torch.device | str) -> None:
         self.stored, self.config = stored, config
-        self.model = stored.model.to(device).eval()
+        self.model = accelerated(stored.model.to(device).eval(), config.sample)
         self._writer = DiffusionWriter(self.model, config.sample, config.seed)
 
     def generate(

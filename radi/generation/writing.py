@@ -13,6 +13,7 @@ from radi.console import Progress
 from radi.data.records import Example
 from radi.generation.canvases import canvases_for
 from radi.generation.selection import ranked
+from radi.models.acceleration import sampling_autocast
 from radi.models.base import Canvas, DiffusionModel
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import write_sentence
@@ -45,12 +46,15 @@ class DiffusionWriter:
     def write(self, examples: Sequence[Example]) -> list[Output]:
         blind = [replace(example, references=()) for example in examples]
         size = max(self._settings.batch_size // self._settings.candidates, 1)
-        outputs: list[Output] = []
+        order = sorted(range(len(blind)), key=lambda at: _source_words(blind[at]), reverse=True)
+        outputs: dict[int, Output] = {}
         with Progress("Generating", len(blind)) as progress:
             for start in range(0, len(blind), size):
-                outputs += self._write_batch(blind[start : start + size])
-                progress.advance(len(outputs) - start)
-        return outputs
+                chosen = order[start : start + size]
+                written = self._write_batch([blind[at] for at in chosen])
+                outputs.update(zip(chosen, written, strict=True))
+                progress.advance(len(chosen))
+        return [outputs[at] for at in range(len(blind))]
 
     @torch.no_grad()
     def _write_batch(self, examples: Sequence[Example]) -> list[Output]:
@@ -62,7 +66,8 @@ class DiffusionWriter:
             for name, value in self._collator.sampling_batch(examples, count, canvases).items()
         }
         seeds = [derive_seed(self._seed, example.query) for example in examples]
-        written = model.write(batch, settings, seeds)
+        with sampling_autocast(settings, device):
+            written = model.write(batch, settings, seeds)
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for example, own, (read, truncated) in zip(examples, written, fitted, strict=True):
@@ -85,3 +90,7 @@ class DiffusionWriter:
             self._collator.longest_output,
             derive_seed(self._seed, example.query),
         )
+
+
+def _source_words(example: Example) -> int:
+    return sum(text.count(" ") + 1 for text in (example.query, *(p.text for p in example.passages)))

@@ -36,7 +36,7 @@ class Loss(NamedTuple):
     total: Tensor
     terms: dict[str, Tensor]
     feedback: Tensor | None = None
-    """(examples, n), for `DiffusionModel.observe`."""
+    """(draws, n), for `DiffusionModel.observe`."""
 
 
 class Collator(Protocol):
@@ -55,6 +55,9 @@ class Collator(Protocol):
     def longest_output(self) -> int:
         """The most places that a canvas can have."""
 
+    def padded_length(self, example: Example) -> int:
+        """The length that a training batch pads to its longest, for `train.group_by_length`."""
+
     def sampling_batch(
         self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
     ) -> Batch:
@@ -68,7 +71,10 @@ class DiffusionModel(nn.Module, ABC):
     """A network with its collator and loss. `forward` is the training loss."""
 
     family: ClassVar[str]
+    steady_shapes: ClassVar[bool]
+    """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
     tokenizer: Tokenizer
+    denoiser: nn.Module
 
     @classmethod
     @abstractmethod
@@ -90,6 +96,10 @@ class DiffusionModel(nn.Module, ABC):
 
     @abstractmethod
     def collator(self) -> Collator: ...
+
+    def training_collator(self, examples: Sequence[Example]) -> Collator:
+        """A collator that has done, once, what each epoch over `examples` would repeat."""
+        return self.collator()
 
     @abstractmethod
     def blocks(self) -> list[nn.Module]:

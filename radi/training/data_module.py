@@ -52,7 +52,11 @@ class RetrievalDataModule(LightningDataModule):
     def train_dataloader(self) -> Iterator[Batch]:
         """This rank's batches, `accumulation` of them for each step."""
         config, placement = self.config, self._placement
-        order = (RandomOrder if pretrains(config) else PairOrder)(self.train, config)
+        order = (
+            RandomOrder(self.train, config)
+            if pretrains(config)
+            else PairOrder(self.train, config, self._collator.padded_length)
+        )
         parts = placement.parts(self._ranks.rank)
         loader = DataLoader(
             _Steps(order, self._collator, config.seed, parts),

@@ -5,9 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,6 +19,7 @@ from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
 
 from radi.config.training import TrainConfig
 from radi.errors import RadiError
+from radi.models.acceleration import has_bf16
 
 _LIGHTNING_PRECISION = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 
@@ -134,15 +133,6 @@ def _precision(wanted: str, on_gpu: bool, sharded: bool, launch: bool) -> str:
         raise RadiError("train.precision=fp16 needs GPUs and train.strategy=ddp; use auto")
     if wanted != "auto":
         return wanted
-    if not on_gpu:
-        return "bf16" if _processor_has_bf16() else "fp32"
-    if torch.cuda.is_bf16_supported(including_emulation=False):
+    if has_bf16("cuda" if on_gpu else "cpu"):
         return "bf16"
-    return "fp32" if sharded else "fp16"
-
-
-def _processor_has_bf16() -> bool:
-    # Emulated bf16 is dozens of times slower than float32.
-    with suppress(OSError):
-        return not {"avx512_bf16", "amx_bf16"}.isdisjoint(Path("/proc/cpuinfo").read_text().split())
-    return False
+    return "fp16" if on_gpu and not sharded else "fp32"

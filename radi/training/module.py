@@ -14,6 +14,7 @@ from torch.utils.checkpoint import checkpoint as recomputed
 
 from radi.config.schema import Config
 from radi.errors import RadiError
+from radi.models.acceleration import compiled
 from radi.models.base import Batch, DiffusionModel
 from radi.models.checkpoint import Checkpoint, read_checkpoint
 from radi.models.storage import small_files
@@ -59,11 +60,12 @@ class DiffusionTraining(LightningModule):
     def setup(self, stage: str) -> None:
         self.step = self.ranks.gather(self.step)[0]
         self.ranks.first_then_rest(self._build_model)
-        self._data.start_at(self.step, self.model.collator())
         self.trainer.fit_loop.epoch_loop.max_steps = self.config.train.steps - self.step
 
     def configure_model(self) -> None:
         for block in self.model.blocks():
+            if self.config.train.compile:
+                block.forward = compiled(block.forward, dynamic=True)
             if self.config.train.gradient_checkpointing:
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
         if self.placement.sharded:
@@ -142,6 +144,7 @@ class DiffusionTraining(LightningModule):
             stored = first_model(self.config, self._data.inputs, self._data.vocabulary_examples())
         stored.model.check_sampling(self.config.sample)  # Now, not at the first evaluation.
         self.model, self.files = stored.model.train(), small_files(stored)
+        self._data.start_at(self.step, self.model.training_collator(self._data.train))
 
     def _finish_step(self) -> StepReport:
         ours = [

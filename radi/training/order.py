@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,11 +18,16 @@ _BATCHES_SORTED_TOGETHER = 50
 class PairOrder:
     """Each reference once an epoch, with its concepts shuffled and its passages drawn anew."""
 
-    def __init__(self, examples: Sequence[Example], config: Config) -> None:
+    def __init__(
+        self,
+        examples: Sequence[Example],
+        config: Config,
+        length: Callable[[Example], int] = lambda example: len(example.references[0].split()),
+    ) -> None:
         self._pairs = [(example, target) for example in examples for target in example.references]
         self._seed, self._size = config.seed, config.train.batch_size
         self._top_k = config.retrieval.top_k
-        self._group_by_length = config.train.group_by_length
+        self._group_by_length, self._length = config.train.group_by_length, length
         self._epoch, self._batches = -1, np.empty(0)
 
     def examples_at(self, step: int) -> list[Example]:
@@ -37,10 +43,17 @@ class PairOrder:
         count = -(-len(self._pairs) // self._size)
         order = np.resize(rng.permutation(len(self._pairs)), count * self._size)
         if self._group_by_length:
-            lengths = np.array([len(target.split()) for _, target in self._pairs])
             group = np.arange(len(order)) // (_BATCHES_SORTED_TOGETHER * self._size)
-            order = order[np.lexsort((lengths[order], group))]
+            order = order[np.lexsort((self._lengths[order], group))]
         return rng.permutation(order.reshape(count, self._size))
+
+    @cached_property
+    def _lengths(self) -> np.ndarray:
+        pairs = (
+            replace(example, references=(target,), passages=example.passages[: self._top_k])
+            for example, target in self._pairs
+        )
+        return np.array(list(map(self._length, pairs)))
 
     def _vary(self, example: Example, target: str, rng: np.random.Generator) -> Example:
         kept = sorted(rng.permutation(len(example.passages))[: self._top_k])

@@ -86,7 +86,7 @@ def draw_from_two_points(sampler, temperature=1.0, seeds=range(500)):
     return sample(estimate, first, 0, levels, noise, sampler=sampler, temperature=temperature)
 
 
-@pytest.mark.parametrize("sampler", ["ancestral", "ddim"])
+@pytest.mark.parametrize("sampler", ["ancestral", "ddim", "dpm-solver++"])
 def test_an_exact_denoiser_gives_back_the_data_distribution(sampler):
     x0, calls = draw_from_two_points(sampler)
     assert calls == 30
@@ -111,3 +111,23 @@ def test_a_rows_noise_depends_on_its_seed_alone():
     assert torch.equal(second[2], alone.draw(200, 50)[0])
     rows = torch.cat([first, second]).flatten(1)
     torch.testing.assert_close(rows.cov(), torch.eye(6), atol=0.05, rtol=0)
+
+
+def test_dpm_solver_is_of_second_order_where_ddim_is_of_first():
+    """Gaussian data of variance 4 has an exact denoiser, and a flow that only rescales."""
+
+    def spread(level):
+        return (4 * level.alpha**2 + level.sigma**2) ** 0.5
+
+    def error(sampler, steps):
+        levels = [Level.from_snr(snr) for snr in torch.logspace(-2, 2, steps).tolist()]
+
+        def estimate(x_t, level, _):
+            return 4 * level.alpha / spread(level) ** 2 * x_t, x_t
+
+        _, last = sample(estimate, NOISE, None, levels, RowNoise([]), sampler=sampler)
+        return (last - NOISE * spread(levels[-1]) / spread(levels[0])).norm()
+
+    assert error("ddim", 41) / error("ddim", 81) == pytest.approx(2, abs=0.2)
+    assert error("dpm-solver++", 41) / error("dpm-solver++", 81) == pytest.approx(4, abs=0.8)
+    assert error("dpm-solver++", 11) < error("ddim", 41)

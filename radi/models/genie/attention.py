@@ -25,6 +25,7 @@ class Attention(nn.Module):
         """Rows (sources * n, length, width) attend to the `visible` (sources, tokens) memory.
 
         The n adjacent rows of a source become one long query, so its memory is never repeated.
+        `visible` may also differ by query: (sources, length, tokens).
         """
         keys, values = self.keys_values(memory) if isinstance(memory, Tensor) else memory
         queries = self._split_heads(self.query(x).view(len(keys), -1, x.shape[-1]))
@@ -32,7 +33,7 @@ class Attention(nn.Module):
             queries,
             keys,
             values,
-            attn_mask=None if visible is None else visible[:, None, None, :],
+            attn_mask=None if visible is None else visible.view(len(keys), 1, -1, keys.shape[2]),
             dropout_p=self.dropout if self.training else 0.0,
         )
         return self.out(mixed.transpose(1, 2).reshape(x.shape))

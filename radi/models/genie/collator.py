@@ -6,6 +6,7 @@ import random
 import re
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple, cast
 
 import torch
@@ -17,7 +18,8 @@ from radi.diffusion.noise import RowNoise
 from radi.errors import RadiError
 from radi.models.base import FREE, Batch, Canvas
 from radi.models.genie.settings import Settings
-from radi.models.source import fit_source
+from radi.models.source import UNUSED, fit_source, packed
+from radi.models.token_cache import TokenCache
 from radi.models.tokenizer import CLS, MASK, PAD, SEP
 from radi.runs.fingerprint import derive_seed
 
@@ -25,7 +27,8 @@ _NOT_A_WORD = re.compile(r"\[\w+\]")
 
 
 class Source(NamedTuple):
-    ids: list[int]
+    pieces: list[list[int]]
+    """Each is encoded by itself. There is one, unless passages are read apart."""
     passages_read: int
     truncated: bool
 
@@ -33,8 +36,10 @@ class Source(NamedTuple):
 class PairCollator:
     """`[CLS] query [SEP] passage [SEP] ...` is the source of `[CLS] reference [SEP] [PAD] ...`."""
 
-    def __init__(self, tokenizer: Tokenizer, settings: Settings) -> None:
-        self.tokenizer, self.settings = tokenizer, settings
+    def __init__(
+        self, tokenizer: Tokenizer, settings: Settings, cache: TokenCache | None = None
+    ) -> None:
+        self.tokenizer, self.settings, self._cache = tokenizer, settings, cache
         special = [tokenizer.token_to_id(token) for token in (PAD, CLS, SEP, MASK)]
         self.pad, self.cls, self.sep, self.mask = cast("list[int]", special)
 
@@ -46,6 +51,9 @@ class PairCollator:
     @property
     def longest_output(self) -> int:
         return self.settings.target_length - len(self._framed([]))
+
+    def padded_length(self, example: Example) -> int:
+        return sum(map(len, self._source(example).pieces))
 
     def sampling_batch(
         self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
@@ -80,14 +88,15 @@ class PairCollator:
             for position, generator in zip(positions, generators, strict=True)
         ]
         noise, shape = RowNoise(seeds), (self.settings.target_length, self.settings.embedding_width)
+        embedding_noise, draws = noise.draw(*shape), range(self.settings.noise_draws)
         return {
             **self._source_batch([source for source, _ in pairs]),
             "target_ids": self._padded([target for _, target in pairs], shape[0]),
-            "embedding_noise": noise.draw(*shape),
-            "diffusion_noise": noise.draw(*shape),
+            "embedding_noise": embedding_noise,
+            "diffusion_noise": torch.stack([noise.draw(*shape) for _ in draws], 1).flatten(0, 1),
             # Not yet timesteps: loaders run ahead of the losses that decide those.
-            "uniform": [generator.random() for generator in generators],
-            "global_size": len(examples),
+            "uniform": [generator.random() for generator in generators for _ in draws],
+            "global_size": len(examples) * len(draws),
         }
 
     def _pair(self, example: Example, generator: random.Random) -> tuple[Source, list[int]]:
@@ -120,23 +129,37 @@ class PairCollator:
             [self._encode(passage.text) for passage in example.passages],
             room=self.settings.source_length - 2,
             separator=1,
+            apart=self.settings.passages_apart,
         )
-        ids = [token for part in (query, *passages) for token in (*part, self.sep)]
-        return Source([self.cls, *ids], len(passages), truncated)
+        head, closed = [self.cls, *query, self.sep], [[*ids, self.sep] for ids in passages]
+        if not (self.settings.passages_apart and closed):
+            closed = [list(chain(*closed))]
+        return Source([head + ids for ids in closed], len(passages), truncated)
 
     def _source_batch(self, sources: list[Source]) -> Batch:
-        lengths = [len(source.ids) for source in sources]
-        # Where padding is visible, its amount must be the same in every batch.
-        length = self.settings.source_length if self.settings.imported else max(lengths)
-        return {
-            "source_ids": self._padded([source.ids for source in sources], length),
-            "source_mask": torch.arange(length) < torch.tensor(lengths)[:, None],
+        fitted = {
             "passages_read": torch.tensor([source.passages_read for source in sources]),
             "truncated": torch.tensor([source.truncated for source in sources]),
         }
+        if self.settings.passages_apart:
+            ids, positions = packed([source.pieces for source in sources])
+            return fitted | {
+                "source_ids": ids.masked_fill(ids == UNUSED, self.pad),
+                "source_positions": positions,
+                "source_mask": (ids != UNUSED).flatten(1),
+            }
+        rows = [source.pieces[0] for source in sources]
+        lengths = list(map(len, rows))
+        # Where padding is visible, its amount must be the same in every batch.
+        length = self.settings.source_length if self.settings.imported else max(lengths)
+        return fitted | {
+            "source_ids": self._padded(rows, length),
+            "source_mask": torch.arange(length) < torch.tensor(lengths)[:, None],
+        }
 
     def _encode(self, text: str) -> list[int]:
-        return self.tokenizer.encode(text, add_special_tokens=False).ids
+        cached = self._cache.get(text) if self._cache else None
+        return cached or self.tokenizer.encode(text, add_special_tokens=False).ids
 
     def _padded(self, rows: list[list[int]], length: int) -> Tensor:
         return torch.tensor([row + [self.pad] * (length - len(row)) for row in rows])
@@ -154,7 +177,7 @@ class ParagraphCollator(PairCollator):
         size = max(3 * len(window) // 10, 1)
         start = generator.randrange(max(len(window) - size, 1))
         ids = [*window[:start], self.mask, *window[start + size :]]
-        return Source(ids, 0, len(tokens) > longest), window[start : start + size]
+        return Source([ids], 0, len(tokens) > longest), window[start : start + size]
 
     def _framed(self, target: list[int]) -> list[int]:
         return target
@@ -166,4 +189,4 @@ class ParagraphCollator(PairCollator):
         ids = [*head, self.mask, *self._encode(after)]
         room = self.settings.source_length
         first = max(min(len(head) - room // 2, len(ids) - room), 0)
-        return Source(ids[first : first + room], 0, len(ids) > room)
+        return Source([ids[first : first + room]], 0, len(ids) > room)

@@ -10,6 +10,7 @@ from torch.nn.functional import gelu
 
 from radi.models.genie.attention import Attention
 from radi.models.genie.settings import Settings
+from radi.models.source import same_piece
 
 
 class EncoderLayer(nn.Module):
@@ -42,8 +43,16 @@ class Encoder(nn.Module):
 
     def forward(self, ids: Tensor, visible: Tensor) -> Tensor:
         """The memory (batch, length, width) of `ids`, of which the `visible` are not padding."""
-        x = self.words(ids) + self.segments.weight[0] + self.positions.weight[: ids.shape[1]]
-        x = self.dropout(self.norm(x))
+        return self._states(ids, self.positions.weight[: ids.shape[1]], visible)
+
+    def apart(self, ids: Tensor, positions: Tensor) -> Tensor:
+        """The memory of `packed` sources (batch, rows, width), each piece encoded by itself."""
+        rows = positions.flatten(0, 1)
+        states = self._states(ids.flatten(0, 1), self.positions(rows), same_piece(rows))
+        return states.view(len(ids), -1, states.shape[-1])
+
+    def _states(self, ids: Tensor, positions: Tensor, visible: Tensor) -> Tensor:
+        x = self.dropout(self.norm(self.words(ids) + self.segments.weight[0] + positions))
         for layer in self.layers:
             x = layer(x, visible)
         return x

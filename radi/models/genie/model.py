@@ -29,6 +29,7 @@ from radi.models.genie.collator import PairCollator, ParagraphCollator
 from radi.models.genie.denoiser import Denoiser
 from radi.models.genie.encoder import Encoder
 from radi.models.genie.settings import Settings, new_settings, training_choices
+from radi.models.token_cache import TokenCache
 from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 from radi.runs.fingerprint import derive_seed
 
@@ -48,6 +49,8 @@ class SamplingState(NamedTuple):
 
 class GenieModel(DiffusionModel):
     family = "genie"
+    steady_shapes = True
+    denoiser: Denoiser
     reverse_variance = staticmethod(neighbour_beta_variance)
 
     def __init__(self, settings: Settings, tokenizer: Tokenizer) -> None:
@@ -100,13 +103,23 @@ class GenieModel(DiffusionModel):
     def collator(self) -> PairCollator:
         return _COLLATORS[self.settings.objective](self.tokenizer, self.settings)
 
+    def training_collator(self, examples: Sequence[Example]) -> PairCollator:
+        if self.settings.objective != "pairs":
+            return self.collator()  # Pre-training seldom meets a paragraph twice.
+        texts = {text for e in examples for text in (*e.references, *(p.text for p in e.passages))}
+        return PairCollator(self.tokenizer, self.settings, TokenCache(self.tokenizer, texts))
+
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
 
     def denoise(self, x_t: Tensor, t: Tensor, source_ids: Tensor, source_mask: Tensor) -> Tensor:
         """The unclamped x0 for latents (batch, length, dim) at integer steps `t` (batch,)."""
         t = torch.as_tensor(t).cpu().reshape(-1)
-        return self._x0(self._output(x_t, t, source_ids, source_mask), x_t, t)
+        output = self._output(x_t, t, {"source_ids": source_ids, "source_mask": source_mask})
+        if self.settings.prediction == "x0":
+            return output
+        # (x_t - sigma * predicted noise) / alpha, in which the division by a tiny alpha cancels.
+        return add_noise(full_precision(x_t), -output, self.schedule.alpha_squared[t])
 
     def forward(self, batch: Batch) -> Loss:
         t, weights = self.timesteps.draw(batch["uniform"])
@@ -120,22 +133,29 @@ class GenieModel(DiffusionModel):
         )
 
     def loss_terms(self, batch: Batch, t: Tensor) -> dict[str, Tensor]:
-        """Each row's unweighted terms at steps `t`: means over all positions, padding included."""
+        """Each draw's unweighted terms at steps `t`: means over all positions, padding included.
+
+        An example's draws are adjacent. They share its encoding and its rounding term.
+        """
         alpha_squared, noise = self.schedule.alpha_squared, batch["diffusion_noise"]
         embedded = full_precision(self.words(batch["target_ids"]))
         x0 = embedded + self.schedule.level(0).sigma * batch["embedding_noise"]
+        logits = row_scores(x0, self.words.weight, self.rounding_bias).flatten(0, 1)
+        rounding = cross_entropy(logits, batch["target_ids"].flatten(), reduction="none")
+        embedded, x0, rounding = (
+            values.repeat_interleave(self.settings.noise_draws, dim=0)
+            for values in (embedded, x0, rounding.view(len(x0), -1))
+        )
         x_t = add_noise(x0, noise, alpha_squared[t])
-        output = self._output(x_t, t, batch["source_ids"], batch["source_mask"])
+        output = self._output(x_t, t, batch)
         if self.settings.prediction == "noise":
             # The predicted noise is alpha * output + sigma * x_t.
             error = add_noise(output, x_t, alpha_squared[t]) - noise
         else:
             error = output - torch.where((t == 0).to(x0.device)[:, None, None], embedded, x0)
-        logits = row_scores(x0, self.words.weight, self.rounding_bias).flatten(0, 1)
-        rounding = cross_entropy(logits, batch["target_ids"].flatten(), reduction="none")
         return {
             "mse": error.square().mean(dim=(1, 2)),
-            "rounding": rounding.view(len(t), -1).mean(dim=1),
+            "rounding": rounding.mean(dim=1),
             "prior": alpha_squared[-1].item() * x0.square().mean(dim=(1, 2)),
         }
 
@@ -181,7 +201,7 @@ class GenieModel(DiffusionModel):
     def begin(
         self, batch: Batch, level: Level, noise: RowNoise, temperature: float
     ) -> tuple[Tensor, SamplingState]:
-        memory, visible = self._encode(batch["source_ids"], batch["source_mask"])
+        memory, visible = self._encode(batch)
         bias = distance_bias(self.words.weight)
         x_t = noise.draw(self.settings.target_length, self.settings.embedding_width).to(bias)
         if "fixed" in batch:
@@ -192,8 +212,11 @@ class GenieModel(DiffusionModel):
     def estimate(
         self, x_t: Tensor, level: Level, state: SamplingState
     ) -> tuple[Tensor, SamplingState]:
-        t = torch.tensor([level.step], device="cpu")
-        x0 = self._x0(self.denoiser(x_t, t, state.keys_values, state.visible), x_t, t)
+        # Filled on the device: a copy from the host would wait for all earlier steps.
+        t = torch.full((1,), level.step, device=x_t.device)
+        x0 = self.denoiser(x_t, t, state.keys_values, state.visible)
+        if self.settings.prediction == "noise":
+            x0 = level.alpha * x_t - level.sigma * x0
         if self.settings.clamp:
             x0 = full_precision(self.words(best_rows(x0, self.words.weight, state.distance_bias)))
         if state.fixed is not None:
@@ -210,20 +233,16 @@ class GenieModel(DiffusionModel):
         words = self.collator().words
         return [words(ids.tolist()) for ids in rows]
 
-    def _encode(self, source_ids: Tensor, source_mask: Tensor) -> tuple[Tensor, Tensor | None]:
+    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """The memory, and which of it cross-attention may see."""
-        visible = source_mask.bool()
-        return self.encoder(source_ids, visible), None if self.settings.imported else visible
+        ids, visible = batch["source_ids"], batch["source_mask"].bool()
+        if "source_positions" in batch:
+            return self.encoder.apart(ids, batch["source_positions"]), visible
+        return self.encoder(ids, visible), None if self.settings.imported else visible
 
-    def _output(self, x_t: Tensor, t: Tensor, source_ids: Tensor, source_mask: Tensor) -> Tensor:
-        memory, visible = self._encode(source_ids, source_mask)
+    def _output(self, x_t: Tensor, t: Tensor, batch: Batch) -> Tensor:
+        memory, visible = self._encode(batch)
         return self.denoiser(x_t, t, [memory] * self.settings.decoder_layers, visible)
-
-    def _x0(self, output: Tensor, x_t: Tensor, t: Tensor) -> Tensor:
-        if self.settings.prediction == "x0":
-            return output
-        # (x_t - sigma * predicted noise) / alpha, in which the division by a tiny alpha cancels.
-        return add_noise(full_precision(x_t), -output, self.schedule.alpha_squared[t])
 
 
 def _filled(canvas: Canvas, words: Sequence[str]) -> list[str]:

@@ -31,6 +31,8 @@ class Settings:
     diffusion_steps: int = 2000
     clamp: bool = True
     dropout: float = 0.0
+    noise_draws: int = 1
+    passages_apart: bool = False
     imported: bool = False
     """Compute what GENIE does: attend to source padding, and read on after [SEP]."""
 
@@ -54,6 +56,8 @@ def training_choices(config: ModelConfig) -> dict[str, Any]:
         "source_length": config.source_length,
         "target_length": config.target_length,
         "dropout": config.dropout,
+        "passages_apart": config.passages_apart,
+        "noise_draws": config.genie.noise_draws,
         "objective": config.genie.objective,
         "timestep_sampler": config.genie.timestep_sampler,
         "diffusion_steps": config.genie.diffusion_steps,

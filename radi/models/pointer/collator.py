@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from radi.data.records import Example
 from radi.models.base import FREE, Batch, Canvas
 from radi.models.pointer.levels import LOG_SNR_RANGE, staggered
 from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
-from radi.models.source import fit_source
+from radi.models.source import fit_source, packed
 from radi.text.inflections import forms
 from radi.text.words import split_words
 
@@ -38,18 +38,32 @@ class _Source(NamedTuple):
     def usable_words(self) -> list[str]:
         return [*self.words(), *chain(*self.concept_forms)]
 
+    def pieces(self) -> list[list[int]]:
+        """The positions of the query together with those of each passage."""
+        query = range(len(self.query))
+        spans = pairwise(accumulate(map(len, self.passages), initial=len(query)))
+        return [[*query, *range(*span)] for span in spans] or [list(query)]
+
 
 class PointerCollator:
     def __init__(
-        self, lexicon: Lexicon, size: PointerConfig, source_length: int, target_length: int
+        self,
+        lexicon: Lexicon,
+        size: PointerConfig,
+        source_length: int,
+        target_length: int,
+        passages_apart: bool,
     ) -> None:
-        self._lexicon, self._size = lexicon, size
+        self._lexicon, self._size, self._apart = lexicon, size, passages_apart
         self._common = list(dict.fromkeys([END, *islice(lexicon.counts, size.common_words)]))
         self._source_length, self._target_length = source_length, target_length
 
     @property
     def longest_output(self) -> int:
         return self._target_length
+
+    def padded_length(self, example: Example) -> int:
+        return len(example.references[0].split())
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
@@ -84,7 +98,7 @@ class PointerCollator:
         }
         return [
             shared
-            | _source_tensors(sources[part], index)
+            | _source_tensors(sources[part], index, self._apart)
             | {name: torch.from_numpy(value[part]) for name, value in own.items()}
             for part in parts
         ]
@@ -107,13 +121,14 @@ class PointerCollator:
             ids = [[index[w.lower()] if w else FREE for w in canvas] for canvas in canvases]
             fixed = _padded([[*row, *[END_ID] * self._size.block_words] for row in ids], END_ID)
             own["fixed"] = torch.from_numpy(fixed).unflatten(0, (-1, candidates))
-        return self._lexicon.tensors(list(index)) | _source_tensors(sources, index) | own
+        own |= _source_tensors(sources, index, self._apart)
+        return self._lexicon.tensors(list(index)) | own
 
     def _fit(self, example: Example) -> _Source:
         concepts = [word for concept in example.concepts for word in split_words(concept)]
         query = concepts or split_words(example.text) or ["."]
         passages = [split_words(passage.text) for passage in example.passages]
-        fitted = fit_source(example, query, passages, self._source_length)
+        fitted = fit_source(example, query, passages, self._source_length, apart=self._apart)
         return _Source(*fitted, [forms(concept) for concept in concepts])
 
     def _index(self, words: chain[str]) -> dict[str, int]:
@@ -135,7 +150,7 @@ def _practice_canvases(
     return (end & (lot < _SHARE_WITH_A_LENGTH)) | (span & (lot < _SHARE_WITH_FIXED_WORDS))
 
 
-def _source_tensors(sources: Sequence[_Source], index: dict[str, int]) -> Batch:
+def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bool) -> Batch:
     most_concepts = max(1, *(len(source.concept_forms) for source in sources))
     is_form = np.zeros((len(sources), most_concepts, len(index)), dtype=np.float32)
     for row, source in enumerate(sources):
@@ -153,6 +168,7 @@ def _source_tensors(sources: Sequence[_Source], index: dict[str, int]) -> Batch:
         "is_form": torch.from_numpy(is_form),
         "passages_read": torch.tensor([len(source.passages) for source in sources]),
         "truncated": torch.tensor([source.truncated for source in sources]),
+        **({"apart": torch.stack(packed([s.pieces() for s in sources]))} if apart else {}),
     }
 
 

@@ -44,6 +44,8 @@ class Prefix(NamedTuple):
 
 
 class Denoiser(nn.Module):
+    closeness: Tensor
+
     def __init__(self, size: PointerConfig, vector_width: int, dropout: float) -> None:
         super().__init__()
         width = size.width
@@ -57,6 +59,8 @@ class Denoiser(nn.Module):
         self.layers = nn.ModuleList(DecoderLayer(size, dropout) for _ in range(size.decoder_layers))
         self.norm = nn.LayerNorm(width)
         self.head = WordHead(width, vector_width)
+        closeness = torch.tensor([1.0 / abs(offset) for offset in OFFSETS])
+        self.register_buffer("closeness", closeness, persistent=False)
 
     def forward(
         self,
@@ -78,7 +82,7 @@ class Denoiser(nn.Module):
             columns = torch.cat([certain(prefix.ids, source), words], dim=2)
             beliefs = form_beliefs(columns, layout, source)
             concepts = per_example(words, source.is_form.mT)
-            alignment = _alignment(beliefs, source_matches(words, source), source)
+            alignment = self._alignment(beliefs, source_matches(words, source), source)
 
         own = words @ source.vectors
         scalars = [3 * words.amax(-1), 3 * concepts.sum(-1), log_snr + 3]
@@ -96,11 +100,17 @@ class Denoiser(nn.Module):
         layout = reading_layout(prefix.ids.shape[-1], whole.shape[-1], ids.device)
         with torch.no_grad(), torch.autocast(ids.device.type, enabled=False):
             beliefs = form_beliefs(certain(whole, source), layout, source)
-            alignment = _alignment(beliefs, 0.3 * beliefs.continuations.amax(-1), source)
+            alignment = self._alignment(beliefs, 0.3 * beliefs.continuations.amax(-1), source)
         vectors = F.embedding(whole, source.vectors)
         states = self._context(vectors, beliefs.concepts_elsewhere, alignment, layout, source)
         logits, past = self._logits(states, beliefs, layout, prefix.past, source)
         return log_probabilities(logits, ids), Prefix(whole, past)
+
+    def _alignment(self, beliefs: Beliefs, matches: Tensor, source: Source) -> Tensor:
+        """Weights over the source: where each slot seems to be copying from."""
+        weights = (matches + 0.02) * (0.05 + beliefs.continuations @ self.closeness)
+        weights = weights * source.visible[:, None, None]
+        return weights / (weights.sum(-1, keepdim=True) + 0.05)
 
     def _context(
         self, vectors: Tensor, said: Tensor, alignment: Tensor, layout: Layout, source: Source
@@ -128,14 +138,6 @@ class Denoiser(nn.Module):
 
 def log_probabilities(logits: Tensor, ids: Tensor) -> Tensor:
     return -F.cross_entropy(logits.flatten(0, 2), ids.flatten(), reduction="none").view(ids.shape)
-
-
-def _alignment(beliefs: Beliefs, matches: Tensor, source: Source) -> Tensor:
-    """Weights over the source: where each slot seems to be copying from."""
-    closeness = matches.new_tensor([1.0 / abs(offset) for offset in OFFSETS])
-    weights = (matches + 0.02) * (0.05 + beliefs.continuations @ closeness)
-    weights = weights * source.visible[:, None, None]
-    return weights / (weights.sum(-1, keepdim=True) + 0.05)
 
 
 def _next_fixed_word(fixed: Tensor, place: Tensor, source: Source) -> Tensor:

@@ -22,6 +22,7 @@ from radi.models.pointer.layers import (
     sinusoids,
 )
 from radi.models.pointer.layout import OFFSETS
+from radi.models.source import UNUSED, same_piece
 
 POINTER_WIDTH = 64
 IMPOSSIBLE = -1e9
@@ -81,9 +82,11 @@ class SourceEncoder(nn.Module):
         linked = [(sentence > 0) & (sentence == shifted(sentence, at, -1)) for at in OFFSETS]
         states = nn.functional.embedding(ids, self.from_vector(vectors))
         states = self.entry(states + self.from_features(_features(batch, counts)), batch["place"])
-        for layer in self.layers:
-            states = layer(states, visible, linked[OFFSETS.index(-1)])
-        states = self.norm(states)
+        continues = linked[OFFSETS.index(-1)]
+        if "apart" in batch:
+            states = self.norm(self._apart(states, continues, *batch["apart"]))
+        else:
+            states = self.norm(self._through_layers(states, visible[:, None], continues))
 
         log_prior = _prior(batch["unigram"], counts > 0, is_form).log()
         bias = 5 * self.word_bias[batch["word_ids"]]
@@ -107,6 +110,25 @@ class SourceEncoder(nn.Module):
             log_prior=log_prior,
             base_logits=base_logits,
         )
+
+    def _through_layers(self, states: Tensor, visible: Tensor, continues: Tensor) -> Tensor:
+        for layer in self.layers:
+            states = layer(states, visible, continues)
+        return states
+
+    def _apart(self, states: Tensor, continues: Tensor, index: Tensor, positions: Tensor) -> Tensor:
+        """Encode the `packed` pieces. A concept gets the mean of its states in all of them."""
+        shape, used = index.shape[1:], (index != UNUSED).flatten(1)
+        index = index.flatten(1).clamp(min=0)
+        wide = index[..., None].expand(-1, -1, states.shape[-1])
+        rows = self._through_layers(
+            states.gather(1, wide).unflatten(1, shape).flatten(0, 1),
+            same_piece(positions.flatten(0, 1)),
+            (continues.gather(1, index) & used).view(-1, shape[1]),
+        ).view(wide.shape)
+        total = rows.new_zeros(states.shape).scatter_add(1, wide, rows * used[..., None])
+        copies = index.new_zeros(continues.shape).scatter_add(1, index, used.long())
+        return total / copies.clamp(min=1)[..., None]
 
 
 def _features(batch: Batch, counts: Tensor) -> Tensor:

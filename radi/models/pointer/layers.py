@@ -103,9 +103,12 @@ class _Layer(nn.Module):
 
 class EncoderLayer(_Layer):
     def forward(self, states: Tensor, visible: Tensor, continues: Tensor) -> Tensor:
-        """`continues` (rows, length) marks the positions that follow on from the one before."""
+        """`continues` (rows, length) marks the positions that follow on from the one before.
+
+        `visible` is (rows, 1, length), or (rows, length, length) where it differs by position.
+        """
         normed = self._before(self.own_norm, states)
-        attended = self.own(normed, self.own_keys(normed), visible[:, None, None])
+        attended = self.own(normed, self.own_keys(normed), visible[:, None])
         states = self._after(self.own_norm, states, attended)
         normed, continues = self._before(self.mix_norm, states), continues[..., None]
         neighbours = shifted(normed, -1, -2) * continues, shifted(normed * continues, 1, -2)

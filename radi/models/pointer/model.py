@@ -39,10 +39,13 @@ class Architecture:
     dropout: float
     vector_width: int
     frozen_vectors: bool
+    passages_apart: bool = False
 
 
 class PointerModel(DiffusionModel):
     family = "pointer"
+    steady_shapes = False
+    denoiser: Denoiser
 
     def __init__(self, shape: Architecture, counts: dict[str, int], tokenizer: Tokenizer) -> None:
         super().__init__()
@@ -68,6 +71,7 @@ class PointerModel(DiffusionModel):
             config.dropout,
             vector_width=_OWN_VECTOR_WIDTH if table is None else table.shape[1],
             frozen_vectors=table is not None,
+            passages_apart=config.passages_apart,
         )
         model = cls(shape, _target_counts(examples), tokenizer)
         if table is not None:
@@ -107,6 +111,7 @@ class PointerModel(DiffusionModel):
             source_length=config.source_length,
             target_length=config.target_length,
             dropout=config.dropout,
+            passages_apart=config.passages_apart,
         )
         tuned = PointerModel(shape, _target_counts(examples), self.tokenizer)
         weights = self.state_dict()
@@ -117,7 +122,9 @@ class PointerModel(DiffusionModel):
 
     def collator(self) -> PointerCollator:
         shape = self.shape
-        return PointerCollator(self.lexicon, shape.size, shape.source_length, shape.target_length)
+        return PointerCollator(
+            self.lexicon, shape.size, shape.source_length, shape.target_length, shape.passages_apart
+        )
 
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]

@@ -90,7 +90,7 @@ class BlockSearch:
     def estimate(self, x_t: Tensor, level: Level, state: _Block) -> tuple[Tensor, _Block]:
         layout, prefix, source, fixed, _ = state
         z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, prefix.ids.shape[:2])
-        log_snr = level.snr.log().flatten().expand(z.shape[:3])
+        log_snr = level.log_snr.flatten().expand(z.shape[:3])
         logits = self._denoiser(z, log_snr, layout, prefix, source, fixed)
         too_soon = layout.place == 0 if fixed is None else fixed[..., layout.place] == FREE
         logits[..., END_ID].masked_fill_(too_soon, IMPOSSIBLE)

@@ -13,6 +13,7 @@ from radi.evaluation.scoring import score
 from radi.generation.evaluating import source_statistics
 from radi.generation.selection import describe_selection
 from radi.generation.writing import DiffusionWriter, Output
+from radi.models.acceleration import accelerated
 from radi.models.storage import assemble
 from radi.training.best import prune
 from radi.training.callbacks.base import StepCallback
@@ -47,7 +48,8 @@ class EvaluateHoldout(StepCallback):
             return
         # A plain copy, so that ranks sample at their own pace and training is left untouched.
         copy = assemble(module.files, module.weights(config.eval.weights), self.folder.path).model
-        writer = DiffusionWriter(copy.to(module.device), config.sample, config.seed)
+        copy = accelerated(copy.to(module.device), config.sample)
+        writer = DiffusionWriter(copy, config.sample, config.seed)
         outputs = self.ranks.share_out(examples, writer.write)
         self.ranks.on_first(lambda: self._score(step, examples, outputs))
 

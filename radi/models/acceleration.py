@@ -1,0 +1,86 @@
+"""Optional fast paths: bf16, int8 and compiling. An unavailable one gives way, with a notice."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from radi.config.schema import SampleConfig
+from radi.console import notice
+from radi.errors import first_line
+from radi.models.base import DiffusionModel
+
+
+@cache
+def has_bf16(device_type: str) -> bool:
+    """In hardware: emulated bf16 is several times slower than float32."""
+    if device_type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    with suppress(OSError):
+        flags = Path("/proc/cpuinfo").read_text().split()
+        return device_type == "cpu" and not {"avx512_bf16", "amx_bf16"}.isdisjoint(flags)
+    return False
+
+
+def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel:
+    """Change `model`, which is on its device, for sampling with these settings."""
+    device = next(model.parameters()).device.type
+    if settings.precision == "bf16" and not has_bf16(device):
+        notice("This device has no bf16, so sampling runs in float32.")
+    if settings.precision == "int8" and device != "cpu":
+        notice("sample.precision=int8 is for CPUs, so sampling runs in float32.")
+    elif settings.precision == "int8":
+        _quantise(model)
+    if settings.compile and model.steady_shapes and device == "cuda":
+        graphed = compiled(model.denoiser.forward, mode="reduce-overhead")
+        # A graph's next replay overwrites its output, which a multistep sampler still needs.
+        model.denoiser.forward = lambda *arguments: graphed(*arguments).clone()
+    elif settings.compile:
+        model.denoiser.forward = compiled(model.denoiser.forward, dynamic=True)
+    return model
+
+
+def sampling_autocast(settings: SampleConfig, device: torch.device) -> torch.autocast:
+    wanted = settings.precision in ("auto", "bf16")
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bf16(device.type))
+
+
+def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """`torch.compile`, which gives way to `function` itself where the machine has no compiler."""
+    from torch._dynamo.exc import TorchDynamoException
+
+    fast = torch.compile(function, **options)
+
+    def call(*arguments: Any) -> Any:
+        nonlocal fast
+        try:
+            return fast(*arguments)
+        except TorchDynamoException as error:
+            _notice_once(f"torch.compile failed ({first_line(error)}), so it is not used.")
+            fast = function
+        return function(*arguments)
+
+    return call
+
+
+def _quantise(model: DiffusionModel) -> None:
+    # torch marks this interface as deprecated, but its own int8 product is slow without VNNI.
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
+
+            for block in model.blocks():
+                quantize_dynamic(block, {nn.Linear: per_channel_dynamic_qconfig}, inplace=True)
+    except (ImportError, RuntimeError) as error:
+        notice(f"This torch has no int8 ({first_line(error)}), so sampling runs in float32.")
+
+
+_notice_once = cache(notice)
