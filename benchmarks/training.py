@@ -37,26 +37,26 @@ class Trainer:
         examples = self.order.examples_at(step)
         return workload.on_device(self.collator.training_batches(examples, step, [slice(None)])[0])
 
+    def loss(self, batch):
+        with torch.autocast(DEVICE.type, self.dtype, enabled=self.dtype != torch.float32):
+            return self.model(batch).total
+
     def step(self, step):
         start = time.perf_counter()
         batch = self.batch(step)
         self.waited = time.perf_counter() - start
-        with torch.autocast(DEVICE.type, self.dtype, enabled=self.dtype != torch.float32):
-            loss = self.model(batch).total
-        loss.backward()
+        self.loss(batch).backward()
         torch.nn.utils.get_total_norm([weight.grad for weight in self.model.parameters()])
         self.optimiser.step()
         self.optimiser.zero_grad()
         self.averaged.update(step + 1)
 
 
-def operations(model, batch):
-    """Those of a step's matrix products, counted on tensors without storage."""
-    with torch.device("meta"):
-        hollow = model.from_description(model.describe(), model.tokenizer)
-    with FlopCounterMode(display=False) as counter:
-        moved = {name: v.to("meta") if torch.is_tensor(v) else v for name, v in batch.items()}
-        hollow(moved).total.backward()
+def operations(trainer, step):
+    """Those of a step's matrix products, counted in a pass that is not timed."""
+    with FlopCounterMode(display=False) as counter, torch.compiler.set_stance("force_eager"):
+        trainer.loss(trainer.batch(step)).backward()
+    trainer.optimiser.zero_grad()
     return counter.get_total_flops()
 
 
@@ -99,7 +99,7 @@ def main():
         fast = seconds(ours.step, step)
         speeds.append(options.batch / fast)
         ratios.append(plain / fast)
-        shares.append(100 * operations(model, ours.batch(step)) / fast / product_rate(ours.dtype))
+        shares.append(100 * operations(ours, step) / fast / product_rate(ours.dtype))
         waits.append(100 * ours.waited / fast)
     report("radi", speeds, " examples/s")
     report("against the reference", ratios)

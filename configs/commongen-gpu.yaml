@@ -29,3 +29,4 @@ eval:
   every: 2000
 sample:
   batch_size: 1024
+  precision: auto

@@ -24,6 +24,7 @@ train:
   learning_rate: 5.0e-5
   warmup_steps: 7200
   ema_decay: 0.9999
+  group_by_length: true
   log_every: 100
   checkpoint_every: 1000
 eval:
@@ -31,4 +32,5 @@ eval:
   metrics: [bleu4, rouge_l, meteor, cider, spice, coverage]
   protocol: nlg-eval
 sample:
-  steps: 50
+  steps: 16
+  precision: auto
