@@ -4,7 +4,7 @@ BIN := .venv/bin
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt $(COMPILE)
 
-.PHONY: install install-all demo test test-full test-gpu lint docs
+.PHONY: install install-all demo test test-full test-gpu lint docs bench
 
 install: .venv/installed
 
@@ -29,6 +29,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install-all
+	$(INSTALL) --quiet --editable ".[bench]"
+	PATH="$(CURDIR)/$(BIN):$$PATH" benchmarks/all.sh "$(or $(DATA),sample)" "$(or $(CORPUS),sample)" runs/bench $(ONLY)
 
 docs: install
 	$(BIN)/python -m radi.config.reference > docs/configuration.md
