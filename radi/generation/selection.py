@@ -11,7 +11,7 @@ from radi.text.normalise import normalised_words
 from radi.text.repeats import repeated_content_words
 from radi.text.words import FUNCTION_WORDS
 
-_LIKELIHOOD_WEIGHT = 0.5
+_LIKELIHOOD_WEIGHT = 2.0
 _REPEAT_PENALTY = 0.2
 
 _NGrams = list[Counter[tuple[str, ...]]]

@@ -110,10 +110,10 @@ def tune_process(placement: Placement) -> None:
         torch.set_float32_matmul_precision("highest" if placement.precision == "fp32" else "high")
     elif platform.libc_ver()[0] == "glibc":
         # Keep freed tensors' memory, rather than fault it in again at every step.
-        trim_threshold, mmap_threshold = -1, -3
+        trim_threshold, most_mappings, never = -1, -4, -1
         libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 1 << 30)
-        libc.mallopt(mmap_threshold, 1 << 25)
+        libc.mallopt(trim_threshold, never)
+        libc.mallopt(most_mappings, 0)
 
 
 def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:

@@ -27,7 +27,7 @@ from radi.models.pointer.levels import sampling_levels
 from radi.runs.fingerprint import derive_seed
 
 _BLOCKS_FROM_A_PREFIX = 4
-_NATS_FOR_A_CONCEPT = 2.0
+_NATS_FOR_A_CONCEPT = 1.0
 _WORDS_TO_CATCH_UP = 3
 
 
