@@ -20,3 +20,5 @@ run papers-objective model.family=genie model.pretrained=null model.genie.width=
     model.genie.decoder_layers=3 train.steps=120 sample.steps=16 sample.temperature=1
 run no-captions data.caption_examples=0
 run all-references data.caption_examples=0 data.sentences_only=false
+run no-word-vectors model.pretrained=null
+run no-extra-passages train.extra_passages=0
