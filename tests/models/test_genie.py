@@ -30,7 +30,8 @@ each_prediction = pytest.mark.parametrize("prediction", ["x0", "noise"])
 def small_model(dropout=0.0, **keys):
     torch.manual_seed(0)
     genie = GenieConfig(**{**SIZES, "encoder_layers": 1, "decoder_layers": 1, **keys})
-    return GenieModel.create(ModelConfig("genie", None, 24, 10, dropout, genie), EXAMPLES)
+    config = ModelConfig("genie", source_length=24, target_length=10, dropout=dropout, genie=genie)
+    return GenieModel.create(config, EXAMPLES)
 
 
 def whole_batch(model, seed=0, examples=EXAMPLES):

@@ -16,7 +16,9 @@ EXAMPLE = Example(("dog", "ball"), ("The dog runs.",), passages=PASSAGES)
 
 def collator(source_length, target_length, objective="pairs"):
     sizes = GenieConfig(objective=objective, width=8, heads=1, encoder_feed_forward=8)
-    config = ModelConfig("genie", None, source_length, target_length, genie=sizes)
+    config = ModelConfig(
+        "genie", source_length=source_length, target_length=target_length, genie=sizes
+    )
     model = GenieModel.create(config, [EXAMPLE, Example(text=" ".join(WORDS))])
     return pickle.loads(pickle.dumps(model.collator()))
 
