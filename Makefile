@@ -31,7 +31,6 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: install-all
-	$(INSTALL) --quiet --editable ".[bench]"
 	PATH="$(CURDIR)/$(BIN):$$PATH" benchmarks/all.sh "$(or $(DATA),sample)" "$(or $(CORPUS),sample)" runs/bench $(ONLY)
 
 docs: install
@@ -47,5 +46,5 @@ $(BIN)/uv:
 	@touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --quiet --editable ".[dense,wandb,tensorboard,dev]"
+	$(INSTALL) --quiet --editable ".[dense,endpoint,lora,wandb,tensorboard,dev]"
 	@touch $@

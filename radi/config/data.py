@@ -11,6 +11,11 @@ class DataConfig:
         "allenai/common_gen",
         "A folder, a hub data set or `sample`, the bundled one. A single file is one split.",
     )
+    task: str = key(
+        "sentences",
+        "`sentences` writes from concepts or a source; `qa` answers questions.",
+        choices=("sentences", "qa"),
+    )
     holdout: int = key(
         300, "Training sets kept aside for validation, with unseen concept combinations.", minimum=0
     )

@@ -46,6 +46,12 @@ class RetrievalConfig:
     passage_prefix: str | None = key(
         None, "Text put before each passage for the encoder. Unset: what its files name."
     )
+    precision: str | None = key(
+        None,
+        "Of the encoder, on the corpus. `bf16` is faster where the hardware has it. "
+        "Unset: that of the index, else `fp32`.",
+        choices=("fp32", "bf16"),
+    )
     memory_gb: float = key(
         8.0, "A dense index that would take more gigabytes than this is compressed.", minimum=0
     )

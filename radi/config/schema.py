@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from radi.config.data import DataConfig
 from radi.config.evaluation import METRICS, PROTOCOLS
 from radi.config.fields import key
+from radi.config.llm import LlmConfig
+from radi.config.masked import MaskedConfig
 from radi.config.model import ModelConfig
+from radi.config.qa import QaConfig
 from radi.config.retrieval import RetrievalConfig
 from radi.config.slurm import SlurmConfig
 from radi.config.training import TrackingConfig, TrainConfig
@@ -86,5 +89,8 @@ class Config:
     train: TrainConfig = field(default_factory=TrainConfig)
     eval: EvalConfig = field(default_factory=EvalConfig)
     sample: SampleConfig = field(default_factory=SampleConfig)
+    masked: MaskedConfig = field(default_factory=MaskedConfig)
+    qa: QaConfig = field(default_factory=QaConfig)
+    llm: LlmConfig = field(default_factory=LlmConfig)
     tracking: TrackingConfig = field(default_factory=TrackingConfig)
     slurm: SlurmConfig = field(default_factory=SlurmConfig)

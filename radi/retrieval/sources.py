@@ -93,7 +93,7 @@ class Sources:
             if used.identity != built.identity:
                 raise RadiError(
                     f"the index {folder} was built with {built.name} ({built.pooling} pooling), "
-                    f"and {used.name} differs in its files, pooling or prefix; "
+                    f"and {used.name} differs in its files, pooling, prefix or precision; "
                     "use that encoder, or build the index again"
                 )
         return towers

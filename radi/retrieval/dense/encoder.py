@@ -19,7 +19,9 @@ _BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
 
 
 class Encoder(nn.Module):
-    def __init__(self, folder: Path, pooling: str, prefix: str = "") -> None:
+    def __init__(
+        self, folder: Path, pooling: str, prefix: str = "", precision: str = "fp32"
+    ) -> None:
         super().__init__()
         self.layout = read_layout(folder)
         self.pooling, self.prefix = pooling, prefix
@@ -29,6 +31,8 @@ class Encoder(nn.Module):
         self.network, self.tokenizer = load_pretrained(folder, class_name)
         self.projections = nn.ModuleList(map(_projection, self.layout.projections))
         self.eval()
+        if precision == "bf16":
+            self.network.to(torch.bfloat16)
 
     def forward(self, texts: Sequence[str]) -> Tensor:
         """Vectors (texts, dimension), whose inner products are the model's similarities."""
@@ -56,9 +60,9 @@ class Encoder(nn.Module):
         mask = torch.arange(width, device=device) < lengths[:, None]
         output = self.network(input_ids=ids, attention_mask=mask.long())
         if self.layout.dpr_class:
-            vectors = output.pooler_output
+            vectors = output.pooler_output.float()
         else:
-            vectors = _pool(output.last_hidden_state, mask, self.pooling)
+            vectors = _pool(output.last_hidden_state.float(), mask, self.pooling)
         for projection in self.projections:
             vectors = projection(vectors)
         return nn.functional.normalize(vectors, dim=-1) if self.layout.normalise else vectors

@@ -23,16 +23,18 @@ class Tower(NamedTuple):
     pooling: str
     prefix: str
     fingerprint: str = ""
+    precision: str = "fp32"
 
     @property
-    def identity(self) -> tuple[str, str, str]:
+    def identity(self) -> tuple[str, ...]:
         """All that decides a vector; where the model lies does not."""
-        return self.fingerprint, self.pooling, self.prefix
+        exact = self.fingerprint, self.pooling, self.prefix
+        return exact if self.precision == "fp32" else (*exact, self.precision)
 
     def load(self) -> Encoder:
         from radi.retrieval.dense.encoder import Encoder
 
-        return Encoder(download(self.name), self.pooling, self.prefix)
+        return Encoder(download(self.name), self.pooling, self.prefix, self.precision)
 
 
 class Towers(NamedTuple):
@@ -50,8 +52,12 @@ def find_towers(config: RetrievalConfig, recorded: Towers | None = None) -> Towe
     elif recorded and recorded.query.name != recorded.passage.name:
         query = recorded.query.name
     query = config.query_encoder or query
+    precision = config.precision or (recorded.passage.precision if recorded else "fp32")
+    of_passages = _tower(
+        passage, "passage", config.pooling, config.passage_prefix, usual and usual.passage
+    )
     return Towers(
-        _tower(passage, "passage", config.pooling, config.passage_prefix, usual and usual.passage),
+        of_passages._replace(precision=precision),
         _tower(query, "query", config.pooling, config.query_prefix, usual and usual.query),
     )
 

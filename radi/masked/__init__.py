@@ -1,0 +1,1 @@
+"""Masked diffusion: backbones, unmasking strategies and SPREAD."""
