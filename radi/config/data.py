@@ -11,6 +11,9 @@ class DataConfig:
         "allenai/common_gen",
         "A folder, a hub data set or `sample`, the bundled one. A single file is one split.",
     )
+    train_path: str | None = key(
+        None, "`qa` only: the training questions, if they are another data set than `data.path`."
+    )
     task: str = key(
         "sentences",
         "`sentences` writes from concepts or a source; `qa` answers questions.",

@@ -15,6 +15,12 @@ class RetrievalConfig:
     kind: str = key("bm25", "The retriever.", choices=("none", *RETRIEVERS))
     top_k: int = key(10, "Passages given to the model.", minimum=0)
     corpus: list[str] = key([], "A file, a folder or a list of them; `sample` is the bundled one.")
+    chunk_characters: int | None = key(
+        None,
+        "Read each text file or record as a document, and cut it into passages of at most this "
+        "many characters. Unset: each line or record is a passage.",
+        minimum=20,
+    )
     fallback: list[str] = key(
         [], "The corpus that a trained model uses, with a warning, where its own is absent."
     )

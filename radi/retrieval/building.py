@@ -42,7 +42,7 @@ def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
     """Build the index of `config.corpus` in `folder`, or finish or recognise the one there."""
     _check_destination(folder, config.corpus)
     check_requirements(config.kind)
-    corpus = file_corpus(config.corpus)
+    corpus = file_corpus(config.corpus, config.chunk_characters)
     towers = find_towers(config) if config.kind in DENSE_KINDS else None
     plan = plan_index(config.kind, corpus, towers, config.memory_gb)
     return build_index(plan, corpus, folder, config.devices)

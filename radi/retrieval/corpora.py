@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from radi.data.corpus import corpus_files, read_passages
+from radi.data.documents import CHUNKER, chunked, document_files, read_documents
 from radi.data.records import Passage
 from radi.errors import RadiError
 from radi.runs.atomic import write_text
@@ -26,12 +27,36 @@ class Corpus(NamedTuple):
     read: Callable[[], Iterator[Passage]]
 
 
-def file_corpus(paths: Sequence[str]) -> Corpus:
+def file_corpus(paths: Sequence[str], chunk_characters: int | None = None) -> Corpus:
+    if chunk_characters:
+        return document_corpus(paths, chunk_characters)
     files = corpus_files(paths)
     return Corpus(
         fingerprint([remembered_fingerprint(file) for file in files]),
         [file.name for file in files],
         lambda: (passage for file in files for passage in read_passages(file)),
+    )
+
+
+def document_corpus(paths: Sequence[str], characters: int | None) -> Corpus:
+    """Files of documents, which stay whole unless `characters` is given."""
+    files = document_files(paths)
+
+    def read() -> Iterator[Passage]:
+        for file, name in files.items():
+            yield from chunked(read_documents(file, name), characters)
+
+    contents = [remembered_fingerprint(file) for file in files]
+    return Corpus(fingerprint(CHUNKER, characters, contents), list(files.values()), read)
+
+
+def own_corpus(documents: Sequence[Passage], characters: int | None) -> Corpus:
+    """The documents that came with a data set's questions."""
+    contents = [(document.id, fingerprint(document.text)) for document in documents]
+    return Corpus(
+        fingerprint(CHUNKER, characters, contents),
+        list(dict.fromkeys(document.source for document in documents)),
+        lambda: chunked(documents, characters),
     )
 
 

@@ -10,10 +10,11 @@ from typing import NamedTuple
 from radi.config.retrieval import RetrievalConfig
 from radi.console import track
 from radi.data.corpus import corpus_files
+from radi.data.documents import document_files
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
-from radi.retrieval.corpora import file_corpus
+from radi.retrieval.corpora import Corpus, file_corpus
 from radi.retrieval.hit_cache import Hits, cached
 from radi.retrieval.leakage import LeakFilter
 from radi.retrieval.selection import Selector, query_of
@@ -31,10 +32,10 @@ class Retrieved(NamedTuple):
 
 def check_retrieval(config: RetrievalConfig) -> None:
     """Refuse settings that cannot retrieve. It fetches the models named, but builds nothing."""
-    if not _retrieves(config):
+    if not retrieves(config):
         return
     if config.corpus:
-        corpus_files(config.corpus)
+        (document_files if config.chunk_characters else corpus_files)(config.corpus)
     elif not (config.index or config.include_train):
         raise RadiError("nothing to retrieve from; set retrieval.corpus or retrieval.kind=none")
     Sources(config if config.index else replace(config, corpus=[]))
@@ -43,20 +44,27 @@ def check_retrieval(config: RetrievalConfig) -> None:
 
 def corpus_fingerprint(config: RetrievalConfig) -> str:
     """A digest of the corpus's contents, wherever it lies; empty if there is none in use."""
-    if not _retrieves(config):
+    if not retrieves(config):
         return ""
     if index := given_index(config):
         return index.plan.corpus
-    return file_corpus(config.corpus).fingerprint if config.corpus else ""
+    return file_corpus(config.corpus, config.chunk_characters).fingerprint if config.corpus else ""
 
 
 class PassageSearch:
-    """Retrieval under one config. `guarded` are the holdout and dev references."""
+    """Retrieval under one config. `guarded` are the holdout and dev references.
+
+    `documents` are searched beside whatever the config names.
+    """
 
     def __init__(
-        self, config: RetrievalConfig, train_sentences: Sequence[str], guarded: Sequence[str]
+        self,
+        config: RetrievalConfig,
+        train_sentences: Sequence[str],
+        guarded: Sequence[str],
+        documents: Corpus | None = None,
     ) -> None:
-        self._config = config
+        self._config, self._documents = config, documents
         self._train_sentences = list(train_sentences) if config.include_train else []
         self._guarded = sorted(set(guarded)) if config.filter else []
 
@@ -67,7 +75,7 @@ class PassageSearch:
 
         A training example never gets a copy or near copy of one of its own references.
         """
-        if not (_retrieves(self._config) and examples) or self._sources.empty:
+        if not (retrieves(self._config) and examples) or self._sources.empty:
             return Retrieved([replace(example, passages=()) for example in examples], 0)
         asked = [(sorted(example.concepts), example.text) for example in examples]
         own = [example.references if training else () for example in examples]
@@ -125,12 +133,12 @@ class PassageSearch:
 
     @cached_property
     def _sources(self) -> Sources:
-        return Sources(self._config, self._train_sentences)
+        return Sources(self._config, self._train_sentences, self._documents)
 
     @cached_property
     def _selector(self) -> Selector:
         return Selector(self._config)
 
 
-def _retrieves(config: RetrievalConfig) -> bool:
+def retrieves(config: RetrievalConfig) -> bool:
     return config.kind != "none" and config.top_k > 0

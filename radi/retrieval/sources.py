@@ -33,12 +33,19 @@ class Sources:
     Each has an index of its own, so other training sentences never mean indexing a corpus again.
     """
 
-    def __init__(self, config: RetrievalConfig, train_sentences: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        config: RetrievalConfig,
+        train_sentences: Sequence[str] = (),
+        documents: Corpus | None = None,
+    ) -> None:
         self._config = config
         self._given = given_index(config)
         check_requirements(config.kind)
         self._towers = self._find_towers() if config.kind in DENSE_KINDS else None
-        self._corpora = [file_corpus(config.corpus)] if config.corpus and not self._given else []
+        self._corpora = [documents] if documents else []
+        if config.corpus and not self._given:
+            self._corpora.append(file_corpus(config.corpus, config.chunk_characters))
         if train_sentences:
             self._corpora.append(train_corpus(train_sentences))
 
@@ -117,9 +124,11 @@ def given_index(config: RetrievalConfig) -> Index | None:
             f"the index {folder} uses the analyser {plan.analyser}, which this radi lacks; "
             "upgrade radi, or build the index again"
         )
-    if config.corpus and file_corpus(config.corpus).fingerprint != plan.corpus:
+    characters = config.chunk_characters
+    if config.corpus and file_corpus(config.corpus, characters).fingerprint != plan.corpus:
         raise RadiError(
-            f"the index {folder} was built from another corpus than retrieval.corpus; "
+            f"the index {folder} was built from another corpus than retrieval.corpus, "
+            "or with another retrieval.chunk_characters; "
             "build it again, or pass retrieval.corpus=[] to use it as it is"
         )
     return index

@@ -1,0 +1,176 @@
+"""The ways in which question-answering data sets write down a question."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from radi.data import delimited
+from radi.data.columns import first_present
+from radi.data.documents import titled
+from radi.data.files import NOT_TEXT, ending, read_text
+from radi.data.json_records import fields_of, has_records, read_records
+from radi.data.records import Example, Passage
+from radi.errors import RadiError
+
+_QUESTION = ("question", "query", "input")
+_ANSWER = ("golden_answers", "answers", "answer", "references")
+_ID = ("id", "_id", "question_id", "questionid", "qid")
+_ALIASES = ("text", "value", "aliases", "normalizedaliases", "normalized_aliases")
+_EVIDENCE = ("evidence_list", "gold_list")
+_TRIVIA_FOLDERS = {"entitypages": "wikipedia", "searchresults": "web"}
+_TRIVIA_COLUMNS = {"entity_pages": "wiki_context", "search_results": "search_context"}
+
+_Row = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Question(Example):
+    """`gold_only` says that its own passages are nothing but the evidence for its answer."""
+
+    id: str = ""
+    gold_only: bool = False
+
+
+class QuestionFile:
+    """Reads one file. A document that several questions share is kept once."""
+
+    def __init__(self, file: Path) -> None:
+        self.file = file
+        self.unanswerable = 0
+        self._documents: dict[str, Passage] = {}
+
+    def read(self) -> Iterator[tuple[str, Question]]:
+        """Each question with its place in the file, less those marked as unanswerable."""
+        for number, (place, row) in enumerate(self._rows(), 1):
+            text = row.get(first_present(_QUESTION, row) or "")
+            if not (isinstance(text, str) and text.strip()):
+                raise RadiError(f'{place}: expected a question in "question", "query" or "input"')
+            if row.get("is_impossible") is True or row.get("answerable") is False:
+                self.unanswerable += 1
+                continue
+            given = [row.get(first_present(_ANSWER, row) or ""), row.get("answer_aliases")]
+            texts = dict.fromkeys(filter(None, self._contexts(row, place)))
+            question = Question(
+                references=tuple(dict.fromkeys(filter(None, _answers(given, place)))),
+                text=text.strip(),
+                passages=tuple(map(self._document, texts)),
+                id=str(row.get(first_present(_ID, row) or "", "")) or f"{self.file.name}:{number}",
+                gold_only=bool(first_present(_EVIDENCE, row)),
+            )
+            yield place, question
+
+    def _rows(self) -> Iterator[tuple[str, _Row]]:
+        if ending(self.file) in NOT_TEXT and ending(self.file) != ".parquet":
+            raise RadiError(f"{self.file} is not a data format; save it as JSON Lines, CSV or TSV")
+        if not has_records(self.file):
+            yield from _table_rows(self.file)
+            return
+        for _, place, value in read_records(self.file):
+            yield from _unnested(fields_of(value), place)
+
+    def _document(self, text: str) -> Passage:
+        if text not in self._documents:
+            name = self.file.name
+            self._documents[text] = Passage(f"{name}:{len(self._documents) + 1}", text, name)
+        return self._documents[text]
+
+    def _contexts(self, row: _Row, place: str) -> Iterator[str]:
+        context = row.get("context", fields_of(row.get("metadata")).get("context", []))
+        entries = [*_entries(context), *_entries(row.get("paragraphs", []))]
+        entries += _entries(row.get(first_present(_EVIDENCE, row) or "", []))
+        for column, field in _TRIVIA_COLUMNS.items():
+            entries += [page.get(field, "") for page in map(fields_of, _entries(row.get(column)))]
+        for entry in entries:
+            if (text := _context_text(entry)) is None:
+                raise RadiError(f"{place}: a context must be a text, or a title and its sentences")
+            yield text
+        for field, folder in _TRIVIA_FOLDERS.items():
+            for page in map(fields_of, _entries(row.get(field))):
+                yield self._evidence(folder, str(page.get("filename", "")), place)
+
+    def _evidence(self, kind: str, name: str, place: str) -> str:
+        """TriviaQA keeps its documents in `evidence/`, beside the folder of its questions."""
+        for home in self.file.absolute().parents[:2]:
+            folder = home / "evidence" / kind
+            if name and folder.is_dir():
+                if Path(name).is_absolute() or ".." in Path(name).parts:
+                    raise RadiError(f"{place}: the evidence {name} lies outside {folder}")
+                return read_text(folder / name).strip()
+        return ""
+
+
+def _unnested(row: _Row, place: str) -> Iterator[tuple[str, _Row]]:
+    """SQuAD nests questions in paragraphs in articles; TriviaQA lists them under `Data`."""
+    if not first_present(_QUESTION, row):
+        for field in ("data", "paragraphs", "qas"):
+            if isinstance(row.get(field), list):
+                shared = {"context": row["context"]} if "context" in row else {}
+                for at, inner in enumerate(row[field]):
+                    yield from _unnested(shared | fields_of(inner), f"{place}, {field}[{at}]")
+                return
+    yield place, row
+
+
+def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
+    """A table with a header, or DPR's layout: a question, a tab and a list of answers."""
+    header = delimited.find_header(file, lambda keys: bool(first_present(_QUESTION, keys)))
+    line, delimiter, keys = header or (0, "\t", ["question", "answers"])
+    for number, cells in delimited.read_cells(file, delimiter, after=line):
+        place = f"{file}, line {number}"
+        if not header and len([cell for cell in cells if cell.strip()]) != 2:
+            raise RadiError(
+                f"{place}: expected a question, a tab and its answers; "
+                "or add a header with the columns question and answer"
+            )
+        delimited.check_width(cells, keys, file, number)
+        if [cell.strip().lower() for cell in cells] == keys:  # Where files were joined.
+            continue
+        row: _Row = dict(zip(keys, cells, strict=False))
+        if field := first_present(_ANSWER, row):
+            row[field] = _listed(row[field].strip())
+        yield place, row
+
+
+def _listed(cell: str) -> Any:
+    """A cell's list, in JSON or as Python prints it; any other cell is one answer."""
+    if cell.startswith("[") and cell.endswith("]"):
+        for parse in (json.loads, ast.literal_eval):
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return parse(cell)
+    return cell
+
+
+def _answers(value: Any, place: str) -> Iterator[str]:
+    if isinstance(value, bool):
+        yield "yes" if value else "no"
+    elif isinstance(value, str | int | float):
+        yield str(value).strip()
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _answers(inner, place)
+    elif first_present(_ALIASES, fields := fields_of(value)):
+        yield from _answers([fields.get(field) for field in _ALIASES], place)
+    elif value is not None:
+        raise RadiError(f"{place}: an answer must be a text or a list of texts")
+
+
+def _entries(value: Any) -> list[Any]:
+    """A list as it is; the hub's columns, an object of equally long lists, as their rows."""
+    if isinstance(value, dict) and all(isinstance(column, list) for column in value.values()):
+        return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _context_text(entry: Any) -> str | None:
+    if isinstance(entry, list) and len(entry) == 2:
+        return titled(*entry)
+    if fields := fields_of(entry):
+        field = first_present(("paragraph_text", "sentences", "content", "fact", "text"), fields)
+        return titled(fields.get("title"), fields.get(field or ""))
+    return titled(None, entry)

@@ -1,0 +1,117 @@
+"""A split of a question-answering data set, and the documents that come with it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from radi.config.bundled import SAMPLE, SAMPLE_NAME
+from radi.config.data import DataConfig
+from radi.console import notice
+from radi.data import hub, tables
+from radi.data.delimited import DELIMITED
+from radi.data.files import ending
+from radi.data.layouts import SPLITS, split_of, visible_files
+from radi.data.question_layouts import Question, QuestionFile
+from radi.data.records import Passage
+from radi.errors import RadiError
+
+__all__ = ["Question", "load_questions"]
+
+_ENDINGS = (*tables.JSON, *DELIMITED, ".parquet", ".txt")
+_HUB_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
+_NOT_QUESTIONS = re.compile(r"(?:readme|licen[sc]e|dataset_infos?|dataset_dict)\b")
+_CORPUS = re.compile(r"(?:(.*)[._-])?corpus\.")
+
+
+def load_questions(path: str, split: str) -> list[Question]:
+    """The questions of `split` in file order, each with an id of its own.
+
+    `passages` is a question's own context, uncut, where the layout has one.
+    """
+    questions: list[Question] = []
+    for file in question_files(path, split):
+        # TriviaQA's files of one split overlap.
+        known = {(question.id, question.text) for question in questions}
+        questions += [one for one in _read(file, split) if (one.id, one.text) not in known]
+    seen: Counter[str] = Counter()
+    for at, question in enumerate(questions):
+        seen[question.id] += 1
+        if seen[question.id] > 1:
+            questions[at] = replace(question, id=f"{question.id}~{seen[question.id]}")
+    return questions
+
+
+def question_files(path: str, split: str) -> list[Path]:
+    """A file serves as any split. Of a folder: the files named after it, else after no split."""
+    if split not in SPLITS:
+        raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
+    place = SAMPLE / "qa" if path == SAMPLE_NAME else hub.dataset_path(path, _HUB_FILES)
+    if place.resolve() == SAMPLE.resolve():
+        place /= "qa"
+    if not place.is_dir():
+        return [place]
+    # The hub keeps files in `data` or `plain_text`, and TriviaQA in `qa`.
+    folders = (place, place / "data", place / "plain_text", place / "qa")
+    files = next(filter(None, map(_candidates, folders)), [])
+    for wanted in (split, None):
+        if chosen := [file for file in files if split_of(file) == wanted]:
+            return chosen
+    inner = [sub for sub in sorted(place.glob("[!.]*/")) if _candidates(sub)]
+    others = ", ".join(map(str, (files or inner)[:5]))
+    remedy = f"name one of {others}" if others else f"add {split}.jsonl with question and answer"
+    raise RadiError(f"{path} has no {split} questions; {remedy}")
+
+
+def path_of(data: DataConfig, split: str) -> str:
+    return data.train_path if split == "train" and data.train_path else data.path
+
+
+def corpus_beside(path: str, split: str) -> list[Path]:
+    """The documents beside the questions: `corpus.json`, or `X_corpus.json` for `X.json`."""
+    found = [
+        other
+        for file in question_files(path, split)
+        for other in visible_files(file.parent)
+        if other != file
+        and ending(other) in tables.JSON
+        and (named := _CORPUS.match(other.name.lower()))
+        and (not named[1] or file.name.lower().startswith(f"{named[1]}."))
+    ]
+    return list(dict.fromkeys(found))
+
+
+def own_documents(questions: Iterable[Question]) -> list[Passage]:
+    """The contexts of all the questions, each once."""
+    documents: dict[str, Passage] = {}
+    for question in questions:
+        for passage in question.passages:
+            documents.setdefault(passage.text, passage)
+    return list(documents.values())
+
+
+def _candidates(folder: Path) -> list[Path]:
+    return [
+        file
+        for file in visible_files(folder)
+        if ending(file) in _ENDINGS
+        and not (_NOT_QUESTIONS.match(file.name.lower()) or _CORPUS.match(file.name.lower()))
+    ]
+
+
+def _read(file: Path, split: str) -> list[Question]:
+    reader = QuestionFile(file)
+    found = list(reader.read())
+    if not found:
+        raise RadiError(f"{file} has no questions; is it the right file?")
+    lacking = [place for place, question in found if not question.references]
+    if lacking and len(lacking) < len(found):
+        raise RadiError(f"{lacking[0]}: the answer is empty; fill it in or delete the question")
+    if lacking and split == "train":
+        raise RadiError(f'{file} has no answers to train on; add them under "answer"')
+    if reader.unanswerable:
+        notice(f"{file}: left out {reader.unanswerable:,} questions marked as unanswerable.")
+    return [question for _, question in found]
