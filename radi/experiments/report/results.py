@@ -1,0 +1,180 @@
+"""One evaluation folder: its scores, and its predictions and traces where they can be read."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from radi.config.keys import flatten
+from radi.data.files import parse_json, read_json_lines, read_text
+from radi.errors import RadiError
+from radi.experiments.report.names import counted
+from radi.runs.fingerprint import fingerprint
+
+METRICS_FILE = "metrics.json"
+_FORMAT_VERSION = 1
+_REQUIRED = {"protocol": str, "count": int, "scores": dict}
+_SECTIONS = ("intervals", "missing", "settings", "source", "leakage", "system", "drift")
+
+
+class Record(NamedTuple):
+    """A line of predictions.jsonl."""
+
+    source: str
+    concepts: tuple[str, ...]
+    prediction: str
+    passages: tuple[str, ...]
+    references: tuple[str, ...]
+    scores: dict[str, Any]
+
+
+class Conditions(NamedTuple):
+    """What two results must share for their scores to compare."""
+
+    data: str
+    split: str
+    examples: str
+    protocol: str
+    filtering: str
+    drift_encoder: str
+
+    def describe(self) -> str:
+        return ", ".join(filter(None, self))
+
+
+@dataclass(eq=False)
+class Result:
+    folder: Path
+    report: dict[str, Any]
+    records: list[Record] = field(default_factory=list)
+    traces: dict[int, list[str]] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    """What could not be read or checked, for the report's notes."""
+
+    def section(self, name: str) -> dict[str, Any]:
+        return self.report.get(name) or {}
+
+    @property
+    def is_qa(self) -> bool:
+        return self.report.get("task") == "qa"
+
+    @cached_property
+    def scores(self) -> dict[str, float]:
+        return {name: value for name, value in self.report["scores"].items() if is_number(value)}
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return flatten(self.section("settings"))
+
+    @cached_property
+    def inputs(self) -> str:
+        """A digest of the examples in their order; empty without predictions."""
+        return fingerprint([record.source for record in self.records]) if self.records else ""
+
+    @property
+    def filtering(self) -> str:
+        """Whether the leak filter was `on`, `off` or `impossible`; empty where none is recorded."""
+        if self.report.get("unfiltered"):
+            return "off"
+        if leakage := self.section("leakage"):
+            return "on" if leakage.get("filtered") else "impossible"
+        return ""
+
+    @property
+    def conditions(self) -> Conditions:
+        report, encoder = self.report, self.section("drift").get("encoder")
+        filtering = {"on": "leak filter on", "off": "UNFILTERED", "impossible": "no leak filter"}
+        return Conditions(
+            str(report.get("data") or ""),
+            f"split {report['split']}" if report.get("split") else "",
+            counted(report["count"], "question" if self.is_qa else "example"),
+            f"protocol {report['protocol']}",
+            filtering.get(self.filtering, ""),
+            f"drift by {encoder}" if encoder else "",
+        )
+
+    def of_copying(self) -> Result:
+        """The result of copying the top passage, which an evaluation scores beside its own."""
+        leakage = self.section("leakage")
+        kept = {key: leakage[key] for key in ("filtered", "removed_hits") if key in leakage}
+        own = {"source": {}, "system": {}, "leakage": kept}
+        records = [
+            record._replace(prediction="".join(record.passages[:1]), passages=record.passages[:1])
+            for record in self.records
+        ]
+        report = self.report | own | self.section("copy_baseline")
+        return replace(self, report=report, records=records, traces={}, problems=[])
+
+
+def is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def read_result(folder: Path) -> Result:
+    """Scores must be readable. Without the other files the report only says less."""
+    result = Result(folder, _read_metrics(folder / METRICS_FILE))
+    try:
+        result.records = _read_records(folder / "predictions.jsonl", result.report["count"])
+        if (folder / "trace.jsonl").exists():
+            result.traces = _read_traces(folder / "trace.jsonl", result.records)
+    except RadiError as error:
+        result.problems.append(f"{'Traces' if result.records else 'Examples'} left out: {error}.")
+    return result
+
+
+def _read_metrics(path: Path) -> dict[str, Any]:
+    report = parse_json(read_text(path), path)
+    version = report.get("format_version") if isinstance(report, dict) else None
+    if is_number(version) and version > _FORMAT_VERSION:
+        raise RadiError(f"{path}: has format {version}; upgrade radi")
+    if not (_is_report(report) and _has_scores(report.get("copy_baseline") or report)):
+        raise RadiError(f"{path}: is not a report of `radi evaluate`; evaluate again")
+    return report
+
+
+def _is_report(report: Any) -> bool:
+    return (
+        _has_scores(report)
+        and all(isinstance(report.get(key), kind) for key, kind in _REQUIRED.items())
+        and all(isinstance(report.get(key) or {}, dict) for key in _SECTIONS)
+    )
+
+
+def _has_scores(section: Any) -> bool:
+    return isinstance(section, dict) and isinstance(section.get("scores"), dict)
+
+
+def _read_records(path: Path, count: int) -> list[Record]:
+    records = []
+    for number, row in read_json_lines(path):
+        if not (isinstance(row, dict) and isinstance(row.get("prediction"), str)):
+            raise RadiError(f'{path}, line {number}: has no "prediction"; evaluate again')
+        concepts, passages, references = (
+            _texts(row.get(key) or [], f'{path}, line {number}: "{key}"')
+            for key in ("concepts", "passages", "references")
+        )
+        source = " ".join(concepts) or str(row.get("source") or "")
+        scores = row["scores"] if isinstance(row.get("scores"), dict) else {}
+        records.append(Record(source, concepts, row["prediction"], passages, references, scores))
+    if len(records) != count:
+        raise RadiError(f"{path} has {len(records)} lines for {count} examples; evaluate again")
+    return records
+
+
+def _read_traces(path: Path, records: list[Record]) -> dict[int, list[str]]:
+    traces = {}
+    for number, row in read_json_lines(path):
+        index = row.get("index") if isinstance(row, dict) else None
+        if not (isinstance(index, int) and 0 <= index < len(records) and row.get("steps")):
+            raise RadiError(f'{path}, line {number}: needs the "index" of an example and "steps"')
+        traces[index] = list(_texts(row["steps"], f'{path}, line {number}: "steps"'))
+    return traces
+
+
+def _texts(value: Any, place: str) -> tuple[str, ...]:
+    if not (isinstance(value, list) and all(isinstance(text, str) for text in value)):
+        raise RadiError(f"{place} is not a list of texts; evaluate again")
+    return tuple(value)

@@ -1,0 +1,151 @@
+"""What a folder holds for a report, be it a sweep, a run or one evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from radi.console import track
+from radi.errors import RadiError
+from radi.experiments.manifest import MANIFEST, Cell, read_manifest
+from radi.experiments.report.names import COPY, COPY_LABEL, assignments, one_line, varying
+from radi.experiments.report.results import METRICS_FILE, read_result
+from radi.experiments.report.rows import Row
+from radi.runs.folder import RunFolder
+from radi.runs.log import RunLog
+
+
+class Absent(NamedTuple):
+    """A cell or evaluation without scores. `status` is unfinished, failed or unreadable."""
+
+    label: str
+    seed: int | None
+    status: str
+    reason: str = ""
+
+
+class Training(NamedTuple):
+    label: str
+    retriever: str
+    log: list[dict[str, Any]]
+
+
+@dataclass
+class Study:
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    baseline: str | None = None
+    absent: list[Absent] = field(default_factory=list)
+    trainings: list[Training] = field(default_factory=list)
+
+
+def read_study(folder: Path) -> Study:
+    if (folder / MANIFEST).is_file():
+        return _read_sweep(folder)
+    if RunFolder(folder).exists():
+        return _read_run(RunFolder(folder))
+    if (folder / METRICS_FILE).is_file():
+        name = folder.resolve().name
+        result = read_result(folder)
+        label = str(result.section("system").get("name") or name)
+        return _with_copying(Study(name, [Row(label, [result])]))
+    if not folder.exists():
+        raise RadiError(f"{folder} does not exist; name the folder of a sweep or a run")
+    raise RadiError(
+        f"{folder} holds no {MANIFEST}, run.json or {METRICS_FILE}; "
+        "name the folder of a sweep, a run or an evaluation"
+    )
+
+
+def _read_sweep(folder: Path) -> Study:
+    manifest = read_manifest(folder)
+    study = Study(manifest.name, baseline=manifest.baseline)
+    for cell in track(manifest.cells, "Reading results"):
+        _add_cell(study, cell, folder)
+    runs: dict[str, Cell] = {}
+    for cell in manifest.cells:
+        if cell.run:
+            runs.setdefault(cell.run, cell)
+    for run, cell in runs.items():
+        retriever = str(cell.settings.get("retrieval.kind", ""))
+        study.trainings += _training(cell.label, retriever, RunFolder(folder / run))
+    return study
+
+
+def _add_cell(study: Study, cell: Cell, folder: Path) -> None:
+    if not cell.finished(folder):
+        failure = cell.failure(folder)
+        status = "unfinished" if failure is None else "failed"
+        study.absent.append(Absent(cell.label, cell.seed, status, one_line(failure or "")))
+        return
+    try:
+        result = read_result(folder / cell.results)
+    except RadiError as error:
+        study.absent.append(Absent(cell.label, cell.seed, "unreadable", str(error)))
+        return
+    result.settings["seed"] = cell.seed
+    for row in study.rows:
+        # Seeds that were scored differently must not be averaged.
+        inputs = {row.first.inputs, result.inputs} - {""}
+        if (row.label, row.conditions) == (cell.label, result.conditions) and len(inputs) < 2:
+            # A system without randomness serves every seed from one folder.
+            if all(result.folder != other.folder for other in row.results):
+                row.results.append(result)
+            return
+    study.rows.append(Row(cell.label, [result], cell.model, cell.settings))
+
+
+def _read_run(run: RunFolder) -> Study:
+    run.identity()
+    name = run.path.resolve().name
+    study = Study(name, trainings=_training(name, "", run))
+    folders = sorted(path for path in run.evaluations.glob("[!.]*") if path.is_dir())
+    for folder in folders:
+        label = f"{name}, {folder.name}" if folders[1:] else name
+        try:
+            if (folder / METRICS_FILE).is_file():
+                study.rows.append(Row(label, [read_result(folder)]))
+            else:
+                study.absent.append(Absent(label, None, "unfinished"))
+        except RadiError as error:
+            study.absent.append(Absent(label, None, "unreadable", str(error)))
+    if not folders:
+        reason = "it has no evaluation yet; wait for training to end, or run `radi evaluate`"
+        study.absent.append(Absent(name, None, "unfinished", reason))
+    _name_by_settings(study.rows, name)
+    return _with_copying(study)
+
+
+def _name_by_settings(rows: list[Row], name: str) -> None:
+    """A digest in a folder's name tells the reader nothing, but the settings behind it do."""
+    keys = varying([row.first.settings for row in rows])
+    labels = [", ".join([name, *assignments(row.first.settings, keys)]) for row in rows]
+    for row, label in zip(rows, labels, strict=True):
+        row.settings = {key: row.first.settings.get(key) for key in keys}
+        if keys and labels.count(label) == 1:
+            row.label = label
+
+
+def _with_copying(study: Study) -> Study:
+    """Add each distinct copy baseline as a row. The first is the baseline, else the first row."""
+    sources: dict[str, Row] = {}
+    for row in study.rows:
+        if (copied := row.first.section("copy_baseline")) and not row.copies:
+            sources.setdefault(repr((row.conditions, copied["scores"])), row)
+    copies = [
+        Row(
+            COPY_LABEL + (f" of {row.label}" if len(sources) > 1 else ""),
+            [row.first.of_copying()],
+            COPY,
+        )
+        for row in sources.values()
+    ]
+    study.rows += copies
+    study.baseline = (copies or study.rows)[0].label if study.rows[1:] else None
+    return study
+
+
+def _training(label: str, retriever: str, run: RunFolder) -> list[Training]:
+    log = [row for row in RunLog(run.log).rows() if isinstance(row, dict) and "step" in row]
+    return [Training(label, retriever, log)] if log else []
