@@ -42,6 +42,9 @@ def index(
     corpus: Annotated[list[str], typer.Argument(metavar="CORPUS...", help="Files or folders.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="The index folder.")],
     kind: Annotated[str, typer.Option(metavar=_KINDS, help="The retriever.")] = "bm25",
+    chunk_characters: Annotated[
+        int | None, typer.Option(help="Read documents, and cut them into passages of this size.")
+    ] = None,
     encoder: Annotated[
         str | None,
         typer.Option(metavar="MODEL", help=f"The dense encoder.  [default: {DEFAULT_ENCODER}]"),
@@ -66,7 +69,7 @@ def index(
 
     values = (encoder, query_encoder, pooling, query_prefix, passage_prefix, memory_gb, devices)
     dense = dict(zip(_DENSE_OPTIONS, values, strict=True))
-    config = _settings(kind=_checked(kind), **dense)
+    config = _settings(kind=_checked(kind), chunk_characters=chunk_characters, **dense)
     config.corpus = corpus
     _refuse_unused(kind, dense)
     built = index_corpus(config, out.expanduser())

@@ -14,20 +14,28 @@ _LABELS = {
     "cider": "CIDEr",
     "spice": "SPICE",
     "coverage": "coverage (radi's own)",
+    "f1": "F1",
+    "rouge1": "ROUGE-1",
+    "answer_length": "answer length (words)",
+    "seconds": "seconds an answer",
+    "tokens_per_second": "tokens a second",
 }
 _BESIDE = {"copy_baseline": "copy the top passage", "oracle": "oracle (sees references)"}
 _UNFILTERED = "UNFILTERED: retrieval could return the references; these scores may be inflated."
 
 
 def print_report(report: Report) -> None:
-    """Print what `score` or `assess` returned."""
+    """Print what `score` or `assess` returned, or a report on answers."""
     _print_heading(report)
+    if report.get("task") == "qa":
+        _print_answers(report)
+        return
     print(f"Selection: {report['selection']}")
     if report["scores"]:
         title = "score, UNFILTERED" if report.get("unfiltered") else "score"
         columns = {title: report} | {_BESIDE[key]: report[key] for key in _BESIDE if key in report}
         rows = [
-            [_LABELS[metric], *(_cell(column, metric) for column in columns.values())]
+            [_label(metric), *(_cell(column, metric) for column in columns.values())]
             for metric in report["scores"]
         ]
         print_table(["", *columns], rows)
@@ -47,7 +55,7 @@ def print_comparison(report: Report) -> None:
         print(f"{key.upper()}: {report[key]['name']}{mark}, selection: {report[key]['selection']}")
     rows = [
         [
-            _LABELS[metric],
+            _label(metric),
             *(f"{report[key]['scores'][metric]:.2f}" for key in "ab"),
             f"{difference:+.2f}",
             "[{:+.2f}, {:+.2f}]".format(*report["intervals"][metric]),
@@ -69,6 +77,36 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     for name, *cells in (header, *rows):
         print("   ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
     print()
+
+
+def _print_answers(report: Report) -> None:
+    if system := report.get("system"):
+        print(f"System: {system['name']}{' (approximate)' if system.get('approximate') else ''}")
+    related = {metric: r for metric, r in report["correlations"].items() if r is not None}
+    rows = [
+        [
+            _label(metric),
+            _cell(report, metric),
+            f"{related[metric]:+.2f}" if metric in related else "-",
+        ]
+        for metric in report["scores"]
+    ]
+    if rows:
+        width = 3 if related else 2
+        print_table(["", "score", "r with drift"][:width], [row[:width] for row in rows])
+        _print_scale(report)
+    if source := report.get("source"):
+        print(
+            "Passages: {passages_read:.1f} read on average; "
+            "{truncated_share:.1%} of the prompts lost some for lack of room.".format(**source)
+        )
+    for note in report["notes"]:
+        print(note)
+    _print_missing(report["missing"])
+
+
+def _label(metric: str) -> str:
+    return _LABELS.get(metric, metric.replace("_", " "))
 
 
 def _print_heading(report: Report) -> None:
@@ -94,6 +132,8 @@ def _cell(column: Report, metric: str) -> str:
 
 def _print_scale(report: Report) -> None:
     line = "Scale: x100, CIDEr x10." if "cider" in report["scale"] else "Scale: x100."
+    if 1 in report["scale"].values():
+        line = "Scale: x100, except for lengths and speeds."
     if settings := report.get("bootstrap"):
         line += f" In brackets: {settings['confidence']:.0%} bootstrap interval over examples."
     print(line)
@@ -123,7 +163,7 @@ def _findings(report: Report) -> list[str]:
             "Candidates: distinct-1 {distinct1:.1f}, distinct-2 {distinct2:.1f}, "
             "self-BLEU-4 {self_bleu4:.1f}.".format(**report["diversity"])
         )
-    return lines
+    return [*lines, *report.get("notes", ())]
 
 
 def _print_missing(missing: Mapping[str, str], suffix: str = "") -> None:

@@ -1,4 +1,15 @@
 """The names of metrics and scoring protocols."""
 
-METRICS = ("bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "meteor", "cider", "spice", "coverage")
+QUALITY_METRICS = (
+    *(f"bleu{order}" for order in range(1, 5)),
+    *("rouge_l", "meteor", "cider", "spice", "coverage"),
+)
+"""Higher is better, so these can choose a checkpoint."""
+METRICS = (*QUALITY_METRICS, "drift", "copy_rate")
 PROTOCOLS = ("commongen", "coco", "nlg-eval")
+
+QA_PROTOCOL = "qa"
+QA_METRICS = (
+    *("precision", "recall", "f1", "exact_match", "drift", "copy_rate", "redundancy"),
+    *("rouge1", "rouge_l", "answer_length", "seconds", "tokens_per_second"),
+)

@@ -70,6 +70,13 @@ def path_of(data: DataConfig, split: str) -> str:
     return data.train_path if split == "train" and data.train_path else data.path
 
 
+def questions_name(path: str) -> str:
+    """What to call the data beside a score."""
+    place = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
+    bundled = place.resolve().is_relative_to(SAMPLE.resolve())
+    return "the bundled model-written sample" if bundled else path
+
+
 def corpus_beside(path: str, split: str) -> list[Path]:
     """The documents beside the questions: `corpus.json`, or `X_corpus.json` for `X.json`."""
     found = [

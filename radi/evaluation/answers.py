@@ -1,4 +1,4 @@
-"""The scores of one answer, on the papers' scale: x100."""
+"""The scores of one answer."""
 
 from __future__ import annotations
 
@@ -6,6 +6,10 @@ import re
 import string
 from collections import Counter
 from collections.abc import Iterable, Sequence
+
+from radi.data.records import Passage
+
+NO_PASSAGES = "there are no passages to copy from"
 
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
@@ -20,7 +24,7 @@ def answer_words(text: str) -> list[str]:
 
 
 def answer_scores(prediction: str, references: Sequence[str]) -> dict[str, float]:
-    """Each score against the reference that suits it best; none without references.
+    """Each score x100, against the reference that suits it best; none without references.
 
     `f1` and `exact_match` are those of SQuAD 1.1. `rouge1` and `rouge_l` are the F-measures of
     Google's rouge-score, without stemming.
@@ -29,17 +33,17 @@ def answer_scores(prediction: str, references: Sequence[str]) -> dict[str, float
     return {name: 100 * max(one[name] for one in each) for name in each[0]} if each else {}
 
 
-def copy_rate(prediction: str, passages: Iterable[str]) -> float:
+def copy_rate(prediction: str, passages: Iterable[Passage]) -> float:
     """The share of the words, repeats included, that occur in the passages."""
     words = answer_words(prediction)
-    known = {word for passage in passages for word in answer_words(passage)}
-    return 100 * sum(word in known for word in words) / len(words) if words else 0.0
+    known = {word for passage in passages for word in answer_words(passage.text)}
+    return sum(word in known for word in words) / len(words) if words else 0.0
 
 
 def redundancy(prediction: str) -> float:
     """The share of the words that repeat an earlier one."""
     words = answer_words(prediction)
-    return 100 * (1 - len(set(words)) / len(words)) if words else 0.0
+    return 1 - len(set(words)) / len(words) if words else 0.0
 
 
 def _against(prediction: str, reference: str) -> dict[str, float]:

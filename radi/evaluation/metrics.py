@@ -10,6 +10,8 @@ from typing import NamedTuple, TypeVar
 from radi.config.evaluation import METRICS, PROTOCOLS
 from radi.data.records import Example
 from radi.errors import RadiError, first_line
+from radi.evaluation.answers import NO_PASSAGES, copy_rate
+from radi.evaluation.drift import SentenceEncoder, drifts
 from radi.evaluation.measurement import Measurement, References, Sentences, mean_of
 from radi.evaluation.meteor import meteor
 from radi.evaluation.overlap import bleu, cider, rouge_l
@@ -21,6 +23,7 @@ T = TypeVar("T")
 
 SCALE = {metric: 10 if metric == "cider" else 100 for metric in METRICS}
 
+_OWN = ("coverage", "drift", "copy_rate")
 _SCORERS: dict[str, Callable[[Sentences, References], Measurement]] = {
     **{f"bleu{order}": partial(bleu, order=order) for order in range(1, 5)},
     "rouge_l": rouge_l,
@@ -45,18 +48,28 @@ def check_names(metrics: Sequence[str], protocol: str) -> None:
 
 
 def measure(
-    predictions: Sentences, examples: Sequence[Example], metrics: Sequence[str], protocol: str
+    predictions: Sentences,
+    examples: Sequence[Example],
+    metrics: Sequence[str],
+    protocol: str,
+    encoder: SentenceEncoder | None = None,
 ) -> Measured:
     check_names(metrics, protocol)
     if len(predictions) != len(examples):
         raise RadiError(f"{len(predictions)} predictions for {len(examples)} examples")
+    results: dict[str, Measurement | str] = {}
     if reason := _why_unscorable(examples):
-        return Measured({}, dict.fromkeys(metrics, reason))
-
-    official = [metric for metric in dict.fromkeys(metrics) if metric != "coverage"]
-    results = _official(official, protocol, predictions, examples) if official else {}
-    if "coverage" in metrics:
-        results["coverage"] = _attempt(_coverage, predictions, examples)
+        results = dict.fromkeys(metrics, reason)
+    else:
+        if official := [metric for metric in dict.fromkeys(metrics) if metric not in _OWN]:
+            results = _official(official, protocol, predictions, examples)
+        if "coverage" in metrics:
+            results["coverage"] = _attempt(_coverage, predictions, examples)
+    # These two need no references.
+    if examples and "drift" in metrics:
+        results["drift"] = _attempt(lambda: mean_of(drifts(predictions, encoder)))
+    if examples and "copy_rate" in metrics:
+        results["copy_rate"] = _attempt(_copy_rate, predictions, examples)
     measured = Measured({}, {})
     for metric in metrics:
         result = results[metric]
@@ -98,6 +111,12 @@ def _why_unscorable(examples: Sequence[Example]) -> str:
     if bare == len(examples):
         return "the examples have no references (CommonGen withholds those of test); score dev"
     return f"{bare} of {len(examples)} examples have no reference; add them" if bare else ""
+
+
+def _copy_rate(predictions: Sentences, examples: Sequence[Example]) -> Measurement:
+    if not any(example.passages for example in examples):
+        raise RadiError(NO_PASSAGES)
+    return mean_of(list(map(copy_rate, predictions, (example.passages for example in examples))))
 
 
 def _coverage(predictions: Sentences, examples: Sequence[Example]) -> Measurement:

@@ -9,6 +9,7 @@ import numpy as np
 
 from radi.data.records import Example
 from radi.evaluation.diversity import diversity
+from radi.evaluation.drift import SentenceEncoder
 from radi.evaluation.overlap import bleu
 from radi.evaluation.scoring import score
 from radi.text.copies import CopyFinder
@@ -32,6 +33,7 @@ def assess(
     data: str,
     selection: str,
     oracle: bool = False,
+    encoder: SentenceEncoder | None = None,
 ) -> dict[str, Any]:
     """The report of `score`, with the sections that need passages or candidates."""
     report = score(
@@ -42,6 +44,7 @@ def assess(
         split=split,
         data=data,
         selection=selection,
+        encoder=encoder,
     )
     has_references = any(example.references for example in examples)
     if not filtered:
@@ -55,20 +58,22 @@ def assess(
     report["outputs"] = output_statistics(predictions)
     if spread := diversity(candidates):
         report["diversity"] = spread
-    report |= copy_baseline(report, examples)
+    report |= copy_baseline(report, examples, encoder)
     if report["scores"] and oracle:
         groups = candidates or [[prediction] for prediction in predictions]
         best = [_closest(group, example) for group, example in zip(groups, examples, strict=True)]
-        report["oracle"] = _beside(report, best, examples, _ORACLE)
+        report["oracle"] = _beside(report, best, examples, _ORACLE, encoder)
     return report
 
 
-def copy_baseline(report: dict[str, Any], examples: Sequence[Example]) -> dict[str, Any]:
+def copy_baseline(
+    report: dict[str, Any], examples: Sequence[Example], encoder: SentenceEncoder | None = None
+) -> dict[str, Any]:
     """The `copy_baseline` section for `report`; nothing without scores or passages."""
     if not (report["scores"] and any(example.passages for example in examples)):
         return {}
     top = [example.passages[0].text if example.passages else "" for example in examples]
-    return {"copy_baseline": _beside(report, top, examples, "the top passage")}
+    return {"copy_baseline": _beside(report, top, examples, "the top passage", encoder)}
 
 
 def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
@@ -83,9 +88,14 @@ def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
 
 
 def _beside(
-    report: dict[str, Any], sentences: Sequence[str], examples: Sequence[Example], selection: str
+    report: dict[str, Any],
+    sentences: Sequence[str],
+    examples: Sequence[Example],
+    selection: str,
+    encoder: SentenceEncoder | None,
 ) -> dict[str, Any]:
-    other = score(sentences, examples, metrics=list(report["scores"]), protocol=report["protocol"])
+    metrics, protocol = list(report["scores"]), report["protocol"]
+    other = score(sentences, examples, metrics=metrics, protocol=protocol, encoder=encoder)
     return {"selection": selection} | {
         key: other[key] for key in ("scores", "intervals", "missing")
     }

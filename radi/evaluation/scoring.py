@@ -11,6 +11,7 @@ import radi
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.evaluation import bootstrap
+from radi.evaluation.drift import SentenceEncoder, describe_drift, drift_notes
 from radi.evaluation.java import java_version
 from radi.evaluation.metrics import SCALE, measure
 
@@ -32,9 +33,14 @@ def score(
     data: str = "",
     selection: str = "as given",
     intervals: bool = True,
+    encoder: SentenceEncoder | None = None,
 ) -> dict[str, Any]:
-    """Score a prediction per example. A metric that cannot be computed goes under `missing`."""
-    measurements, missing = measure(predictions, examples, metrics, protocol)
+    """Score a prediction per example. A metric that cannot be computed goes under `missing`.
+
+    Only `drift` needs the `encoder`, and only for predictions of several sentences.
+    """
+    measurements, missing = measure(predictions, examples, metrics, protocol, encoder)
+    drift = describe_drift(predictions, encoder) if "drift" in measurements else None
     resampled = bootstrap.resample(measurements) if intervals else {}
     return {
         **provenance(measurements, protocol=protocol, data=data, split=split, count=len(examples)),
@@ -43,6 +49,7 @@ def score(
         "intervals": {metric: bootstrap.interval(scores) for metric, scores in resampled.items()},
         **({"bootstrap": dict(bootstrap.SETTINGS)} if resampled else {}),
         "missing": missing,
+        **({"drift": drift, "notes": drift_notes(drift)} if drift else {}),
     }
 
 

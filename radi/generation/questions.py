@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Any, cast
 
 from radi.config.bundled import SAMPLE_NAME
+from radi.config.loading import with_settings
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
-from radi.console import warn
+from radi.console import notice, warn
+from radi.data.documents import document_files
 from radi.data.questions import Question, corpus_beside, load_questions, own_documents, path_of
 from radi.errors import RadiError
 from radi.retrieval.corpora import Corpus, document_corpus, own_corpus
@@ -29,6 +31,28 @@ def retrieved_questions(config: Config, split: str) -> list[Question]:
     whole = load_questions(path_of(config.data, split), split)
     wanted = whole if split == "train" else whole[: config.eval.limit]
     return with_passages(question_search(config, split, whole), wanted)
+
+
+def ask(config: Config, text: str) -> Question:
+    """One question, with passages from where those of `eval.split` would come."""
+    retrieval = config.retrieval
+    if retrieves(retrieval) and not (retrieval.corpus or retrieval.index):
+        advice = "give retrieval.corpus=FOLDER with your text files"
+        if config.data.path == Config().data.path:
+            raise RadiError(f"there is nothing to answer from; {advice}, or retrieval.kind=none")
+        try:
+            search = question_search(config, config.eval.split)
+        except RadiError as error:
+            raise RadiError(f"{advice}, since data.path cannot be used: {error}") from error
+        notice(f"Searching the documents of {config.data.path}; retrieval.corpus names others.")
+    else:
+        search = question_search(config, config.eval.split)
+    return with_passages(search, [Question(text=text)])[0]
+
+
+def check_documents(settings: Mapping[str, Any]) -> None:
+    """Refuse a corpus without text before a large model is loaded."""
+    document_files(with_settings(Config(), settings, "command line").retrieval.corpus)
 
 
 def with_passages(search: PassageSearch, questions: Sequence[Question]) -> list[Question]:

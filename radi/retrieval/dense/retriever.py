@@ -6,19 +6,15 @@ import shutil
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from radi.console import track
 from radi.retrieval.base import NO_HITS, Ranking, best
 from radi.retrieval.dense.faiss_index import VectorIndex, announce_storage, write_faiss
-from radi.retrieval.dense.towers import Tower
+from radi.retrieval.dense.towers import TextEncoder, Tower
 from radi.retrieval.dense.vectors import SHARD_PASSAGES, write_vectors
 from radi.retrieval.store import PassageStore
-
-if TYPE_CHECKING:
-    from radi.retrieval.dense.encoder import Encoder
 
 FAISS_FILE = "vectors.faiss"
 SHARDS = "shards"
@@ -29,7 +25,7 @@ def write_dense(folder: Path, tower: Tower, memory_gb: float, devices: int | Non
 
     if not (folder / FAISS_FILE).exists():
         store = PassageStore([folder])
-        encoders = [tower.load().to(device) for device in available_devices(devices)]
+        encoders = [tower.open().to(device) for device in available_devices(devices)]
         dimension = encoders[0].encode(["dimension"]).shape[1]
         storage = announce_storage(len(store), dimension, memory_gb)
         write_faiss(write_vectors(store, encoders, folder / SHARDS), storage, folder / FAISS_FILE)
@@ -62,10 +58,10 @@ class Dense:
         return rankings
 
     @cached_property
-    def _encoder(self) -> Encoder:
+    def _encoder(self) -> TextEncoder:
         from radi.retrieval.dense.pretrained import local_device
 
-        return self._tower.load().to(local_device())
+        return self._tower.open().to(local_device())
 
     @cached_property
     def _indexes(self) -> list[VectorIndex]:

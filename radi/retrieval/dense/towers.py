@@ -2,18 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RetrievalConfig
 from radi.errors import RadiError
+from radi.retrieval.dense import nv_embed
 from radi.retrieval.dense.layout import download, model_fingerprint, read_layout, read_settings
 
 if TYPE_CHECKING:
+    import numpy as np
+
     from radi.retrieval.dense.encoder import Encoder
 
 PAIR_FILE = "retriever.json"
 PAIR_VERSION = 1
+
+
+class TextEncoder(Protocol):
+    def encode(self, texts: Sequence[str]) -> np.ndarray: ...
+
+    def to(self, device: Any, /) -> TextEncoder: ...
 
 
 class Tower(NamedTuple):
@@ -31,9 +41,18 @@ class Tower(NamedTuple):
         exact = self.fingerprint, self.pooling, self.prefix
         return exact if self.precision == "fp32" else (*exact, self.precision)
 
+    def open(self) -> TextEncoder:
+        """The model, for encoding alone."""
+        if self.pooling == nv_embed.POOLING:
+            return nv_embed.NvEmbed(self.name, self.prefix, self.precision)
+        return self.load()
+
     def load(self) -> Encoder:
+        """The model, in a form that can also be trained."""
         from radi.retrieval.dense.encoder import Encoder
 
+        if self.pooling == nv_embed.POOLING:
+            raise RadiError(f"radi cannot fine-tune {self.name}; choose another retrieval.encoder")
         return Encoder(download(self.name), self.pooling, self.prefix, self.precision)
 
 
@@ -65,7 +84,17 @@ def find_towers(config: RetrievalConfig, recorded: Towers | None = None) -> Towe
 def _tower(
     name: str, side: str, pooling: str | None, prefix: str | None, usual: Tower | None
 ) -> Tower:
+    if name == nv_embed.HUB_NAME:  # Before gigabytes are downloaded.
+        nv_embed.require_consent(name)
     folder = download(name)
+    place = str(folder.absolute()) if Path(name).expanduser().is_dir() else name
+    if nv_embed.is_nv_embed(folder):
+        nv_embed.require_consent(name)
+        if pooling:
+            raise RadiError(f"{name} has its own pooling; leave retrieval.pooling unset")
+        if prefix is None:
+            prefix = usual.prefix if usual else nv_embed.PREFIXES[side]
+        return Tower(place, nv_embed.POOLING, prefix, model_fingerprint(folder))
     layout = read_layout(folder)
     if layout.dpr_class and (layout.dpr_class == "DPRQuestionEncoder") != (side == "query"):
         raise RadiError(
@@ -83,7 +112,6 @@ def _tower(
     if prefix is None:
         prompts = {"passage": layout.prompts.get("document", ""), **layout.prompts}
         prefix = usual.prefix if usual else prompts.get(side, "")
-    place = str(folder.absolute()) if Path(name).expanduser().is_dir() else name
     return Tower(place, pooling, prefix, model_fingerprint(folder))
 
 

@@ -15,12 +15,12 @@ from radi.retrieval.store import PassageStore
 from radi.runs.atomic import atomic_file
 
 if TYPE_CHECKING:
-    from radi.retrieval.dense.encoder import Encoder
+    from radi.retrieval.dense.towers import TextEncoder
 
 SHARD_PASSAGES = 4096
 
 
-def write_vectors(store: PassageStore, encoders: Sequence[Encoder], folder: Path) -> list[Path]:
+def write_vectors(store: PassageStore, encoders: Sequence[TextEncoder], folder: Path) -> list[Path]:
     """The shards of `store` in order, as float16. Each encoder has a device of its own."""
     starts = range(0, len(store), SHARD_PASSAGES)
     shards = {start: folder / f"{start:012}.npy" for start in starts}
@@ -29,7 +29,7 @@ def write_vectors(store: PassageStore, encoders: Sequence[Encoder], folder: Path
         for start, path in shards.items()
         if not path.exists()
     ]
-    idle: SimpleQueue[Encoder] = SimpleQueue()
+    idle: SimpleQueue[TextEncoder] = SimpleQueue()
     for encoder in encoders:
         idle.put(encoder)
 
