@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 import importlib
+import re
+from contextlib import suppress
 from types import ModuleType
+from typing import NamedTuple
+
+_EXTRA = re.compile(r"(?P<name>[\w.-]+)(?P<version>[^;]*?) *;.*extra == ['\"](?P<extra>[\w-]+).*")
+_OLDEST_PYTHON = re.compile(r"python_(?:full_)?version >= ['\"]([\d.]+)")
 
 
 class RadiError(Exception):
     """Bad input or a missing resource. The message is one line: the place and the remedy."""
+
+
+class Requirement(NamedTuple):
+    name: str
+    version: str
+    python: str | None
 
 
 def first_line(error: BaseException) -> str:
@@ -22,6 +34,29 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise RadiError(
-            f"{module} cannot be imported ({first_line(error)}); "
-            f"in radi's folder, run: pip install '.[{extra}]'"
+            f"{module} cannot be imported ({first_line(error)}); {how_to_install(extra)}"
         ) from error
+
+
+def extras() -> dict[str, list[Requirement]]:
+    """What each extra of the installed radi requires."""
+    from importlib import metadata
+
+    found: dict[str, list[Requirement]] = {}
+    with suppress(metadata.PackageNotFoundError):
+        for line in metadata.requires("radi") or []:
+            if match := _EXTRA.fullmatch(line):
+                python = _OLDEST_PYTHON.search(line)
+                requirement = Requirement(match["name"], match["version"], python and python[1])
+                found.setdefault(match["extra"], []).append(requirement)
+    return found
+
+
+def how_to_install(extra: str) -> str:
+    """It names the extra's packages, which works whether radi came from a clone, wheel or URL."""
+    wanted = extras().get(extra)
+    if not wanted:
+        return f"in radi's folder, run: pip install '.[{extra}]'"
+    packages = " ".join(f"'{one.name}{one.version}'" for one in wanted)
+    needs = next((f" (Python {one.python} or later)" for one in wanted if one.python), "")
+    return f"for the {extra} extra{needs}, run: pip install {packages}"

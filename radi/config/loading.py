@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import difflib
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,10 @@ from radi.config.schema import Config
 from radi.config.yaml_file import read_yaml
 from radi.errors import RadiError, first_line
 
+MAX_REFERENCES = 16
+"""`${key}` references in one recipe. Each can multiply the length of a value."""
+
+_REFERENCE = re.compile(r"\$\{(?!oc\.env:\w+\})")
 _COMMAND_LINE = "command line"
 _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
@@ -61,6 +66,8 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
     """A copy of `config` with nested or dotted `settings`. Errors name `origin`."""
     typed = OmegaConf.structured(config)
     settings = flatten(settings)
+    if len(_REFERENCE.findall(str(settings))) > MAX_REFERENCES:
+        raise RadiError(f"{origin}: has over {MAX_REFERENCES} ${{key}} references; write them out")
     if "retrieval.encoder" in settings:
         # An earlier layer's query encoder belongs to the encoder that is being replaced.
         settings = {"retrieval.query_encoder": None, **settings}
@@ -74,11 +81,13 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
             OmegaConf.update(typed, name, value, merge=False)
             value = OmegaConf.select(typed, name, throw_on_missing=True)
             items = list(value) if get_origin(key.type) is list else [value]
-        except OmegaConfBaseException as error:
+        except (OmegaConfBaseException, OverflowError) as error:
             wanted = _TYPE_NAMES.get((get_args(key.type) or (key.type,))[0], "another value")
             problem = first_line(error) if "${" in str(value) else f"it takes {wanted}"
             raise RadiError(f"{origin}: {name} cannot be {value!r}; {problem}") from error
         for item in items:
+            if OmegaConf.is_config(item):
+                raise RadiError(f"{origin}: {name} cannot hold {item}; it takes a plain list")
             if item is not None and (wanted := _unmet(key, item)):
                 raise RadiError(f"{origin}: {name} cannot be {item!r}; it takes {wanted}")
     return cast(Config, OmegaConf.to_object(typed))
@@ -93,8 +102,9 @@ def recipe_names() -> list[str]:
 
 
 def _find_recipe(recipe: str, beside: Path) -> Path:
-    for path in (beside / Path(recipe).expanduser(), RECIPES / f"{recipe}.yaml"):
-        if path.is_file():
+    # pathlib would raise on an unknown ~user, and on too long a name.
+    for path in (beside / os.path.expanduser(recipe), RECIPES / f"{recipe}.yaml"):  # noqa: PTH111
+        if os.path.isfile(path):  # noqa: PTH113
             return path
     raise RadiError(
         f"{recipe}: no such recipe or file; give a YAML file or one of {', '.join(recipe_names())}"
@@ -107,7 +117,11 @@ def _load_recipe(path: Path, extended_by: tuple[Path, ...]) -> Config:
     settings = read_yaml(path)
     config = Config()
     if (base := settings.pop("extends", None)) is not None:
-        config = _load_recipe(_find_recipe(str(base), path.parent), (*extended_by, path.resolve()))
+        try:
+            base_path = _find_recipe(str(base), path.parent)
+        except RadiError as error:
+            raise RadiError(f"{path}: extends {error}") from None
+        config = _load_recipe(base_path, (*extended_by, path.resolve()))
     return with_settings(config, settings, str(path))
 
 

@@ -122,10 +122,23 @@ def _group(pairs: Iterable[Pair]) -> list[list[Pair]]:
         elif groups and _continues(groups[-1][-1], pair):
             groups[-1].append(pair)
         else:
+            if groups:
+                _check_border(groups[-1][-1], groups[-1][0].group, pair)
             groups.append([pair])
             if pair.group is not None:
                 indexed[pair.group] = groups[-1]
     return groups
+
+
+def _check_border(above: Pair, index_above: str | None, pair: Pair) -> None:
+    """A damaged index must not cut a set in two."""
+    numbered = [bool(index and index.isdecimal()) for index in (index_above, pair.group)]
+    if numbered[0] != numbered[1] and _same_source(above, pair) and not (pair.whole or above.whole):
+        place, index = (pair.place, pair.group) if numbered[0] else (above.place, index_above)
+        raise RadiError(
+            f"{place}: the set's index is {repr(index) if index else 'empty'}, but a row beside "
+            "it has the same source and a number; correct the index"
+        )
 
 
 def _continues(above: Pair, pair: Pair) -> bool:

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 
+from radi.console import warn
 from radi.data.columns import column_key
 from radi.data.files import MAX_LINE, ending, read_lines
 from radi.errors import RadiError
@@ -16,6 +18,7 @@ DELIMITED = (".csv", ".tsv")
 _LINES_ABOVE_HEADER = 20
 _LONGEST_NAME = 40
 _LINES_IN_A_TSV_CELL = 100
+_warn_once = cache(warn)
 
 
 def find_header(
@@ -31,11 +34,14 @@ def find_header(
     return None
 
 
-def read_cells(path: Path, delimiter: str, after: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """Stream (line number, cells) for the rows below line `after` that are not blank."""
+def read_cells(
+    path: Path, delimiter: str, after: int = 0, keep_blank: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Stream (line number, cells) for the rows below line `after`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     text = read_lines(path)
     above = list(islice(text, after))
+    _mention_rows_above(path, above, delimiter)
     # Spaces belong to a cell, unless the header also has one after each delimiter.
     padded = bool(above) and f"{delimiter} " in above[-1]
     lines = _Lines(text)
@@ -46,6 +52,11 @@ def read_cells(path: Path, delimiter: str, after: int = 0) -> Iterator[tuple[int
         try:
             cells = next(reader, None)
         except csv.Error as error:
+            if "field limit" in str(error):
+                raise RadiError(
+                    f"{path}, line {number}: a cell is over {MAX_LINE:,} characters long; "
+                    "close its quotation mark"
+                ) from None
             if delimiter != "\t":
                 raise RadiError(
                     f"{path}, line {number}: broken quoting ({error}); put the cell in "
@@ -56,7 +67,7 @@ def read_cells(path: Path, delimiter: str, after: int = 0) -> Iterator[tuple[int
             return
         if delimiter == "\t" and len(lines.row) > 1 and any("\t" in cell for cell in cells):
             cells = lines.keep_first().split("\t")
-        if any(map(str.strip, cells)):
+        if keep_blank or any(map(str.strip, cells)):
             yield number, cells
         number += len(lines.row)
 
@@ -69,6 +80,13 @@ def check_width(cells: Sequence[str], keys: Sequence[str], path: Path, number: i
             f"{path}, line {number}: {len(cells)} cells where {width} are expected; "
             "put a cell that holds the delimiter in quotation marks"
         )
+
+
+def _mention_rows_above(path: Path, lines: Sequence[str], delimiter: str) -> None:
+    """`lines` end with the header. One that fills as many cells may be a row, and no title."""
+    widths = [sum(bool(cell.strip(' "')) for cell in line.split(delimiter)) for line in lines]
+    if any(width >= widths[-1] for width in widths[:-1]):
+        _warn_once(f"{path}: line {len(lines)} is the header, so the lines above it are left out")
 
 
 def _could_be_a_name(key: str) -> bool:

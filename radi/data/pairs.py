@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from radi.data import delimited, tables
+from radi.data.cells import as_index, as_list, is_missing
 from radi.data.columns import column_key, first_present
 from radi.data.concepts import parse_concepts
 from radi.data.files import ending, read_lines, read_start
@@ -25,7 +24,6 @@ _TARGET_COLUMNS = (
     *("target", "reference", "tgt", "output", "completion", "response", "answer", "sentence"),
 )
 _INDEX_COLUMN = "concept_set_idx"
-_LONGEST_LIST_CELL = 100_000
 
 
 class Pair(NamedTuple):
@@ -78,7 +76,7 @@ def read_parallel(
         if any(map(str.strip, row)):
             place = f"{source}, line {number}"
             example = _example(row[0], row[1:2] if target else (), concepts, place)
-            yield Pair(place, example, (row[-1].strip() or None) if index else None)
+            yield Pair(place, example, as_index(row[-1]) if index else None)
 
 
 def _rows(path: Path, columns: Columns) -> tables.Rows:
@@ -96,7 +94,7 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[tuple[int, dict[st
         if column_key(cells[0]) == keys[0] and list(map(column_key, cells)) == keys:
             continue  # The header again, where two files were joined.
         row = zip_longest(keys, cells[: len(keys)], fillvalue="")
-        yield number, {key: _as_list(cell) if key in _LIST_COLUMNS else cell for key, cell in row}
+        yield number, {key: as_list(cell) if key in _LIST_COLUMNS else cell for key, cell in row}
 
 
 def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
@@ -115,14 +113,6 @@ def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
     return header
 
 
-def _as_list(cell: str) -> Any:
-    """A list that pandas or a script wrote into one cell."""
-    if cell.startswith(("['", '["')) and len(cell) < _LONGEST_LIST_CELL:
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            return ast.literal_eval(cell)
-    return cell
-
-
 def _pair(row: dict[str, Any], columns: Columns, place: str) -> Pair:
     source, target = columns.find(row)
     if source is None or (target is None and columns.needs_target):
@@ -136,14 +126,12 @@ def _pair(row: dict[str, Any], columns: Columns, place: str) -> Pair:
     concepts = source in _CONCEPT_COLUMNS or isinstance(given, list)
     text = " ".join(_texts(given, source, place))
     example = _example(text, _texts(targets, target, place), concepts, place)
-    index = row.get(_INDEX_COLUMN)
-    group = None if index is None else str(index).strip() or None
-    return Pair(place, example, group, whole=isinstance(targets, list))
+    return Pair(place, example, as_index(row.get(_INDEX_COLUMN)), whole=isinstance(targets, list))
 
 
 def _texts(value: Any, column: str | None, place: str) -> list[str]:
-    values = value if isinstance(value, list) else [] if value is None else [value]
-    if any(type(item) not in (str, int, float) for item in values):
+    values = value if isinstance(value, list) else [] if is_missing(value) else [value]
+    if any(type(item) not in (str, int, float) or is_missing(item) for item in values):
         raise RadiError(f"{place}: {column} must be text or a list of texts")
     return [str(item) for item in values]
 

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import os
-import re
 import tempfile
 from collections.abc import Iterator
 from importlib import metadata
 from typing import NamedTuple
 
 from radi.data.records import Example
-from radi.errors import RadiError, first_line
+from radi.errors import RadiError, extras, first_line, how_to_install
 from radi.evaluation import spice
 from radi.evaluation.java import java_version
 from radi.evaluation.metrics import measure
@@ -18,7 +17,6 @@ from radi.runs.cache import cache_folder
 
 _SENTENCE = "A dog catches a frisbee."
 _EXAMPLE = Example(("dog", "catch"), (_SENTENCE,))
-_REQUIREMENT = re.compile(r"([\w.-]+).*extra == ['\"]([\w-]+)")
 
 
 class Check(NamedTuple):
@@ -85,20 +83,11 @@ def _scores(name: str, metrics: list[str], protocol: str = "commongen") -> Check
 
 
 def _extras() -> Iterator[Check]:
-    packages: dict[str, list[str]] = {}
-    for requirement in _requirements():
-        if (match := _REQUIREMENT.match(requirement)) and match[2] != "dev":
-            packages.setdefault(match[2], []).append(match[1])
-    for extra, names in packages.items():
+    for extra, wanted in extras().items():
+        if extra == "dev":
+            continue
         try:
-            versions = ", ".join(f"{name} {metadata.version(name)}" for name in names)
+            versions = ", ".join(f"{one.name} {metadata.version(one.name)}" for one in wanted)
             yield Check(f"extra {extra}", True, versions)
         except metadata.PackageNotFoundError:
-            yield Check(f"extra {extra}", False, f"in radi's folder, run: pip install '.[{extra}]'")
-
-
-def _requirements() -> list[str]:
-    try:
-        return metadata.requires("radi") or []
-    except metadata.PackageNotFoundError:
-        return []
+            yield Check(f"extra {extra}", False, how_to_install(extra))

@@ -16,6 +16,7 @@ from radi.models.storage import StoredModel, assemble
 from radi.runs.atomic import atomic_file
 
 FORMAT_VERSION = 1
+_PICKLE_MARKS = [bytes([0x80, protocol]) for protocol in range(2, 6)]
 
 
 class TornCheckpointError(RadiError):
@@ -58,28 +59,56 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint) -> None:
 
 def read_checkpoint(path: Path, verify: bool = False) -> Checkpoint:
     """Map a checkpoint into memory. `verify` first reads it through, against its checksums."""
-    try:
-        if verify:
-            with zipfile.ZipFile(path) as archive:
-                if (member := archive.testzip()) is not None:
-                    raise zipfile.BadZipFile(member)
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
-    except pickle.UnpicklingError as error:
-        raise RadiError(
-            f"{path}: holds more than tensors, and loading it could run code; "
-            "name a checkpoint that radi wrote"
-        ) from error
-    except (FileNotFoundError, PermissionError):
-        raise
-    except (zipfile.BadZipFile, RuntimeError, EOFError, OSError, ValueError) as error:
-        raise TornCheckpointError(
-            f"{path}: is truncated or damaged; use an earlier checkpoint"
-        ) from error
-    if not isinstance(content, dict) or "format_version" not in content:
-        raise RadiError(
-            f"{path}: is not a radi checkpoint; for one of GENIE's, run 'radi import-genie'"
-        )
+    content = _load(path, verify)
+    if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
+        raise _not_radis(path)
     if (version := content["format_version"]) != FORMAT_VERSION:
         raise RadiError(f"{path}: has format {version}, newer than this radi; upgrade radi")
-    content["files"] = {name: data.numpy().tobytes() for name, data in content["files"].items()}
-    return Checkpoint(**{field.name: content[field.name] for field in fields(Checkpoint)})
+    try:
+        files = {name: data.numpy().tobytes() for name, data in content["files"].items()}
+        values = {field.name: content[field.name] for field in fields(Checkpoint)}
+    except (KeyError, AttributeError, TypeError) as error:
+        raise _not_radis(path) from error
+    return Checkpoint(**values | {"files": files})
+
+
+def _load(path: Path, verify: bool) -> Any:
+    _check_archive(path, verify)
+    try:
+        return torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except Exception as error:  # Damage surfaces as nearly any kind of error.
+        _check_archive(path, verify=True)
+        if isinstance(error, pickle.UnpicklingError):
+            raise RadiError(
+                f"{path}: holds more than tensors, and loading it could run code; "
+                "name a checkpoint that radi wrote"
+            ) from error
+        raise _torn(path) from error
+
+
+def _check_archive(path: Path, verify: bool) -> None:
+    with path.open("rb") as file:
+        if file.read(2) in _PICKLE_MARKS:
+            raise RadiError(
+                f"{path}: is a pickle, and loading it could run code; name a checkpoint that "
+                "radi wrote, or for one of GENIE's, run 'radi import-genie'"
+            )
+        try:
+            with zipfile.ZipFile(file) as archive:
+                # torch would map a compressed tensor's bytes as if they were its numbers.
+                compressed = any(member.compress_type for member in archive.infolist())
+                damaged = compressed or (verify and archive.testzip() is not None)
+        except Exception as error:
+            raise _torn(path) from error
+    if damaged:
+        raise _torn(path)
+
+
+def _torn(path: Path) -> TornCheckpointError:
+    return TornCheckpointError(f"{path}: is truncated or damaged; use an earlier checkpoint")
+
+
+def _not_radis(path: Path) -> RadiError:
+    return RadiError(
+        f"{path}: is not a radi checkpoint; for one of GENIE's, run 'radi import-genie'"
+    )

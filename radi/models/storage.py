@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import gzip
+import io
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from radi.errors import RadiError, first_line
 from radi.models.base import DiffusionModel
 from radi.models.compact import packed, unpacked
 from radi.models.families import family_class
+from radi.reading import MAX_EXPANSION, unpacks_too_far
 from radi.runs.atomic import atomic_folder
 
 FORMAT_VERSION = 1
@@ -70,7 +72,7 @@ def read_model_folder(folder: Path) -> StoredModel:
             )
     try:
         weights = unpacked(safetensors.torch.load_file(folder / WEIGHTS))
-    except safetensors.SafetensorError as error:
+    except (safetensors.SafetensorError, RuntimeError) as error:
         raise RadiError(
             f"{folder / WEIGHTS}: is truncated or damaged ({first_line(error)}); copy it again"
         ) from error
@@ -96,22 +98,25 @@ def small_files(stored: StoredModel) -> dict[str, bytes]:
 
 def read_settings(files: Mapping[str, bytes], place: Path) -> tuple[dict[str, Any], Config]:
     """The contents of config.json, and the run's settings among them."""
+    description = _parsed(files, CONFIG, json.loads, place)
     try:
-        description = json.loads(files[CONFIG])
         version, settings = description["format_version"], description["config"]
-    except (ValueError, KeyError, TypeError) as error:
+    except (KeyError, TypeError) as error:
         raise _damaged(place, error) from error
     if version != FORMAT_VERSION:
         raise RadiError(f"{place}: has model format {version}, newer than this radi; upgrade radi")
+    # radi stores settings resolved. A reference could copy a secret out of the environment.
+    if not isinstance(settings, dict) or "${" in str(settings):
+        raise RadiError(f"{place}: its settings in {CONFIG} are not plain values; export it again")
     return description, with_settings(Config(), settings, str(place))
 
 
 def assemble(files: Mapping[str, bytes], weights: Mapping[str, Tensor], place: Path) -> StoredModel:
     """A model in evaluation mode from its files. Every weight must fit."""
     description, config = read_settings(files, place)
+    tokenizer = _parsed(files, TOKENIZER, Tokenizer.from_buffer, place)
+    sentences = _parsed(files, SENTENCES, _unzipped_json, place)
     try:
-        tokenizer = Tokenizer.from_buffer(files[TOKENIZER])
-        sentences = json.loads(gzip.decompress(files[SENTENCES]))
         with torch.random.fork_rng(devices=[]):
             family = family_class(description["family"])
             model = family.from_description(description["model"], tokenizer)
@@ -119,8 +124,30 @@ def assemble(files: Mapping[str, bytes], weights: Mapping[str, Tensor], place: P
         return StoredModel(
             model.eval(), config, sentences["train"], sentences["guarded"], description["origin"]
         )
-    except (ValueError, KeyError, TypeError, EOFError, OSError, zlib.error, RuntimeError) as error:
+    except (ValueError, KeyError, TypeError, OSError, RuntimeError) as error:
         raise _damaged(place, error) from error
+
+
+def _parsed(
+    files: Mapping[str, bytes], name: str, parse: Callable[[bytes], Any], place: Path
+) -> Any:
+    try:
+        return parse(files[name])
+    except (ValueError, KeyError, EOFError, OSError, zlib.error, RecursionError) as error:
+        raise RadiError(
+            f"{place}: its {name} is truncated or damaged ({first_line(error)}); "
+            "copy or export the model again"
+        ) from error
+
+
+def _unzipped_json(packed: bytes) -> Any:
+    with gzip.open(io.BytesIO(packed)) as file:
+        content = bytearray()
+        while block := file.read(1 << 20):
+            content += block
+            if unpacks_too_far(len(packed), len(content)):
+                raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
+    return json.loads(content)
 
 
 def _damaged(place: Path, error: Exception) -> RadiError:

@@ -54,11 +54,11 @@ def read_index(folder: Path) -> Index:
     if (folder / MANIFEST).is_file():
         index = read_record(folder / MANIFEST)
         for name, size in index.sizes.items():
-            if not (folder / name).is_file() or (folder / name).stat().st_size != size:
-                raise RadiError(
-                    f"the index {folder} is damaged ({name} is missing or has changed); "
-                    "copy it again, or delete it and build it again"
-                )
+            if not (folder / name).is_file():
+                raise damaged_index(folder, f"{name} is missing")
+            if (found := (folder / name).stat().st_size) != size:
+                problem = "is truncated" if found < size else "has changed"
+                raise damaged_index(folder, f"{name} {problem}")
         return index
     if (folder / UNFINISHED).is_file():
         raise RadiError(f"the index {folder} is unfinished; run its `radi index` command again")
@@ -71,7 +71,11 @@ def read_index(folder: Path) -> Index:
 
 def read_record(path: Path) -> Index:
     """What `index.json` or `building.json` says."""
-    saved = parse_json(read_text(path), path)
+    text = read_text(path)
+    try:
+        saved = parse_json(text, path)
+    except RadiError as error:
+        raise damaged_index(path.parent, f"{path.name} is truncated or not JSON") from error
     try:
         if saved["version"] > VERSION:
             raise RadiError(f"the index {path.parent} comes from a newer radi; upgrade radi")
@@ -79,6 +83,13 @@ def read_record(path: Path) -> Index:
         towers = Towers(Tower(**sides["passage"]), Tower(**sides["query"])) if sides else None
         recorded = {key.name: saved[key.name] for key in fields(Plan)}
         plan = replace(Plan(**recorded), towers=towers)
-        return Index(path.parent, plan, saved.get("passages", 0), dict(saved.get("sizes", {})))
-    except (KeyError, TypeError, ValueError) as error:
+        sizes = {name: int(size) for name, size in saved.get("sizes", {}).items()}
+        return Index(path.parent, plan, saved.get("passages", 0), sizes)
+    except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise RadiError(f"{path} does not describe an index; name another folder") from error
+
+
+def damaged_index(folder: Path, problem: str) -> RadiError:
+    return RadiError(
+        f"the index {folder} is damaged ({problem}); copy it again, or delete it and build it again"
+    )

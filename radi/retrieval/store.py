@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from radi.console import track
 from radi.data.records import Passage
+from radi.retrieval.index import damaged_index
 from radi.runs.atomic import atomic_file
 
 SEGMENT_PASSAGES = 1 << 20
@@ -23,7 +24,11 @@ def segment_files(folder: Path) -> list[Path]:
 
 
 def read_segment(path: Path) -> pa.RecordBatch:
-    return pa.ipc.open_file(pa.memory_map(str(path))).get_batch(0)
+    source = pa.memory_map(str(path))
+    try:
+        return pa.ipc.open_file(source).get_batch(0)
+    except (pa.ArrowException, OSError) as error:
+        raise damaged_index(path.parent, f"{path.name} is truncated or overwritten") from error
 
 
 def write_passages(folder: Path, passages: Iterable[Passage]) -> None:

@@ -33,7 +33,11 @@ def json_lines(*rows):
 
 
 @pytest.mark.parametrize(
-    "text", ["dog catch", " Dog,  CATCH ", "dog_N#catch_V", "dog;catch,", "['dog', 'catch']"]
+    "text",
+    [
+        *("dog catch", " Dog,  CATCH ", "dog_N#catch_V", "dog;catch,", "dog | catch"),
+        *("['dog', 'catch']", "('dog', 'catch')", "\u201cdog\u201d\uff0c\u2018catch\u2019"),
+    ],
 )
 def test_concepts_in_any_spelling(text):
     assert parse_concepts(text) == ("dog", "catch")

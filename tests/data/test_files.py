@@ -117,11 +117,15 @@ def test_json_lines_carry_their_line_numbers(saved):
     ("line", "message"),
     [
         (b'{"a": }', "line 2, column 7: not valid JSON"),
+        (b'{"a": "b', "line 2.*if the file is truncated"),
+        (b'{"a": 1, }', "line 2.*a trailing comma"),
+        (b"```", "line 2.*a Markdown fence"),
+        (b"// mine", "line 2.*a comment"),
         (b"[" * 101 + b"]" * 101, "line 2: JSON nested over 100"),
         (b"[" * 100_000, "line 2: JSON nested over 100"),
         (b'"\\ud83d"', "line 2: unusable"),
     ],
-    ids=["broken", "deep", "bottomless", "half a character"],
+    ids=["broken", "cut", "comma", "fence", "comment", "deep", "bottomless", "half a character"],
 )
 def test_bad_json_is_refused_at_its_line(saved, line, message):
     with pytest.raises(RadiError, match=message):

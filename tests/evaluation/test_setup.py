@@ -67,6 +67,7 @@ def test_doctor_without_java(radi_cli, programs):
     programs()
     checks = {check["name"]: check for check in radi_cli("doctor", "--json").json()["checks"]}
     assert checks["bleu, rouge_l, cider, coverage"]["works"]
+    assert {"extra dense", "extra endpoint", "extra lora"} <= checks.keys()
     for name in ("java", "coco protocol", "meteor", "spice"):
         assert not checks[name]["works"]
         assert "install it with" in checks[name]["detail"]

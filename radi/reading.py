@@ -1,0 +1,163 @@
+"""The one way in which radi reads users' text files, however they were saved."""
+
+from __future__ import annotations
+
+import codecs
+import gzip
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from radi.errors import RadiError
+
+MAX_LINE = 10_000_000
+"""Characters in a line, or in a cell of a table."""
+MAX_TEXT = 200_000_000
+"""Characters in a file that is read whole."""
+MAX_EXPANSION = 200
+"""How many times its size a gzip file may unpack to."""
+
+_HARMLESS_BYTES = 20_000_000
+_BLOCK = 1 << 16
+_GZIP_MARK = b"\x1f\x8b"
+_BYTE_ORDER_MARKS = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+_NEEDS_REPAIR = re.compile("[\0\ufeff\udc80-\udcff]")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+# Western text has few accents in a row, and Windows-1252 leaves five bytes undefined.
+_NOT_WINDOWS_1252 = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}|[\x81\x8d\x8f\x90\x9d]")
+
+
+def read_lines(path: Path) -> Iterator[str]:
+    """Stream the lines of a file, gzipped or not, blank ones included, without their ends.
+
+    Only LF and CRLF end a line; CR alone does so in a file that has no LF.
+    """
+    return chain.from_iterable(_line_batches(path, MAX_LINE))
+
+
+def read_text(path: Path, limit: int = MAX_TEXT) -> str:
+    """A whole file of at most `limit` characters, with LF after every line."""
+    parts, size = [], 0
+    for lines in _line_batches(path, limit):
+        parts.append("\n".join(lines) + "\n")
+        size += len(parts[-1])
+        if size > limit + 1:
+            raise RadiError(f"{path} has over {limit:,} characters; is it the right file?")
+    return "".join(parts)
+
+
+def read_start(path: Path) -> str:
+    """The first characters after any blank space, to tell the format of a file."""
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise RadiError(f"{path} is a pipe or device, which cannot be read twice; save it first")
+    return next(filter(None, map(str.lstrip, _decoded_blocks(path))), "")
+
+
+def unpacks_too_far(packed_bytes: int, unpacked_bytes: int) -> bool:
+    return unpacked_bytes > max(_HARMLESS_BYTES, MAX_EXPANSION * packed_bytes)
+
+
+def _line_batches(path: Path, limit: int) -> Iterator[list[str]]:
+    """Work on a block at a time, so that a line costs next to nothing."""
+    count, end = 0, ""
+    pending: list[str] = []
+    for block in _decoded_blocks(path):
+        end = end or _line_end(block)
+        if end == "\r" and "\n" in block:
+            raise RadiError(f"{path} mixes CR and LF line ends; save it with one kind")
+        head, found, tail = block.rpartition(end or "\n")
+        if _BLOCK * len(pending) > limit - _BLOCK:
+            unfinished = block.partition(end or "\n")[0]
+            if sum(map(len, pending)) + len(unfinished) > limit:
+                raise RadiError(
+                    f"{path}, line {count + 1}: over {limit:,} characters long; "
+                    "is it the right file, with one entry on each line?"
+                )
+        if found:
+            lines = _split("".join([*pending, head]), end, path, count)
+            count += len(lines)
+            pending.clear()
+            yield lines
+        pending.append(tail)
+    if last := "".join(pending):
+        yield _split(last, end or "\n", path, count)
+
+
+def _line_end(block: str) -> str:
+    if "\n" in block:
+        return "\n"
+    return "\r" if "\r" in block.rstrip("\r") else ""
+
+
+def _split(text: str, end: str, path: Path, lines_before: int) -> list[str]:
+    lines = text.split(end)
+    if "\r" in text:
+        lines = [line.rstrip("\r") for line in lines]
+    if "\0" in text or (not text.isascii() and _NEEDS_REPAIR.search(text)):
+        lines = [_repair(line, path, at) for at, line in enumerate(lines, lines_before + 1)]
+    return lines
+
+
+def _repair(line: str, path: Path, number: int) -> str:
+    """Read a line that is not UTF-8 as Windows-1252. Joined files may mix the two."""
+    line = line.lstrip("\ufeff")
+    if "\0" in line:
+        raise RadiError(f"{path}, line {number}: binary data, not text; save it as UTF-8 text")
+    if not _UNDECODED.search(line):
+        return line
+    raw = line.encode("utf-8", "surrogateescape")
+    if _NOT_WINDOWS_1252.search(raw):
+        raise RadiError(f"{path}, line {number}: neither UTF-8 nor Windows-1252; save it as UTF-8")
+    return raw.decode("cp1252")
+
+
+def _decoded_blocks(path: Path) -> Iterator[str]:
+    blocks = _byte_blocks(path)
+    start = next(blocks, b"")
+    encoding = _encoding(start)
+    errors = "surrogateescape" if encoding == "utf-8" else "strict"
+    try:
+        yield from codecs.iterdecode(
+            chain([start.removeprefix(codecs.BOM_UTF8)], blocks), encoding, errors
+        )
+    except UnicodeError:
+        raise RadiError(f"{path} is damaged or cut-off {encoding}; save it as UTF-8") from None
+
+
+def _encoding(start: bytes) -> str:
+    for marks, encoding in _BYTE_ORDER_MARKS:
+        if start.startswith(marks):
+            return encoding
+    # UTF-16 without a mark: in Latin text, nearly every second byte is zero.
+    even, odd = start[0::2].count(0), start[1::2].count(0)
+    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 50:
+        return "utf-16-le" if odd > even else "utf-16-be"
+    return "utf-8"
+
+
+def _byte_blocks(path: Path) -> Iterator[bytes]:
+    try:
+        with Path(path).open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MARK else file
+            while block := stream.read(_BLOCK):
+                if file.seekable() and unpacks_too_far(file.tell(), stream.tell()):
+                    raise RadiError(
+                        f"{path} unpacks to over {MAX_EXPANSION} times its size, which text "
+                        "does not; if it is the right file, unpack it first"
+                    )
+                yield block
+    except EOFError:
+        raise RadiError(f"{path} is a truncated gzip file; copy or download it again") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise RadiError(f"{path} is a damaged gzip file ({error}); get it again") from None
+    except FileNotFoundError:
+        raise RadiError(f"{path} does not exist; check the path") from None
+    except IsADirectoryError:
+        raise RadiError(f"{path} is a folder; name a file") from None
+    except OSError as error:
+        raise RadiError(f"{path} cannot be read: {error.strerror or error}") from None
