@@ -4,9 +4,14 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Set
+from itertools import combinations
 from typing import NamedTuple
 
 from radi.text.normalise import normalised_words
+
+_KEY_WORDS = 3
+_MOST_WORDS = 24
+"""A longer reference would have too many keys of several words."""
 
 
 def nearly_equal(first: Set[str], second: Set[str]) -> bool:
@@ -23,8 +28,9 @@ class Copy(NamedTuple):
 class CopyFinder:
     """An index over references, fast enough to stream a corpus through.
 
-    Two nearly equal sets must share one of the rarest fifth of their words, so only those
-    words are indexed and looked up.
+    Of two nearly equal sets, each has at most a fifth of its words to itself. So their k rarest
+    shared words are among each one's rarest fifth plus k, and only those are indexed and looked
+    up. Keys of several words stay selective however many references there are.
     """
 
     def __init__(self, references: Iterable[str]) -> None:
@@ -33,21 +39,35 @@ class CopyFinder:
         counts = Counter(word for words in self._sets for word in words)
         by_rarity = sorted(counts, key=lambda word: (counts[word], word))
         self._rank = {word: rank for rank, word in enumerate(by_rarity)}
-        self._holders: dict[int, list[int]] = defaultdict(list)
+        self._holders: dict[tuple[int, ...], list[int]] = defaultdict(list)
         for position, words in enumerate(self._sets):
-            for rank in self._rarest(words):
-                self._holders[rank].append(position)
+            for key in self._keys(words, _key_length(len(words))):
+                self._holders[key].append(position)
+        # A near copy has between four fifths and five fourths as many words.
+        self._key_lengths: dict[int, set[int]] = defaultdict(set)
+        for size in set(map(len, self._sets)):
+            for near in range((4 * size + 4) // 5, 5 * size // 4 + 1):
+                self._key_lengths[near].add(_key_length(size))
 
     def find(self, text: str) -> list[Copy]:
         """The references, by position, that `text` copies or nearly copies."""
         words = normalised_words(text)
         distinct = frozenset(words)
-        suspects = {at for rank in self._rarest(distinct) for at in self._holders.get(rank, ())}
+        suspects: set[int] = set()
+        for length in self._key_lengths.get(len(distinct), ()):
+            suspects.update(*filter(None, map(self._holders.get, self._keys(distinct, length))))
         return [
             Copy(position, words == self._words[position])
             for position in sorted(suspects)
             if nearly_equal(distinct, self._sets[position])
         ]
 
-    def _rarest(self, words: Set[str]) -> list[int]:
-        return sorted(self._rank.get(word, -1) for word in words)[: len(words) // 5 + 1]
+    def _keys(self, words: Set[str], length: int) -> Iterable[tuple[int, ...]]:
+        known = sorted([rank for rank in map(self._rank.get, words) if rank is not None])
+        # Words that no reference has are the rarest, and take up the first places.
+        places = len(words) // 5 + length - (len(words) - len(known))
+        return combinations(known[: max(places, 0)], length)
+
+
+def _key_length(size: int) -> int:
+    return _KEY_WORDS if _KEY_WORDS <= size <= _MOST_WORDS else 1

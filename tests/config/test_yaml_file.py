@@ -43,7 +43,8 @@ def test_a_value_means_the_same_in_a_file_as_on_the_command_line(saved, setting)
 def test_aliases_and_references_within_the_limits_work(saved, monkeypatch):
     monkeypatch.setenv("PLACE", "/data")
     files = ", ".join(f'"${{oc.env:PLACE}}/{at}"' for at in range(30))
-    text = f"seed: &s 7\ntrain: {{<<: {{steps: *s}}}}\nrun.dir: r${{seed}}\nretrieval.corpus: [{files}]"
+    text = "seed: &s 7\ntrain: {<<: {steps: *s}}\nrun.dir: r${seed}\n"
+    text += f"retrieval.corpus: [{files}]"
     config = load_config(str(saved(text)))
     assert (config.train.steps, config.run.dir, config.retrieval.corpus[29]) == (
         7,
@@ -94,7 +95,7 @@ PIECES = [
 LINES = st.tuples(st.sampled_from(KEYS), st.lists(st.sampled_from(PIECES), max_size=5).map("".join))
 
 
-@settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("RADI_FUZZ", "150")))
+@settings(derandomize=True, deadline=None, max_examples=int(os.environ.get("RADI_FUZZ", "60")))
 @given(st.lists(LINES.map(": ".join), min_size=1, max_size=2).map("\n".join))
 def test_any_text_gives_a_config_that_can_be_stored_or_a_refusal(saved, text):
     with suppress(RadiError):

@@ -3,6 +3,7 @@
 import gzip
 import subprocess
 import sys
+from itertools import pairwise
 
 import pytest
 
@@ -31,9 +32,7 @@ def aliases(template):
 
 def references():
     keys = ["run.dir", "data.path", "data.source_column", "data.target_column", "train.init"]
-    lines = (
-        f"{key}: {f'${{{before}}}' * 300}" for before, key in zip(keys, keys[1:], strict=False)
-    )
+    lines = (f"{key}: {f'${{{before}}}' * 300}" for before, key in pairwise(keys))
     return "\n".join(lines).encode()
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from radi.text.copies import Copy, CopyFinder
 from radi.text.normalise import normalise
 
-VOCABULARY = list("abcdefghijklmnopqrstuvwx")
+VOCABULARY = list("abcdefghijklmnopqrstuvwx0123456789")
 
 
 @pytest.mark.parametrize(
@@ -41,10 +41,10 @@ def test_text_without_words_copies_nothing():
 @settings(derandomize=True, deadline=None, max_examples=300)
 @given(st.data())
 def test_the_index_finds_what_comparing_every_pair_finds(data):
-    base = data.draw(st.permutations(VOCABULARY))[: data.draw(st.integers(1, 20))]
+    base = data.draw(st.permutations(VOCABULARY))[: data.draw(st.integers(1, 32))]
 
     def variation():
-        removed = data.draw(st.sets(st.sampled_from(base), max_size=3))
+        removed = data.draw(st.sets(st.sampled_from(base), max_size=6))
         added = data.draw(st.lists(st.sampled_from([*VOCABULARY, "y", "z"]), max_size=3))
         return [word for word in base if word not in removed] + added
 
