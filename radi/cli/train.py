@@ -41,6 +41,12 @@ def train(
         from radi.training.retriever import train_retriever
 
         train_retriever(config)
+    elif config.model.family == "masked":
+        from radi.cli.tables import print_report
+        from radi.training.masked.run import train_masked
+
+        if evaluation := train_masked(config):
+            (print_json if as_json else print_report)(evaluation.report)
     else:
         from radi.cli.tables import print_report
         from radi.training import run
@@ -79,7 +85,7 @@ def demo(
 
 def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
     from radi.config.loading import to_yaml
-    from radi.training.checks import with_absolute_paths
+    from radi.config.paths import with_absolute_paths
     from radi.training.plan import plan
 
     found = plan(config)

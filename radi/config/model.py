@@ -25,11 +25,12 @@ class PointerConfig:
 
 @dataclass
 class ModelConfig:
-    family: str = key("pointer", "The model family.", choices=("genie", "pointer"))
+    family: str = key("pointer", "The model family.", choices=("genie", "pointer", "masked"))
     pretrained: str | None = key(
         None,
         "A BERT-style folder or hub name. It gives the tokenizer, and `genie`'s encoder or "
-        "`pointer`'s word vectors. Without one, all are learned from the data.",
+        "`pointer`'s word vectors. Without one, all are learned from the data. "
+        "For `masked`, the backbone: LLaDA, Dream or a masked language model.",
     )
     source_length: int = key(320, "Tokens of concepts and passages together.", minimum=8)
     passages_apart: bool = key(

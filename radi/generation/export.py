@@ -11,9 +11,12 @@ from typing import Any
 from radi.config.keys import value_of
 from radi.config.loading import with_settings
 from radi.config.schema import Config
+from radi.config.usable import FOR_EVALUATING, refuse_idle_keys
 from radi.errors import RadiError
-from radi.generation.loaded import FOR_EVALUATING, refuse_idle_keys
 from radi.generation.locating import open_model, run_of
+from radi.generation.masked import is_masked_model
+from radi.generation.masked_export import export_fine_tune
+from radi.masked.storage import FineTune
 from radi.models.storage import StoredModel, save_model
 from radi.text.normalise import normalised_words
 
@@ -29,8 +32,10 @@ def export_model(
     weights: str | None = None,
     settings: Mapping[str, Any] | None = None,
     compact: bool = False,
-) -> StoredModel:
+) -> StoredModel | FineTune:
     """`settings` become the exported model's defaults."""
+    if is_masked_model(name):
+        return export_fine_tune(name, out, weights, settings or {}, compact)
     stored = open_model(name, weights)
     # The run's scores are not those of other settings, or of rounded weights.
     reports = [] if settings or compact else list(_reports(name, stored))

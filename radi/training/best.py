@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+from radi.config.evaluation import QUALITY_METRICS
 from radi.config.schema import Config
 from radi.runs.folder import RunFolder
 from radi.runs.log import RunLog
+
+_RANKING = (*QUALITY_METRICS, "f1")
 
 
 def best_step(folder: RunFolder, config: Config) -> int | None:
     """The saved step with the highest `eval.best_by`, of those scored as the latest was."""
     saved, rows = folder.saved_steps(), RunLog(folder.log).rows("holdout")
-    computed = [metric for row in reversed(rows) for metric in row["scores"]]
+    computed = [metric for row in reversed(rows) for metric in row["scores"] if metric in _RANKING]
     metric = next((m for m in (config.eval.best_by, "cider", *computed) if m in computed), None)
     rows = [row for row in rows if metric in row["scores"]]
     scores = {

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import torch
 from lightning.pytorch import LightningDataModule
@@ -29,7 +29,17 @@ from radi.training.signals import obey_only_the_parent
 _PARAGRAPHS_FOR_A_VOCABULARY = 20_000
 
 
-class RetrievalDataModule(LightningDataModule):
+class Order(Protocol):
+    def examples_at(self, step: int) -> list[Example]: ...
+
+
+class BatchMaker(Protocol):
+    def training_batches(
+        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
+    ) -> list[Batch]: ...
+
+
+class StepDataModule(LightningDataModule):
     def __init__(self, config: Config, inputs: Inputs, placement: Placement, ranks: Ranks) -> None:
         super().__init__()
         self.config, self.inputs, self._placement, self._ranks = config, inputs, placement, ranks
@@ -37,29 +47,24 @@ class RetrievalDataModule(LightningDataModule):
         self.holdout: list[Example] = []
 
     def setup(self, stage: str) -> None:
-        self._ranks.first_then_rest(self._prepare)
+        self._ranks.first_then_rest(self.prepare)
 
-    def vocabulary_examples(self) -> Sequence[Example]:
-        """What a new model builds its vocabulary from."""
-        if not pretrains(self.config):
-            return self.train
-        stride = max(len(self.train) // _PARAGRAPHS_FOR_A_VOCABULARY, 1)
-        return [self.train[at] for at in range(0, len(self.train), stride)]
+    def prepare(self) -> None:
+        """Set `train` and `holdout`."""
+        raise NotImplementedError
 
-    def start_at(self, step: int, collator: Collator) -> None:
+    def order(self, collator: Any) -> Order:
+        raise NotImplementedError
+
+    def start_at(self, step: int, collator: BatchMaker) -> None:
         self._first_step, self._collator = step, collator
 
     def train_dataloader(self) -> Iterator[Batch]:
         """This rank's batches, `accumulation` of them for each step."""
         config, placement = self.config, self._placement
-        order = (
-            RandomOrder(self.train, config)
-            if pretrains(config)
-            else PairOrder(self.train, config, self._collator.padded_length)
-        )
         parts = placement.parts(self._ranks.rank)
         loader = DataLoader(
-            _Steps(order, self._collator, config.seed, parts),
+            _Steps(self.order(self._collator), self._collator, config.seed, parts),
             batch_size=None,
             sampler=range(self._first_step, config.train.steps),
             collate_fn=_unchanged,
@@ -73,7 +78,21 @@ class RetrievalDataModule(LightningDataModule):
                 self._ranks.fail(batches)
             yield from batches
 
-    def _prepare(self) -> None:
+
+class RetrievalDataModule(StepDataModule):
+    def vocabulary_examples(self) -> Sequence[Example]:
+        """What a new model builds its vocabulary from."""
+        if not pretrains(self.config):
+            return self.train
+        stride = max(len(self.train) // _PARAGRAPHS_FOR_A_VOCABULARY, 1)
+        return [self.train[at] for at in range(0, len(self.train), stride)]
+
+    def order(self, collator: Collator) -> Order:
+        if pretrains(self.config):
+            return RandomOrder(self.train, self.config)
+        return PairOrder(self.train, self.config, collator.padded_length)
+
+    def prepare(self) -> None:
         config, inputs = self.config, self.inputs
         if pretrains(config):
             self.train = Paragraphs(corpus_files([config.data.path]))
@@ -101,9 +120,7 @@ class RetrievalDataModule(LightningDataModule):
 
 
 class _Steps(Dataset[list[Batch] | RadiError]):
-    def __init__(
-        self, order: PairOrder | RandomOrder, collator: Collator, seed: int, parts: list[slice]
-    ) -> None:
+    def __init__(self, order: Order, collator: BatchMaker, seed: int, parts: list[slice]) -> None:
         self._order, self._collator, self._seed, self._parts = order, collator, seed, parts
 
     def __getitem__(self, step: int) -> list[Batch] | RadiError:

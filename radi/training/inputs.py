@@ -6,14 +6,15 @@ from dataclasses import dataclass, field, replace
 
 from radi.config.schema import Config
 from radi.data.corpus import corpus_files
-from radi.data.datasets import available_splits, data_name
-from radi.data.holdout import split_holdout
+from radi.data.datasets import data_name
+from radi.data.questions import path_of
 from radi.data.records import Example
+from radi.data.splits import divide, read_split, sentences_of
 from radi.errors import RadiError
-from radi.generation.evaluating import read_split
 from radi.retrieval.search import check_retrieval, corpus_fingerprint
 from radi.runs.fingerprint import file_fingerprint, fingerprint
 from radi.text.words import written_as_a_sentence
+from radi.training.masked import questions
 
 
 @dataclass
@@ -41,8 +42,7 @@ class Inputs:
         return [example for example in kept if example.references]
 
     def train_sentences(self) -> list[str]:
-        sentences = (sentence.strip() for example in self.train for sentence in example.references)
-        return list(dict.fromkeys(sentences))
+        return sentences_of(self.train)
 
 
 def pretrains(config: Config) -> bool:
@@ -58,20 +58,19 @@ def read_inputs(config: Config) -> Inputs:
         return Inputs(data.path, {"data": fingerprint(files), "corpus": ""})
 
     check_retrieval(config.retrieval)
+    if config.model.family == "masked":
+        return _question_inputs(config)
     examples = read_split(data, "train")
     if not examples[0].references:
         raise RadiError(f"{data.path}: the training split has no targets; add them")
-    # A single file is the training split, whatever its name.
-    splits = available_splits(data.path)
-    others = {split: read_split(data, split) for split in splits[1:] if split != "train"}
+    splits = divide(data, examples)
+    train, holdout, others = splits
     final_split = config.eval.split if others else None
     if final_split and final_split not in others:
         raise RadiError(
-            f"{data.path}: has no {final_split} split; add one, or set eval.split={splits[-1]}"
+            f"{data.path}: has no {final_split} split; add one, or set eval.split={[*others][-1]}"
         )
-    train, holdout = split_holdout(examples, data.holdout)
-    unseen = [*holdout, *others.get("dev", ()), *others.get("test", ())]
-    contents = [(example.query, example.references) for example in (*examples, *unseen)]
+    contents = [(example.query, example.references) for example in (*examples, *splits.unseen)]
     inputs = Inputs(
         name=data_name(data.path, examples),
         fingerprints={
@@ -80,7 +79,7 @@ def read_inputs(config: Config) -> Inputs:
         },
         train=train,
         holdout=holdout,
-        guarded=[sentence for example in unseen for sentence in example.references],
+        guarded=splits.guarded,
         final_split=final_split,
     )
     if not inputs.targets(data.sentences_only):
@@ -89,3 +88,19 @@ def read_inputs(config: Config) -> Inputs:
             "set data.sentences_only=false"
         )
     return inputs
+
+
+def _question_inputs(config: Config) -> Inputs:
+    asked = questions.training_questions(config)
+    train, holdout = questions.split_questions(asked, config.data.holdout)
+    contents = [(q.text, q.references, [p.text for p in q.passages]) for q in asked]
+    return Inputs(
+        name=path_of(config.data, "train"),
+        fingerprints={
+            "data": fingerprint(contents),
+            "corpus": corpus_fingerprint(config.retrieval),
+        },
+        train=train,
+        holdout=holdout,
+        final_split=questions.final_split(config),
+    )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -22,7 +23,7 @@ from radi.runs.fingerprint import derive_seed
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.training import optimiser as optim
-from radi.training.data_module import RetrievalDataModule
+from radi.training.data_module import RetrievalDataModule, StepDataModule
 from radi.training.hardware import Placement
 from radi.training.signals import StopRequest
 from radi.training.starting import first_model
@@ -35,13 +36,15 @@ class StepReport(NamedTuple):
     stop_signal: int
 
 
-class DiffusionTraining(LightningModule):
-    model: DiffusionModel
+class StepTraining(LightningModule):
+    model: Any
+    """Its `forward` gives a `Loss`; it has `family`, `blocks` and `training_state`."""
+    files: dict[str, bytes]
 
     def __init__(
         self,
         config: Config,
-        data: RetrievalDataModule,
+        data: StepDataModule,
         placement: Placement,
         ranks: Ranks,
         folder: RunFolder,
@@ -57,15 +60,25 @@ class DiffusionTraining(LightningModule):
         self._resumed: Checkpoint | None = None
         self._parts: list[tuple[dict[str, Tensor], Tensor | None]] = []
 
+    def build_model(self) -> None:
+        """Set `model` and `files`, from the checkpoint of `step` if any, and start the data."""
+        raise NotImplementedError
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        return self.model.state_dict()
+
+    def compile_block(self, forward: Callable[..., Any]) -> Callable[..., Any]:
+        return compiled(forward, dynamic=True)
+
     def setup(self, stage: str) -> None:
         self.step = self.ranks.gather(self.step)[0]
-        self.ranks.first_then_rest(self._build_model)
+        self.ranks.first_then_rest(self.build_model)
         self.trainer.fit_loop.epoch_loop.max_steps = self.config.train.steps - self.step
 
     def configure_model(self) -> None:
         for block in self.model.blocks():
             if self.config.train.compile:
-                block.forward = compiled(block.forward, dynamic=True)
+                block.forward = self.compile_block(block.forward)
             if self.config.train.gradient_checkpointing:
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
         if self.placement.sharded:
@@ -119,7 +132,7 @@ class DiffusionTraining(LightningModule):
     def weights(self, kind: str) -> dict[str, Tensor]:
         """The whole `ema` or `raw` state dict. All ranks must call this together."""
         averages = self.averaged.averages if kind == "ema" else {}
-        return optim.whole(self.model.state_dict() | averages)
+        return optim.whole(self.stored_weights() | averages)
 
     def snapshot(self) -> Checkpoint:
         """All that resuming needs. All ranks must call this together."""
@@ -132,19 +145,6 @@ class DiffusionTraining(LightningModule):
             training_state=optim.whole(self.model.training_state()),
             loss_scaler=self.trainer.precision_plugin.state_dict(),
         )
-
-    def _build_model(self) -> None:
-        if self.step:
-            path = self.folder.checkpoint(self.step)
-            self._resumed = read_checkpoint(path)
-            stored = self._resumed.stored_model("raw", path)
-            stored.config = self.config
-            stored.model.load_training_state(self._resumed.training_state)
-        else:
-            stored = first_model(self.config, self._data.inputs, self._data.vocabulary_examples())
-        stored.model.check_sampling(self.config.sample)  # Now, not at the first evaluation.
-        self.model, self.files = stored.model.train(), small_files(stored)
-        self._data.start_at(self.step, self.model.training_collator(self._data.train))
 
     def _finish_step(self) -> StepReport:
         ours = [
@@ -173,3 +173,21 @@ class DiffusionTraining(LightningModule):
             f"({norm:.3g}) is not finite; {kept}; resume with train.precision=fp32, or start a "
             "run with a lower train.learning_rate"
         )
+
+
+class DiffusionTraining(StepTraining):
+    model: DiffusionModel
+    _data: RetrievalDataModule
+
+    def build_model(self) -> None:
+        if self.step:
+            path = self.folder.checkpoint(self.step)
+            self._resumed = read_checkpoint(path)
+            stored = self._resumed.stored_model("raw", path)
+            stored.config = self.config
+            stored.model.load_training_state(self._resumed.training_state)
+        else:
+            stored = first_model(self.config, self._data.inputs, self._data.vocabulary_examples())
+        stored.model.check_sampling(self.config.sample)  # Now, not at the first evaluation.
+        self.model, self.files = stored.model.train(), small_files(stored)
+        self._data.start_at(self.step, self.model.training_collator(self._data.train))

@@ -59,7 +59,7 @@ class AveragedWeights:
 
     def __init__(self, model: nn.Module, decay: float, saved: Mapping[str, Tensor] | None) -> None:
         self._decay = decay
-        self._weights = dict(model.named_parameters())
+        self._weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
         self.averages = {
             name: _placed_like(weight, saved[name]) if saved else weight.detach().clone()
             for name, weight in self._weights.items()

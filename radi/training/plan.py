@@ -10,20 +10,23 @@ from typing import Any
 
 from torch import nn
 
+from radi.config.paths import with_absolute_paths
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
-from radi.data.records import Example
+from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.evaluation.metrics import measure
+from radi.masked.loading import parameter_count
 from radi.retrieval.search import check_retrieval
 from radi.runs.folder import RunFolder
-from radi.training.checks import advice, check_settings, with_absolute_paths
+from radi.training.checks import advice, check_settings
 from radi.training.hardware import place
 from radi.training.inputs import Inputs, read_inputs
+from radi.training.masked.starting import first_architecture
 from radi.training.retriever import retriever_to_train
 from radi.training.starting import first_model, resume_step
 
-_TRIAL = Example(("dog",), ("A dog runs.",))
+_TRIAL = Example(("dog",), ("A dog runs.",), passages=(Passage("", "A dog."),))
 
 
 def plan(config: Config) -> dict[str, Any]:
@@ -51,14 +54,21 @@ def plan(config: Config) -> dict[str, Any]:
         folder.refuse_foreign_files()
         found["resumes_from"] = resume_step(folder, config, inputs, tidy=False)
     with _noting(missing):
-        found["parameters"] = sum(weight.numel() for weight in _model(config, inputs).parameters())
+        found["parameters"] = _parameters(config, inputs)
     # A vocabulary built from the data also takes in the passages, which are not retrieved here.
-    found["parameters_exact"] = config.retrieval.fine_tune or (
-        config.model.family == "genie" and bool(config.model.pretrained or config.train.init)
-    )
-    trial = measure(_TRIAL.references, [_TRIAL], config.eval.metrics, config.eval.protocol)
+    masked = config.model.family == "masked"
+    given = config.model.family == "genie" and bool(config.model.pretrained or config.train.init)
+    found["parameters_exact"] = config.retrieval.fine_tune or masked or given
+    metrics = [] if masked else config.eval.metrics
+    trial = measure(_TRIAL.references, [_TRIAL], metrics, config.eval.protocol)
     found["notes"] = advice(config)
     return found | {"missing": list(dict.fromkeys(missing)), "missing_metrics": trial.missing}
+
+
+def _parameters(config: Config, inputs: Inputs) -> int:
+    if config.model.family == "masked":
+        return parameter_count(first_architecture(config))
+    return sum(weight.numel() for weight in _model(config, inputs).parameters())
 
 
 def _model(config: Config, inputs: Inputs) -> nn.Module:

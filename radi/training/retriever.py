@@ -11,6 +11,7 @@ import torch
 from lightning.pytorch import LightningDataModule
 
 from radi.config.keys import all_keys, value_of
+from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import notice
 from radi.data.records import Example
@@ -24,7 +25,6 @@ from radi.runs import provenance
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.text.inflections import coverage
-from radi.training.checks import with_absolute_paths
 from radi.training.fitting import exit_if_stopped, fit, opened_run
 from radi.training.hardware import place
 from radi.training.inputs import Inputs, read_inputs

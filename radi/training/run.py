@@ -6,6 +6,7 @@ from pathlib import Path
 
 from lightning.pytorch import Callback
 
+from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
 from radi.generation.evaluating import Evaluation, evaluate
@@ -18,12 +19,13 @@ from radi.training.best import best_step
 from radi.training.callbacks.holdout import EvaluateHoldout
 from radi.training.callbacks.progress import LogProgress
 from radi.training.callbacks.saving import SaveCheckpoints
-from radi.training.checks import advice, check_settings, with_absolute_paths
+from radi.training.checks import advice, check_settings
 from radi.training.data_module import RetrievalDataModule
 from radi.training.fitting import exit_if_stopped, fit, opened_run
 from radi.training.hardware import place
 from radi.training.inputs import read_inputs
 from radi.training.module import DiffusionTraining
+from radi.training.starting import check_init
 
 
 def train(config: Config) -> Evaluation | None:
@@ -35,8 +37,8 @@ def train(config: Config) -> Evaluation | None:
     check_settings(config)
     placement, inputs = place(config.train), read_inputs(config)
     folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
-    if is_first_process() and config.train.init and not folder.saved_steps():
-        open_model(config.train.init)
+    if is_first_process() and not folder.saved_steps():
+        check_init(config)
     with opened_run(config, inputs, folder) as (step, recorder):
         for note in advice(config):
             notice(note)

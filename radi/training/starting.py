@@ -22,6 +22,7 @@ from radi.training.inputs import Inputs
 _FREE_SECTIONS = ("run.", "eval.", "sample.", "tracking.", "slurm.")
 _COMPARED_BY_CONTENT = {
     "data.path": "data",
+    "data.train_path": "data",
     "retrieval.corpus": "corpus",
     "retrieval.index": "corpus",
 }
@@ -60,6 +61,12 @@ def resume_step(folder: RunFolder, config: Config, inputs: Inputs, tidy: bool = 
     return 0
 
 
+def check_init(config: Config) -> None:
+    """Refuse a `train.init` that does not open. `check_settings` has seen to a masked one."""
+    if config.train.init and config.model.family != "masked":
+        open_model(config.train.init)
+
+
 def first_model(config: Config, inputs: Inputs, examples: Sequence[Example]) -> StoredModel:
     """The model of step 0, and the record of where it comes from."""
     unfiltered = not config.retrieval.filter
@@ -94,9 +101,10 @@ def _refuse_changes(
         for name in all_keys()
         if not may_change(name) and value_of(earlier, name) != value_of(config, name)
     ]
+    data = "data.train_path" if earlier.data.train_path else "data.path"
     changes = changes or [
         f"other contents of {name} ({value_of(earlier, name)})"
-        for name in ("data.path", "retrieval.corpus")
+        for name in (data, "retrieval.corpus")
         if fingerprints[kind := _COMPARED_BY_CONTENT[name]] != inputs.fingerprints[kind]
     ]
     if changes:

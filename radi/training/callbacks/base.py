@@ -6,11 +6,11 @@ from typing import Any
 
 from lightning.pytorch import Callback, Trainer
 
-from radi.training.module import DiffusionTraining, StepReport
+from radi.training.module import StepReport, StepTraining
 
 
 class StepCallback(Callback):
-    def __init__(self, module: DiffusionTraining) -> None:
+    def __init__(self, module: StepTraining) -> None:
         self.module, self.config = module, module.config
         self.ranks, self.folder = module.ranks, module.folder
 

@@ -12,22 +12,22 @@ from radi.evaluation.outputs import output_statistics
 from radi.evaluation.scoring import score
 from radi.generation.evaluating import source_statistics
 from radi.generation.selection import describe_selection
-from radi.generation.writing import DiffusionWriter, Output
+from radi.generation.writing import DiffusionWriter, Generator, Output
 from radi.models.acceleration import accelerated
 from radi.models.storage import assemble
+from radi.retrieval.dense.sentences import LazyEncoder
+from radi.runs.log import Row
 from radi.training.best import prune
 from radi.training.callbacks.base import StepCallback
-from radi.training.data_module import RetrievalDataModule
-from radi.training.module import DiffusionTraining, StepReport
+from radi.training.data_module import StepDataModule
+from radi.training.module import StepReport, StepTraining
 from radi.training.tracking import Recorder
 
 _SENTENCES_LOGGED, _SENTENCES_SHOWN = 8, 2
 
 
 class EvaluateHoldout(StepCallback):
-    def __init__(
-        self, module: DiffusionTraining, recorder: Recorder, data: RetrievalDataModule
-    ) -> None:
+    def __init__(self, module: StepTraining, recorder: Recorder, data: StepDataModule) -> None:
         super().__init__(module)
         self._recorder, self._data = recorder, data
         self._warned: set[str] = set()
@@ -42,18 +42,15 @@ class EvaluateHoldout(StepCallback):
         if not report.stop_signal:
             self._evaluate_if_due(step)
 
-    def _evaluate_if_due(self, step: int) -> None:
-        module, config, examples = self.module, self.config, self._data.holdout
-        if not (examples and self.is_due(step, config.eval.every)):
-            return
-        # A plain copy, so that ranks sample at their own pace and training is left untouched.
+    def writer(self) -> Generator:
+        """On a plain copy, so that ranks sample at their own pace and training is untouched."""
+        module, config = self.module, self.config
         copy = assemble(module.files, module.weights(config.eval.weights), self.folder.path).model
         copy = accelerated(copy.to(module.device), config.sample)
-        writer = DiffusionWriter(copy, config.sample, config.seed)
-        outputs = self.ranks.share_out(examples, writer.write)
-        self.ranks.on_first(lambda: self._score(step, examples, outputs))
+        return DiffusionWriter(copy, config.sample, config.seed)
 
-    def _score(self, step: int, examples: Sequence[Example], outputs: Sequence[Output]) -> None:
+    def scored(self, examples: Sequence[Example], outputs: Sequence[Output]) -> Row:
+        """The log row, with at least `protocol`, `count`, `scores` and `missing`."""
         config = self.config
         predictions = [output.sentence for output in outputs]
         report = score(
@@ -64,21 +61,31 @@ class EvaluateHoldout(StepCallback):
             split="holdout",
             selection=describe_selection(config.sample.candidates),
             intervals=False,
+            encoder=LazyEncoder(config.qa.drift_encoder),
         )
-        sentences = [
-            {"source": example.query, "prediction": text, "reference": example.references[0]}
-            for example, text in zip(examples[:_SENTENCES_LOGGED], predictions, strict=False)
-        ]
         row = {key: report[key] for key in ("protocol", "count", "selection", "scores", "missing")}
-        row |= output_statistics(predictions) | source_statistics(outputs)
-        row |= {"unfiltered": not config.retrieval.filter, "sentences": sentences}
-        self._recorder.record("holdout", step, row)
-        prune(self.folder, config)
+        return row | output_statistics(predictions) | {"unfiltered": not config.retrieval.filter}
 
-        scores = "  ".join(f"{metric} {value:.1f}" for metric, value in report["scores"].items())
-        notice(f"Step {step:,}, holdout{' (UNFILTERED)' if row['unfiltered'] else ''}: {scores}")
+    def _evaluate_if_due(self, step: int) -> None:
+        if (examples := self._data.holdout) and self.is_due(step, self.config.eval.every):
+            outputs = self.ranks.share_out(examples, self.writer().write)
+            self.ranks.on_first(lambda: self._record(step, examples, outputs))
+
+    def _record(self, step: int, examples: Sequence[Example], outputs: Sequence[Output]) -> None:
+        sentences = [
+            {"source": e.query, "prediction": output.sentence, "reference": e.references[0]}
+            for e, output in zip(examples[:_SENTENCES_LOGGED], outputs, strict=False)
+        ]
+        row = self.scored(examples, outputs) | source_statistics(outputs) | {"sentences": sentences}
+        self._recorder.record("holdout", step, row)
+        prune(self.folder, self.config)
+
+        scores = "  ".join(f"{metric} {value:.1f}" for metric, value in row["scores"].items())
+        notice(
+            f"Step {step:,}, holdout{' (UNFILTERED)' if row.get('unfiltered') else ''}: {scores}"
+        )
         for sentence in sentences[:_SENTENCES_SHOWN]:
             notice("  {source:.60} -> {prediction}".format(**sentence))
-        for metric in report["missing"].keys() - self._warned:
-            warn(f"{metric} is missing: {report['missing'][metric]}")
+        for metric in row["missing"].keys() - self._warned:
+            warn(f"{metric} is missing: {row['missing'][metric]}")
             self._warned.add(metric)

@@ -11,12 +11,12 @@ from radi.console import Progress, notice
 from radi.runs import provenance
 from radi.training.callbacks.base import StepCallback
 from radi.training.inputs import Inputs
-from radi.training.module import DiffusionTraining, StepReport
+from radi.training.module import StepReport, StepTraining
 from radi.training.tracking import Recorder
 
 
 class LogProgress(StepCallback):
-    def __init__(self, module: DiffusionTraining, recorder: Recorder, inputs: Inputs) -> None:
+    def __init__(self, module: StepTraining, recorder: Recorder, inputs: Inputs) -> None:
         super().__init__(module)
         self._recorder, self._inputs = recorder, inputs
 

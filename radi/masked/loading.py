@@ -1,0 +1,162 @@
+"""Backbones from hub checkpoints and from fine-tunes, on the devices that they need."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from radi.console import notice
+from radi.data.hub import model_folder
+from radi.errors import RadiError, first_line
+from radi.masked.architectures import Architecture, architecture_of
+from radi.masked.backbone import Backbone
+from radi.masked.lora import add_adapters, load_adapters
+from radi.masked.storage import TOKENIZER_FILES, FineTune, find_fine_tune, model_settings
+from radi.masked.vocabulary import Vocabulary
+from radi.models.acceleration import has_bf16
+
+_SMALL_FILES = ("*.json", "*.txt", "*.jinja", "*.model")
+_VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
+_SHARE_OF_A_GPU_FOR_WEIGHTS = 0.7
+
+Device = torch.device | str | None
+
+
+def load_backbone(name: str | Path, device: Device = None, precision: str = "auto") -> Backbone:
+    """LLaDA, Dream, a masked language model or a fine-tune of one, in evaluation mode.
+
+    Without a `device` it takes one GPU if it fits, else all of them, else the CPU.
+    """
+    if fine_tune := find_fine_tune(name):
+        return fine_tuned_backbone(fine_tune, str(name), device, precision)
+    settings = model_settings(str(name))
+    architecture = architecture_of(settings, str(name))
+    folder = model_folder(str(name), [*_SMALL_FILES, "model*.safetensors"])
+    placement = _placement(architecture, settings, device, precision)
+    network = _network(architecture, str(name), folder, None, placement)
+    return _backbone(architecture, settings, network, folder, str(name))
+
+
+def fine_tuned_backbone(fine_tune: FineTune, name: str, device: Device, precision: str) -> Backbone:
+    if lora := fine_tune.model["lora"]:
+        backbone = load_backbone(lora["base"], device, precision)
+        with torch.random.fork_rng(devices=[]):
+            add_adapters(backbone.network, lora["rank"], lora["alpha"])
+        load_adapters(backbone.network, fine_tune.read_weights(), lora["base"])
+        backbone.network.eval()
+        return backbone
+    settings = fine_tune.model["backbone"]
+    architecture = architecture_of(settings, name)._replace(weight_names=None)
+    placement = _placement(architecture, settings, device, precision)
+    network = _network(architecture, name, None, fine_tune.read_weights(), placement)
+    with TemporaryDirectory() as scratch:
+        for file, content in fine_tune.tokenizer_files.items():
+            Path(scratch, file).write_bytes(content)
+        return _backbone(architecture, settings, network, Path(scratch), name)
+
+
+def tokenizer_files(backbone: Backbone) -> dict[str, bytes]:
+    with TemporaryDirectory() as scratch:
+        backbone.vocabulary.tokenizer.save_pretrained(scratch)
+        paths = (Path(scratch, file) for file in TOKENIZER_FILES)
+        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
+
+def parameter_count(architecture: Architecture) -> int:
+    with torch.device("meta"), _quietly():
+        return architecture.network_class(architecture.config).num_parameters()
+
+
+def _placement(
+    architecture: Architecture, settings: Mapping[str, Any], device: Device, precision: str
+) -> dict[str, Any]:
+    if precision not in ("auto", "fp32", "bf16"):
+        raise RadiError(f"precision cannot be {precision!r}; it takes one of auto, fp32, bf16")
+    target = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    on_gpu, fast = target.type == "cuda", has_bf16(target.type)
+    # Weights stored in bf16 are those of large models, which would double in float32.
+    halved = (settings.get("dtype") or settings.get("torch_dtype")) == "bfloat16"
+    if precision == "bf16" and not (fast or halved):
+        notice("This device has no bf16, so the backbone runs in float32.")
+    wanted = precision != "fp32" and (halved or (fast and (on_gpu or precision == "bf16")))
+    dtype = torch.bfloat16 if wanted else torch.float32
+    if on_gpu and device is None:
+        room = torch.cuda.mem_get_info()[0] * _SHARE_OF_A_GPU_FOR_WEIGHTS
+        if torch.cuda.device_count() > 1 and parameter_count(architecture) * dtype.itemsize > room:
+            return {"dtype": dtype, "device_map": "balanced"}
+    return {"dtype": dtype, "device_map": target}
+
+
+def _network(
+    architecture: Architecture,
+    name: str,
+    folder: Path | None,
+    weights: dict[str, Tensor] | None,
+    placement: dict[str, Any],
+) -> Any:
+    with _quietly(), _explained(name):
+        network, report = architecture.network_class.from_pretrained(
+            folder,
+            config=architecture.config,
+            state_dict=weights,
+            key_mapping=architecture.weight_names,
+            output_loading_info=True,
+            **placement,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise RadiError(
+            f"{name}: lacks weights such as {missing[0]}; name a whole checkpoint, "
+            "with the head that predicts masked tokens"
+        )
+    if architecture.kind != "encoder" and (unused := sorted(report["unexpected_keys"])):
+        raise RadiError(f"{name}: has weights such as {unused[0]}, which radi has no place for")
+    return network.eval()
+
+
+def _backbone(
+    architecture: Architecture, settings: dict[str, Any], network: Any, folder: Path, name: str
+) -> Backbone:
+    tokenizer = None
+    if any(any(folder.glob(pattern)) for pattern in _VOCABULARY_FILES):
+        # AutoTokenizer goes by the model's type, and a fine-tune's files hold no stock config.
+        hint = {"config": architecture.config} if architecture.kind == "encoder" else {}
+        with _quietly(), _explained(name):
+            tokenizer = architecture.tokenizer_class.from_pretrained(
+                folder, trust_remote_code=False, **hint
+            )
+    vocabulary = Vocabulary.of(architecture, tokenizer, name)
+    context = architecture.context_length or vocabulary.tokenizer.model_max_length
+    positions = getattr(
+        getattr(network.base_model, "embeddings", None), "position_embeddings", None
+    )
+    if (padding := getattr(positions, "padding_idx", None)) is not None:
+        context -= padding + 1  # RoBERTa and its kin count positions from after that one.
+    return Backbone(network, vocabulary, architecture.kind, context, settings)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    transformers.logging.disable_progress_bar()
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise RadiError(f"{name}: does not fit the GPUs' memory; free or add some") from error
+    except Exception as error:  # Each file's parser has errors of its own.
+        raise RadiError(f"{name}: does not load ({first_line(error)}); get it again") from error

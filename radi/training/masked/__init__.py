@@ -1,0 +1,1 @@
+"""Fine-tuning a masked diffusion backbone on questions, passages and answers."""

@@ -1,0 +1,98 @@
+from dataclasses import replace
+
+import pytest
+from support import ROOT, shared
+
+from radi.config.loading import load_config
+from radi.data.records import Example, Passage
+from radi.errors import RadiError
+from radi.generation.masked import MaskedWriter, default_config, is_masked_model, stored_config
+from radi.masked import load_backbone
+
+FERRY = Passage("1", "The island ferry leaves the north pier at seven.")
+EXAMPLES = [
+    Example(text="When does the ferry leave?", passages=(FERRY, FERRY)),
+    Example(text="What colour is the lighthouse?"),
+    Example(text="Where?", passages=(FERRY,)),
+]
+
+
+def writer(folder, *overrides):
+    config = load_config("spread-cpu", ["masked.precision=fp32", *overrides])
+    return MaskedWriter(folder, config, "cpu")
+
+
+def test_backbones_are_told_from_other_things(folder, tmp_path):
+    assert is_masked_model(folder)
+    assert stored_config(folder) is None
+    assert default_config(folder).masked.gen_length == (8 if "bert" in folder.name else 512)
+    stored = ROOT / "tests/stored/format-1/genie"
+    others = [stored, stored / "model", *stored.glob("checkpoints/*"), stored / "config.yaml"]
+    assert not any(map(is_masked_model, [*others, tmp_path, tmp_path / "absent"]))
+
+
+def test_an_answer_depends_on_neither_batch_nor_references(folder):
+    together = writer(folder, "masked.temperature=1")
+    outputs = together.write(EXAMPLES)
+    alone = writer(folder, "masked.temperature=1", "masked.batch_size=1")
+    told = [replace(example, references=("seven",)) for example in reversed(EXAMPLES)]
+    assert alone.write(told) == outputs[::-1]
+    assert writer(folder, "masked.temperature=1", "seed=1").write(EXAMPLES) != outputs
+    assert [output.passages_read for output in outputs] == [2, 0, 1]
+    assert together.write([]) == []
+    assert (together.model_calls, together.generated_tokens) == (3 * (4 + 1), 3 * 8)
+    assert (alone.model_calls, alone.identity) == (together.model_calls, together.identity)
+
+
+def test_a_trace_ends_in_the_answer(bert):
+    traced = writer(bert)
+    for steps, output in zip(traced.trace(EXAMPLES), traced.write(EXAMPLES), strict=True):
+        assert [step.split().count("_") for step in steps] == [6, 4, 2, 0]
+        assert steps[-1] == output.sentence
+
+
+def test_a_long_prompt_loses_passages_and_never_the_question(bert):
+    (output,) = writer(bert, "masked.context_length=32").write(EXAMPLES[:1])
+    assert (output.passages_read, output.truncated) == (1, True)
+    with pytest.raises(RadiError, match="without passages"):
+        writer(bert, "masked.context_length=12").write(EXAMPLES[:1])
+
+
+@pytest.mark.parametrize(
+    ("name", "turn"),
+    [
+        ("dream", "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"),
+        (
+            "llada",
+            "<|startoftext|><|start_header_id|>user<|end_header_id|>\n\nHi<|eot_id|>"
+            "<|start_header_id|>assistant<|end_header_id|>\n\n",
+        ),
+    ],
+)
+def test_the_chat_template_opens_a_turn_that_its_end_token_closes(name, turn, request):
+    vocabulary = load_backbone(request.getfixturevalue(name), "cpu").vocabulary
+    assert vocabulary.tokenizer.decode(vocabulary.prompt("Hi")) == turn
+    assert vocabulary.tokenizer.decode(vocabulary.query("Hi")) == "Hi"
+    canvas = vocabulary.filled(vocabulary.answer("at 7"), 7)
+    end_of_text = vocabulary.tokenizer.eos_token_id
+    assert canvas[4:] == [122, end_of_text, end_of_text]
+    assert vocabulary.text(canvas[:5] + vocabulary.answer("more")) == "at 7"
+
+
+def test_special_tokens_in_a_passage_stay_text(folder):
+    vocabulary = load_backbone(folder, "cpu").vocabulary
+    special = [vocabulary.mask_id, *vocabulary.end_ids]
+    spelled = vocabulary.prompt(" ".join(vocabulary.tokenizer.convert_ids_to_tokens(special)))
+    plain = vocabulary.prompt("ferry")
+    assert list(map(spelled.count, special)) == list(map(plain.count, special))
+
+
+@pytest.mark.parametrize("setting", ["masked.threshold=0.9", "masked.prefix_cache=true"])
+def test_approximate_decoding_is_labelled(llada, setting):
+    assert "approximate" not in writer(llada).identity
+    assert writer(llada, setting).identity["approximate"] is True
+
+
+def test_a_checkpoint_without_a_tokenizer_cannot_answer():
+    with pytest.raises(RadiError, match="no tokenizer files"):
+        writer(shared("masked/llada-tiny"))
