@@ -115,8 +115,9 @@ class Sweep:
         Manifest("ablation", self.cells[0].label, self.cells).write(self.folder)
         return self.folder / self.cells[-1].results
 
-    def add(self, label, quality, *, kind="bm25", k=3, seed=0, model=None, run=None, **options):
-        folder = self.cell(label, {"retrieval.kind": kind, "retrieval.top_k": k}, seed, model, run)
+    def add(self, label, quality, *, kind="bm25", k=3, seed=0, model=None, also=(), **options):
+        settings = {"retrieval.kind": kind, "retrieval.top_k": k, **dict(also)}
+        folder = self.cell(label, settings, seed, model, options.pop("run", None))
         return write_result(folder, quality, kind=kind, k=k, seed=seed, **options)
 
     def fail(self, label, reason):

@@ -23,8 +23,7 @@ Style = dict[str, Any]
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
-_PANEL_INCHES = 2.35
-_NARROW_INCHES = 3.4
+_PAGE_INCHES, _ONE_PANEL_INCHES, _NARROW_INCHES = 7.0, 4.8, 3.4
 _LEGEND_CHARACTERS_PER_INCH = 15
 _SETTINGS = {
     "font.size": 8.5,
@@ -36,6 +35,8 @@ _SETTINGS = {
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "grid.color": "#e4e4e4",
     "grid.linewidth": 0.6,
     "lines.linewidth": 1.3,
@@ -83,8 +84,9 @@ def draw(chart: Chart) -> Drawn:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             files = _saved(_figure(chart, columns), list(_UNDATED))
-            stacked = chart.in_page and (columns > 1 or chart.polar)
-            narrow = (_saved(_figure(chart, 1, narrow=True), ["svg"]) if stacked else files)["svg"]
+            narrow = (_saved(_figure(chart, 1, narrow=True), ["svg"]) if chart.in_page else files)[
+                "svg"
+            ]
         return Drawn(files, narrow, any("missing from" in str(one.message) for one in caught))
 
 
@@ -103,8 +105,7 @@ def wrapped(text: str, width: int) -> str:
 
 def _figure(chart: Chart, columns: int, narrow: bool = False) -> Figure:
     rows = math.ceil(len(chart.panels) / columns)
-    width = _NARROW_INCHES if columns == 1 else _PANEL_INCHES * 3
-    width = 4.6 if chart.polar and not narrow else width
+    width = _NARROW_INCHES if narrow else _ONE_PANEL_INCHES if columns == 1 else _PAGE_INCHES
     room = int(width * _LEGEND_CHARACTERS_PER_INCH)
     labels = [wrapped(label, room - 8) for label, _ in chart.legend]
     across = max(1, room // (max(map(len, labels), default=0) + 8))

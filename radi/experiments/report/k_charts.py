@@ -14,7 +14,7 @@ from radi.experiments.report.drawing import DASHES, Chart, Style, distinct_style
 from radi.experiments.report.names import assignments, metric_name, varying
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE
-from radi.experiments.sweep.naming import label
+from radi.experiments.sweep.naming import label, slug
 
 _K = "retrieval.top_k"
 _LATE_K = AT_EVALUATION + _K
@@ -51,7 +51,9 @@ def k_charts(group: Group, name: str, title: str) -> list[Chart]:
         [(one.label, style) for one, style in styled],
         remarks.figure_warning([group]),
     )
-    alone = replace(chart, name=f"{name}-first", panels=chart.panels[:1], panel_height=2.4)
+    alone = replace(
+        chart, name=f"{name}-{slug(metrics[0])}", panels=chart.panels[:1], panel_height=2.7
+    )
     return [chart, replace(alone, in_page=False)]
 
 

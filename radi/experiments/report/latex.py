@@ -16,6 +16,7 @@ _START = r"""% Compiles by itself, and can be \input by a paper that loads bookt
 \expandafter\ifx\csname @nodocument\endcsname\relax\else
   \documentclass{article}
   \usepackage{booktabs,graphicx}
+  \usepackage[margin=2cm]{geometry}
   \def\radiend{\end{document}}
   \begin{document}
 \fi"""

@@ -27,10 +27,11 @@ def to_html(report: Report, figures: Sequence[tuple[Chart, Drawn]], notes: Seque
     )
     environment.filters |= {"image": _image, "shared_headings": _shared_headings}
     sets = example_sets(report.groups)
-    results = [result for group in report.groups for result in group.results]
     facts = [counted(len({row.label for g in report.groups for row in g.rows}), "system")]
-    facts += [counted(len(results), "evaluation")] * (len(report.groups) > 1)
-    facts += [f"{len(report.absent)} without scores"] * bool(report.absent)
+    facts += [counted(len(report.groups), "data set")] * (len(report.groups) > 1)
+    facts += [counted(len(report.absent), "evaluation") + " still without scores"] * bool(
+        report.absent
+    )
     return environment.from_string(_asset("page.html.j2")).render(
         report=report,
         facts=", ".join(facts),

@@ -105,6 +105,10 @@ def _radar(labels: Sequence[str], scores: Scores, axes: Any) -> None:
     axes.set_xticks(angles[:-1], list(map(metric_name, scores)))
     axes.set_ylim(0, rings[-1])
     axes.set_rgrids(rings[1:-1], angle=180, size=7, color="#555555", ha="center", va="center")
-    axes.tick_params(axis="x", pad=9)
+    axes.tick_params(axis="x", pad=-1)
+    for text, side in zip(axes.get_xticklabels(), np.sin(angles), strict=False):
+        text.set_horizontalalignment(
+            "center" if abs(side) < 0.1 else "left" if side > 0 else "right"
+        )
     axes.grid(True, axis="both", color="#d8d8d8")
     axes.spines["polar"].set_color("#bbbbbb")

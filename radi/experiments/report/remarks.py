@@ -97,7 +97,7 @@ def notes(group: Group) -> list[str]:
 
 
 def evaluation_notes(groups: Sequence[Group]) -> list[str]:
-    """The notes in metrics.json. Those that differ only in a percentage become one, with a range."""
+    """The notes in metrics.json. Those that differ only in a percentage are joined by a range."""
     alike: dict[tuple[str, str], list[tuple[str, Row]]] = {}
     rows = [row for group in groups for row in group.rows]
     for row in rows:

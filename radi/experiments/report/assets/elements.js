@@ -27,7 +27,7 @@ function highlighted(text, pattern, wrap = (piece) => element("mark", "", piece)
 
 // The list is made when it is first opened, as most never are.
 function passageList(title, texts, show, open) {
-  const details = element("details", "passages", element("summary", "", title));
+  const details = element("details", "passages", element("summary", "", ...title));
   const fill = () => {
     if (details.querySelector("ol")) return;
     details.append(element("ol", "", ...texts.map((text) => element("li", "", ...show(text)))));

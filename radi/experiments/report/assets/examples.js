@@ -26,6 +26,10 @@
     const words = byId("search").value.split(/\s+/).filter(Boolean);
     const tests = words.map((word) => matcher(word, byId("scope").value));
     found = [...set.examples.keys()].filter((at) => tests.every((test) => test(at)));
+    // Examples whose own input matches are the likeliest to be wanted.
+    const inInput = words.map((word) => matcher(word, "source"));
+    const rank = set.examples.map((_, at) => inInput.filter((test) => test(at)).length);
+    if (byId("scope").value === "all") found.sort((a, b) => rank[b] - rank[a]);
     words.sort((a, b) => b.length - a.length);
     pattern = words.length ? new RegExp(`(${words.map(literally).join("|")})`, "iu") : null;
     turnTo(0);
@@ -56,7 +60,7 @@
     });
     const sought = patternFor("passages");
     const matches = sought ? texts.filter((text) => sought.test(text)).length : 0;
-    const title = `${counted(texts.length, "passage")}${matches ? `, ${matches} matching` : ""}: ${names.join("; ")}`;
+    const title = [counted(texts.length, "passage") + (matches ? `, ${matches} matching ` : " "), element("small", "", names.join("; "))];
     const open = matches > 0 && byId("scope").value === "passages";
     return passageList(title, texts, (text) => highlighted(text, sought), open);
   }

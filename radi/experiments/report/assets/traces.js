@@ -57,7 +57,7 @@
       .map((word) => literally(word.replace(/^\p{P}+|\p{P}+$/gu, "")));
     const pattern = used.length && new RegExp(`(?<![\\p{L}\\p{N}])(${used.join("|")})(?![\\p{L}\\p{N}])`, "iu");
     const show = (text) => highlighted(text, pattern, (word) => element("span", "sourced", word));
-    const lists = texts.length ? [passageList(counted(texts.length, "passage"), texts, show, true)] : [];
+    const lists = texts.length ? [passageList([counted(texts.length, "passage")], texts, show, true)] : [];
     byId("trace-passages").replaceChildren(...lists);
   }
 

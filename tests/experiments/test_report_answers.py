@@ -1,0 +1,92 @@
+"""Reports of question answering."""
+
+import json
+
+import numpy as np
+import pytest
+from report_support import Sweep, change_metrics
+
+from radi.experiments.report.building import build_report
+
+QUALITIES = {"random": 0.4, "spread": 0.8}
+
+
+def study(folder, data_sets=("nq", "trivia")):
+    sweep = Sweep(folder)
+    return {
+        (data, strategy): sweep.add_answers(quality, data, strategy)
+        for data in data_sets
+        for strategy, quality in QUALITIES.items()
+    }
+
+
+def column(folder, metric):
+    lines = (folder / "predictions.jsonl").read_text().splitlines()
+    return [json.loads(line)["scores"][metric] for line in lines]
+
+
+def texts(table):
+    return {cells[0].text: [entry.text for entry in cells[1:]] for cells in table.rows}
+
+
+def test_each_data_set_has_its_table_its_baseline_and_no_warning(tmp_path, radi_cli):
+    folders = study(tmp_path)
+    summary = radi_cli("report", tmp_path, "--json").json()
+    rows = summary["rows"]
+    assert [(row["table"], row["label"], row["baseline"]) for row in rows] == [
+        ("nq", "dream, random", True),
+        ("nq", "dream, SPREAD", False),
+        ("trivia", "dream, random", True),
+        ("trivia", "dream, SPREAD", False),
+    ]
+    assert summary["warnings"] == []
+    gains = np.subtract(*(column(folders["trivia", one], "f1") for one in ("spread", "random")))
+    difference = rows[3]["differences"]["f1"]
+    assert difference["value"] == pytest.approx(gains.mean())
+    width = 2 * 1.96 * gains.std() / len(gains) ** 0.5
+    assert np.ptp(difference["interval"]) == pytest.approx(width, rel=0.05)
+
+    for name in ("radar", "precision-recall", "copying"):
+        assert (tmp_path / f"report/{name}.pdf").read_bytes().startswith(b"%PDF")
+    for name in ("index.html", "table.md", "table.tex", "table.csv"):
+        assert "Drift means little" in (tmp_path / "report" / name).read_text("utf-8")
+    assert "several data sets" in (tmp_path / "report/table.csv").read_text()
+
+
+def test_the_papers_tables(tmp_path):
+    folders = study(tmp_path)
+    tables = {table.title: table for table in build_report(tmp_path).tables}
+    across = tables["Precision and drift"]
+    assert [one.over for one in across.columns[1:]] == ["nq", "nq", "trivia", "trivia"]
+    assert texts(across)["dream, SPREAD"] == [
+        f"{np.mean(column(folders[data, 'spread'], metric)):.2f}"
+        for data in ("nq", "trivia")
+        for metric in ("precision", "drift")
+    ]
+    assert sum("Drift means little" in note for note in across.notes) == 1
+    fastest = min(tables["Time"].rows, key=lambda cells: float(cells[1].text))
+    assert [cells[1].best for cells in tables["Time"].rows].count(True) == 1 and fastest[1].best
+
+    drift, precision = (
+        np.concatenate([column(folder, metric) for folder in folders.values()])
+        for metric in ("drift", "precision")
+    )
+    pooled = texts(tables["Correlation of drift with other scores"])["dream, all rows"]
+    assert pooled[0] == f"{np.corrcoef(drift, precision)[0, 1]:+.2f}"
+    assert texts(tables["Data sets"])["nq"][0] == "30"
+
+
+def test_a_mixed_data_set_warns_in_the_tables_across_all(tmp_path):
+    change_metrics(study(tmp_path)["nq", "spread"], drift={"encoder": "another"})
+    across = build_report(tmp_path).tables[0]
+    assert across.warnings[0].startswith("nq: These rows differ in drift encoder")
+    assert [cells[1].below for cells in across.rows] == ["(a)", "(b)"]
+
+
+def test_one_data_set_keeps_the_sweeps_labels_and_its_own_correlations(tmp_path):
+    folder = study(tmp_path, ["nq"])["nq", "spread"]
+    change_metrics(folder, correlations={"precision": -0.5, "redundancy": None, "copy_rate": 0.25})
+    tables = {table.title: table for table in build_report(tmp_path).tables}
+    assert "Precision and drift" not in tables
+    correlations = texts(tables["Correlation of drift with other scores"])
+    assert correlations["dream, nq, SPREAD"] == ["-0.50", "undefined", "+0.25"]
