@@ -15,8 +15,8 @@ from unittest.mock import patch
 
 from radi.config.loading import parse_overrides
 from radi.data.holdout import split_holdout
+from radi.data.splits import read_split
 from radi.evaluation.scoring import score
-from radi.generation.evaluating import read_split
 from radi.generation.loaded import FOR_EVALUATING, load_generator
 from radi.runs.atomic import write_json
 

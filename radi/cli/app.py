@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 import radi
-from radi.cli import audit, doctor, import_genie, model, retrieval, score, train
+from radi.cli import audit, doctor, import_genie, model, retrieval, score, sweep, train
 from radi.errors import RadiError
 
 app = typer.Typer(
@@ -36,6 +36,7 @@ app.command()(train.demo)
 app.command()(train.train)
 app.command()(model.evaluate)
 app.command()(model.generate)
+app.command()(sweep.sweep)
 app.command()(model.export)
 app.command()(import_genie.import_genie)
 app.command()(score.score)

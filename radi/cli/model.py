@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from radi.cli.options import Json, Model, Overrides, print_json
+from radi.cli.trace import show_trace
 from radi.console import notice, warn
 from radi.errors import RadiError
 
@@ -18,19 +19,25 @@ def evaluate(
     out: Annotated[
         Path | None, typer.Option(help="Where the files go. Default: eval/ in the run folder.")
     ] = None,
+    recipe: Annotated[
+        str | None, typer.Option(help="Take data, retrieval and decoding from this recipe.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Generate for a split and score it; write predictions.jsonl and metrics.json."""
+    """Generate for a split and score it; write predictions.jsonl and metrics.json.
+
+    MODEL may also be a baseline: copy, llm:NAME (a Hugging Face model) or endpoint:NAME.
+    """
     from radi.config.loading import parse_overrides
 
     settings = parse_overrides(overrides or [])
 
     from radi.cli.tables import print_report
     from radi.generation import evaluating
-    from radi.generation.loaded import FOR_EVALUATING, load_generator
+    from radi.generation.systems import open_system
 
-    generator = load_generator(model, settings, FOR_EVALUATING)
-    evaluation = evaluating.evaluate(generator, out or evaluating.default_folder(model, generator))
+    system = open_system(model, settings, recipe)
+    evaluation = evaluating.evaluate(system, out or evaluating.default_folder(model, system))
     (print_json if as_json else print_report)(evaluation.report)
 
 
@@ -50,6 +57,7 @@ def generate(
         str | None, typer.Option(help='Fixed words and gaps, such as "A boy ... in the park."')
     ] = None,
     count: Annotated[int, typer.Option(min=1, help="Different sentences for each input.")] = 1,
+    trace: Annotated[bool, typer.Option("--trace", help="Show each sentence forming.")] = False,
     as_json: Json = False,
 ) -> None:
     """Write a sentence for a set of concepts."""
@@ -68,10 +76,12 @@ def generate(
     generator = load_generator(model, settings)
     if generator.unfiltered:
         warn("UNFILTERED: references may have reached this model")
-    for record in generator.records(inputs, template=template, count=count):
+    for record in generator.records(inputs, template=template, count=count, trace=trace):
         if as_json:
             print_json(record)
         else:
+            if trace:
+                show_trace(record)
             print(record["prediction"], *record.get("alternatives", ()), sep="\n")
 
 

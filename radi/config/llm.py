@@ -1,8 +1,15 @@
 """The `llm` keys, for the baselines `llm:NAME` and `endpoint:NAME`."""
 
+import os
+from contextlib import suppress
 from dataclasses import dataclass
+from urllib.parse import urlsplit
 
 from radi.config.fields import key
+from radi.errors import RadiError
+
+OPENAI = "https://api.openai.com/v1"
+API_KEY = "OPENAI_API_KEY"
 
 
 @dataclass
@@ -35,3 +42,19 @@ class LlmConfig:
     timeout: float = key(
         60.0, "`endpoint:` only: seconds to wait for an answer.", minimum=0.01, may_change=True
     )
+
+    def __post_init__(self) -> None:
+        if self.base_url:
+            self.server()
+
+    def server(self) -> str:
+        """The endpoint's address, which is saved with results and so may hold no secret."""
+        url = self.base_url or os.environ.get("OPENAI_BASE_URL") or OPENAI
+        with suppress(ValueError):
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and not ("@" in parts.netloc or parts.query):
+                return url.rstrip("/")
+        raise RadiError(
+            "llm.base_url takes a plain address, such as http://localhost:8000/v1; "
+            f"a key goes in ${API_KEY}"
+        )

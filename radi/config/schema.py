@@ -38,6 +38,7 @@ class EvalConfig:
     oracle: bool = key(
         False, "Also report best-of-N against the references, as a figure labelled oracle."
     )
+    trace: int = key(12, "Examples whose denoising is kept, for the report.", minimum=0)
 
 
 @dataclass

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from radi.config.bundled import SAMPLE_NAME
 from radi.config.loading import load_config, parse_overrides
+from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import notice
 from radi.data.datasets import available_splits
 from radi.errors import RadiError
 from radi.runs.folder import RunFolder
-from radi.training.checks import with_absolute_paths
 
 
 def demo_config(data: str | None, overrides: Sequence[str]) -> Config:

@@ -12,6 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from radi.config.loading import to_yaml
+from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.config.slurm import SlurmConfig
 from radi.console import notice
@@ -20,7 +21,7 @@ from radi.generation.locating import open_model
 from radi.runs.atomic import write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
-from radi.training.checks import check_settings, with_absolute_paths
+from radi.training.checks import check_settings
 from radi.training.hardware import place
 from radi.training.inputs import read_inputs
 from radi.training.retriever import retriever_to_train

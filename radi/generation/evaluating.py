@@ -9,16 +9,17 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.config.data import DataConfig
 from radi.console import notice
-from radi.data.datasets import data_name, input_lines_per_example, load_split
+from radi.data.datasets import data_name, input_lines_per_example
 from radi.data.records import Example
+from radi.data.splits import read_split
 from radi.errors import RadiError
 from radi.evaluation.outputs import assess
 from radi.generation.loaded import DiffusionGenerator
 from radi.generation.locating import run_of
-from radi.generation.selection import describe_selection
-from radi.generation.writing import Output
+from radi.generation.names import is_baseline
+from radi.generation.systems import System
+from radi.generation.writing import Output, prediction_record
 from radi.runs.atomic import write_json, write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.ranks import Ranks
@@ -29,43 +30,41 @@ class Evaluation(NamedTuple):
     records: list[dict[str, Any]]
 
 
-def read_split(data: DataConfig, split: str) -> list[Example]:
-    return load_split(
-        data.path, split, source_column=data.source_column, target_column=data.target_column
-    )
-
-
-def evaluate(generator: DiffusionGenerator, out: Path, ranks: Ranks | None = None) -> Evaluation:
+def evaluate(system: System, out: Path, ranks: Ranks | None = None) -> Evaluation:
     """Evaluate on `eval.split`. The ranks share the examples, and the first scores them."""
     ranks = ranks or Ranks()
-    config = generator.config
-    if config.data.path == generator.stored.config.data.path and Path(config.data.path).is_file():
-        raise RadiError(
-            f"{config.data.path}: the model was trained on this file; "
-            "give data.path=FILE_OR_FOLDER with other examples"
-        )
+    config = system.config
+    _refuse_the_training_file(system)
     whole = read_split(config.data, config.eval.split)
-    search = generator.search(sentence for example in whole for sentence in example.references)
+    search = system.search(sentence for example in whole for sentence in example.references)
     examples, removed = ranks.on_first(lambda: search.attach(whole[: config.eval.limit]))
-    outputs = ranks.share_out(examples, generator.write)
-    records = list(map(generator.record, examples, outputs))
+    outputs = ranks.share_out(examples, system.write)
+    records = [
+        prediction_record(example, output, system.unfiltered)
+        for example, output in zip(examples, outputs, strict=True)
+    ]
 
     def score_and_save() -> dict[str, Any]:
-        _save_predictions(generator, records, out)
+        _save_predictions(system, records, out)
+        save_traces(system.writer, examples[: config.eval.trace], records, out)
         report = assess(
             [output.sentence for output in outputs],
             [output.candidates for output in outputs],
             examples,
-            filtered=not generator.unfiltered,
+            filtered=not system.unfiltered,
             removed_hits=removed,
             metrics=config.eval.metrics,
             protocol=config.eval.protocol,
             split=config.eval.split,
             data=data_name(config.data.path, whole),
-            selection=describe_selection(config.sample.candidates),
+            selection=system.selection,
             oracle=config.eval.oracle,
         )
-        report |= {"source": source_statistics(outputs), "settings": _settings(generator)}
+        report |= {
+            "system": system.identity,
+            "source": source_statistics(outputs),
+            "settings": _settings(system),
+        }
         write_json(out / "metrics.json", report)
         if truncated := report["source"]["truncated_share"]:
             notice(f"{truncated:.1%} of the sources were truncated to the model's source length.")
@@ -82,37 +81,66 @@ def source_statistics(outputs: Sequence[Output]) -> dict[str, float]:
     }
 
 
-def default_folder(name: str, generator: DiffusionGenerator) -> Path:
+def save_traces(
+    writer: object, examples: Sequence[Example], records: Sequence[dict[str, Any]], out: Path
+) -> None:
+    """Write `examples` again, step by step, if the writer denoises."""
+    path = out / "trace.jsonl"
+    path.unlink(missing_ok=True)
+    if not (examples and hasattr(writer, "trace")):
+        return
+    # In reduced precision, another batch may give another sentence than the one that was scored.
+    lines = [
+        json.dumps({"index": at, "steps": steps}) + "\n"
+        for at, steps in enumerate(writer.trace(examples))
+        if steps[-1] == records[at]["prediction"]
+    ]
+    write_text(path, "".join(lines))
+
+
+def default_folder(name: str, system: System) -> Path:
     """`eval/SPLIT` in the model's run, unless results of other settings lie there."""
-    run = run_of(name)
-    home = run.evaluations if run else Path("runs", "eval", Path(name).absolute().name)
-    folder, settings = home / generator.config.eval.split, _settings(generator)
+    run = None if is_baseline(name) else run_of(name)
+    own = Path(name).absolute().name.replace(":", "-")
+    folder = (run.evaluations if run else Path("runs", "eval", own)) / system.config.eval.split
+    settings = _settings(system)
     with suppress(FileNotFoundError, ValueError):
         if json.loads((folder / "metrics.json").read_bytes()).get("settings") != settings:
             return folder.with_name(f"{folder.name}-{fingerprint(settings)[:8]}")
     return folder
 
 
-def _settings(generator: DiffusionGenerator) -> dict[str, Any]:
+def _refuse_the_training_file(system: System) -> None:
+    path = system.config.data.path
+    trained_on = isinstance(system, DiffusionGenerator) and system.stored.config.data.path
+    if path == trained_on and Path(path).is_file():
+        raise RadiError(
+            f"{path}: the model was trained on this file; "
+            "give data.path=FILE_OR_FOLDER with other examples"
+        )
+
+
+def _settings(system: System) -> dict[str, Any]:
     """All that is needed to get the same figures again."""
-    config, origin = dataclasses.asdict(generator.config), generator.stored.origin
+    config = dataclasses.asdict(system.config)
+    writing = "sample" if isinstance(system, DiffusionGenerator) else "llm"
+    columns = {key: config["data"][key] for key in ("source_column", "target_column")}
     return {
-        "step": origin.get("step"),
+        "step": system.identity.get("step"),
         "seed": config["seed"],
         "data": config["data"]["path"],
-        **{section: config[section] for section in ("retrieval", "sample", "eval")},
+        **{key: column for key, column in columns.items() if column},
+        **{section: config[section] for section in ("retrieval", writing, "eval")},
     }
 
 
-def _save_predictions(
-    generator: DiffusionGenerator, records: Sequence[dict[str, Any]], out: Path
-) -> None:
+def _save_predictions(system: System, records: Sequence[dict[str, Any]], out: Path) -> None:
     lines = "".join(json.dumps(record) + "\n" for record in records)
     write_text(out / "predictions.jsonl", lines)
     # Scores of earlier predictions must not stand beside these, should scoring be cut short.
     (out / "metrics.json").unlink(missing_ok=True)
-    if generator.config.eval.split == "test":
-        data = generator.config.data
+    if system.config.eval.split == "test":
+        data = system.config.data
         counts = input_lines_per_example(
             data.path, "test", source_column=data.source_column, target_column=data.target_column
         )

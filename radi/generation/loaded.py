@@ -14,24 +14,20 @@ from radi.config.keys import flatten
 from radi.config.loading import with_settings
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
+from radi.config.usable import FOR_GENERATING, refuse_idle_keys
 from radi.console import warn
 from radi.data.concepts import parse_concepts
 from radi.data.corpus import corpus_place
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.locating import open_model
-from radi.generation.writing import DiffusionWriter, Output
+from radi.generation.selection import describe_selection
+from radi.generation.writing import DiffusionWriter, Output, prediction_record
 from radi.models.acceleration import accelerated
 from radi.models.storage import StoredModel
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
-from radi.runs.fingerprint import derive_seed
+from radi.runs.fingerprint import derive_seed, fingerprint
 
-FOR_GENERATING = ("seed", "retrieval.", "sample.", "eval.weights")
-FOR_EVALUATING = (
-    *FOR_GENERATING,
-    *(f"data.{name}" for name in ("path", "source_column", "target_column")),
-    *(f"eval.{name}" for name in ("metrics", "protocol", "limit", "split", "oracle")),
-)
 _TEMPERATURES_FOR_VARIETY = (0.2, 0.5, 1.0)
 
 
@@ -41,7 +37,7 @@ class DiffusionGenerator:
     def __init__(self, stored: StoredModel, config: Config, device: torch.device | str) -> None:
         self.stored, self.config = stored, config
         self.model = accelerated(stored.model.to(device).eval(), config.sample)
-        self._writer = DiffusionWriter(self.model, config.sample, config.seed)
+        self.writer = DiffusionWriter(self.model, config.sample, config.seed)
 
     def generate(
         self, inputs: Iterable[Sequence[str] | str], *, template: str | None = None
@@ -53,36 +49,50 @@ class DiffusionGenerator:
         return [record["prediction"] for record in self.records(inputs, template=template)]
 
     def records(
-        self, inputs: Iterable[Sequence[str] | str], *, template: str | None = None, count: int = 1
+        self,
+        inputs: Iterable[Sequence[str] | str],
+        *,
+        template: str | None = None,
+        count: int = 1,
+        trace: bool = False,
     ) -> list[dict[str, Any]]:
         """Like `generate`, but each sentence comes with its concepts and passages.
 
         With a `count` above 1, `alternatives` holds the next best of that many different sentences.
+        With `trace`, `steps` holds the sentence as it stood after each step of denoising.
         """
         if isinstance(inputs, str):
             raise RadiError('generate takes a list of inputs, such as [["dog", "frisbee"]]')
         examples = [self._example(given, number) for number, given in enumerate(inputs, start=1)]
         examples = self._search.attach(examples).examples
         writer = DiffusionWriter(self.model, self.config.sample, self.config.seed, template)
-        outputs = writer.write(examples)
+        outputs = writer.write(examples, trace)
         records = list(map(self.record, examples, outputs))
+        if trace:
+            for record, output in zip(records, outputs, strict=True):
+                record["steps"] = list(output.steps)
         if count > 1:
             for record, example, output in zip(records, examples, outputs, strict=True):
                 record["alternatives"] = self._alternatives(example, output, template, count - 1)
         return records
 
     def write(self, examples: Sequence[Example]) -> list[Output]:
-        return self._writer.write(examples)
+        return self.writer.write(examples)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        origin = self.stored.origin
+        known = {key: origin[key] for key in ("step", "weights") if key in origin}
+        # A few numbers of each tensor tell apart two runs at the same step.
+        sample = [weight.flatten()[-4:].tolist() for weight in self.model.parameters()]
+        return {"name": self.model.family, **known, "fingerprint": fingerprint(sample)}
+
+    @property
+    def selection(self) -> str:
+        return describe_selection(self.config.sample.candidates)
 
     def record(self, example: Example, output: Output) -> dict[str, Any]:
-        """A line of predictions.jsonl."""
-        return {
-            "concepts": list(example.concepts),
-            **({} if example.concepts else {"source": example.text}),
-            "prediction": output.sentence,
-            "passages": [passage.text for passage in example.passages],
-            **({"unfiltered": True} if self.unfiltered else {}),
-        }
+        return prediction_record(example, output, self.unfiltered)
 
     @property
     def unfiltered(self) -> bool:
@@ -155,13 +165,6 @@ def load_generator(
     return DiffusionGenerator(
         stored, config, device or ("cuda" if torch.cuda.is_available() else "cpu")
     )
-
-
-def refuse_idle_keys(settings: Mapping[str, Any], allowed: tuple[str, ...]) -> None:
-    with_settings(Config(), settings, "settings")
-    if idle := [key for key in settings if not key.startswith(allowed)]:
-        usable = ", ".join(key + "*" if key.endswith(".") else key for key in allowed)
-        raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {usable}")
 
 
 def _fall_back(retrieval: RetrievalConfig) -> None:

@@ -2,12 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from radi.data.records import Example
 from radi.errors import RadiError
+
+_FROM_CONCEPTS = (
+    "Write one short, plain sentence about an everyday scene that uses every one of the concepts. "
+    "References, where given, may help. Reply with the sentence alone."
+)
+_FROM_A_SOURCE = (
+    "Write the sentence that belongs to the source, as in the examples. "
+    "References, where given, may help. Reply with the sentence alone."
+)
+
+
+class Prompt(NamedTuple):
+    system: str
+    user: str
+    cue: str
+    """What the answer follows, for a model without a chat template."""
+
+    def messages(self) -> list[dict[str, str]]:
+        turns = {"system": self.system, "user": self.user}
+        return [{"role": role, "content": text} for role, text in turns.items() if text]
+
+    def plain(self) -> str:
+        return f"{self.system}\n\n{self.user}\n{self.cue}".lstrip()
 
 
 class Fitted(NamedTuple):
@@ -32,3 +55,20 @@ def fit_prompt(example: Example, encode: Callable[[Example], list[int]], limit: 
         f"the prompt for '{example.query[:60]}' takes {len(token_ids):,} tokens without passages, "
         f"and the model has room for {max(limit, 0):,}; shorten it, or ask for a shorter output"
     )
+
+
+def few_shot_prompt(example: Example, shots: Sequence[Example], instruction: str | None) -> Prompt:
+    """The shape of RaDi4GCR's appendix A: the task and its examples, then concepts and passages."""
+    usual = _FROM_CONCEPTS if example.concepts else _FROM_A_SOURCE
+    worked = [f"{_source(shot)}\nSentence: {shot.references[0].strip()}" for shot in shots]
+    references = " ".join(f"[{n}] {p.text}" for n, p in enumerate(example.passages, start=1))
+    return Prompt(
+        system="\n\n".join([instruction or usual, *worked]),
+        user=_source(example) + (f"\nReferences: {references}" if references else ""),
+        cue="Sentence:",
+    )
+
+
+def _source(example: Example) -> str:
+    concepts = ", ".join(example.concepts)
+    return f"Concepts: {concepts}" if concepts else f"Source: {example.text}"

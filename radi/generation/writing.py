@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
@@ -25,6 +25,8 @@ class Output(NamedTuple):
     candidates: list[str]
     passages_read: int
     truncated: bool
+    steps: Sequence[str] = ()
+    """If traced: the sentence as it formed, with `_` for a place not yet written."""
 
     @property
     def sentence(self) -> str:
@@ -36,6 +38,17 @@ class Generator(Protocol):
         """An output for each example, from its query and passages alone."""
 
 
+def prediction_record(example: Example, output: Output, unfiltered: bool) -> dict[str, Any]:
+    """A line of predictions.jsonl."""
+    return {
+        "concepts": list(example.concepts),
+        **({} if example.concepts else {"source": example.text}),
+        "prediction": output.sentence,
+        "passages": [passage.text for passage in example.passages],
+        **({"unfiltered": True} if unfiltered else {}),
+    }
+
+
 class DiffusionWriter:
     def __init__(
         self, model: DiffusionModel, settings: SampleConfig, seed: int, template: str | None = None
@@ -43,7 +56,10 @@ class DiffusionWriter:
         self._model, self._settings, self._seed, self._template = model, settings, seed, template
         self._collator = model.collator()
 
-    def write(self, examples: Sequence[Example]) -> list[Output]:
+    def trace(self, examples: Sequence[Example]) -> list[list[str]]:
+        return [list(output.steps) for output in self.write(examples, traced=True)]
+
+    def write(self, examples: Sequence[Example], traced: bool = False) -> list[Output]:
         blind = [replace(example, references=()) for example in examples]
         size = max(self._settings.batch_size // self._settings.candidates, 1)
         order = sorted(range(len(blind)), key=lambda at: _source_words(blind[at]), reverse=True)
@@ -51,13 +67,13 @@ class DiffusionWriter:
         with Progress("Generating", len(blind)) as progress:
             for start in range(0, len(blind), size):
                 chosen = order[start : start + size]
-                written = self._write_batch([blind[at] for at in chosen])
+                written = self._write_batch([blind[at] for at in chosen], traced)
                 outputs.update(zip(chosen, written, strict=True))
                 progress.advance(len(chosen))
         return [outputs[at] for at in range(len(blind))]
 
     @torch.no_grad()
-    def _write_batch(self, examples: Sequence[Example]) -> list[Output]:
+    def _write_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         model, settings, count = self._model, self._settings, self._settings.candidates
         device = next(model.parameters()).device
         canvases = [canvas for example in examples for canvas in self._canvases(example)]
@@ -67,7 +83,7 @@ class DiffusionWriter:
         }
         seeds = [derive_seed(self._seed, example.query) for example in examples]
         with sampling_autocast(settings, device):
-            written = model.write(batch, settings, seeds)
+            written = model.write(batch, settings, seeds, traced)
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for example, own, (read, truncated) in zip(examples, written, fitted, strict=True):
@@ -75,7 +91,9 @@ class DiffusionWriter:
             likelihoods = [c.log_likelihood for c in own if c.log_likelihood is not None]
             passages = [passage.text for passage in example.passages[:read]]
             ranking = ranked(candidates, example.concepts, passages, likelihoods)
-            outputs.append(Output(ranking, candidates, read, bool(truncated)))
+            drafts = own[candidates.index(ranking[0])].steps if traced else ()
+            steps = [*map(" ".join, drafts), ranking[0]] if traced else []
+            outputs.append(Output(ranking, candidates, read, bool(truncated), steps))
         return outputs
 
     def _canvases(self, example: Example) -> list[Canvas]:

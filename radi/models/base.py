@@ -28,6 +28,8 @@ class Candidate(NamedTuple):
     """Whole words and punctuation marks; a canvas's are as they were typed."""
     log_likelihood: float | None = None
     """Its mean over the words, where the family has one."""
+    steps: Sequence[list[str]] = ()
+    """If traced: the model's guess at the words after each step."""
 
 
 class Loss(NamedTuple):
@@ -127,7 +129,7 @@ class DiffusionModel(nn.Module, ABC):
 
     @abstractmethod
     def write(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
     ) -> list[list[Candidate]]:
         """Up to `settings.candidates` for each example of a sampling batch, from its own seed.
 

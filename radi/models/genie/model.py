@@ -37,6 +37,8 @@ _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimest
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
 _BERT_POSITIONS = 512
 
+_MOST_TRACED_STEPS = 50
+
 
 class SamplingState(NamedTuple):
     """What stays the same from step to step."""
@@ -172,12 +174,25 @@ class GenieModel(DiffusionModel):
         self.levels(settings.steps)
 
     def write(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
     ) -> list[list[Candidate]]:
         count, levels = settings.candidates, self.levels(settings.steps)
         noise = RowNoise([derive_seed(seed, number) for seed in seeds for number in range(count)])
+        shown = {level.step for level in levels[:: -(-len(levels) // _MOST_TRACED_STEPS)]}
+        frames: list[list[list[str]]] = []
+
+        def read(x0: Tensor, state: SamplingState) -> list[list[str]]:
+            rows = self.read_words(x0, state)
+            return list(map(_filled, batch["canvases"], rows)) if batch["canvases"] else rows
+
+        def watched(x_t: Tensor, level: Level, state: SamplingState) -> tuple[Tensor, Any]:
+            x0, state = self.estimate(x_t, level, state)
+            if level.step in shown:
+                frames.append(read(x0, state))
+            return x0, state
+
         x0, state = sample(
-            self.estimate,
+            watched if traced else self.estimate,
             *self.begin(batch, levels[0], noise, settings.temperature),
             levels,
             noise,
@@ -185,10 +200,11 @@ class GenieModel(DiffusionModel):
             temperature=settings.temperature,
             variance=self.reverse_variance,
         )
-        rows = self.read_words(x0, state)
-        if batch["canvases"]:
-            rows = list(map(_filled, batch["canvases"], rows))
-        return [list(map(Candidate, rows[at : at + count])) for at in range(0, len(rows), count)]
+        rows = [
+            Candidate(words, steps=steps)
+            for words, *steps in zip(read(x0, state), *frames, strict=True)
+        ]
+        return [rows[at : at + count] for at in range(0, len(rows), count)]
 
     def levels(self, steps: int) -> list[Level]:
         if not 1 <= steps <= self.schedule.steps:

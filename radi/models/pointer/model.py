@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import Batch, Candidate, DiffusionModel, Loss
-from radi.models.pointer.collator import PointerCollator
+from radi.models.pointer.collator import END_ID, PointerCollator
 from radi.models.pointer.denoiser import Denoiser, Prefix, log_probabilities
 from radi.models.pointer.encoder import SourceEncoder
 from radi.models.pointer.layout import block_layout
@@ -159,12 +160,12 @@ class PointerModel(DiffusionModel):
             )
 
     def write(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int]
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
     ) -> list[list[Candidate]]:
         self.check_sampling(settings)
         shape, words, canvases = self.shape, batch["words"], batch["canvases"]
         block = settings.block_words or shape.size.block_words
-        search = BlockSearch(self.denoiser, block, shape.target_length, settings)
+        search = BlockSearch(self.denoiser, block, shape.target_length, settings, traced)
         found = search.run(self.encoder(batch, self.vectors(batch)), batch.get("fixed"), seeds)
 
         def candidate(example: int, draft: Draft) -> Candidate:
@@ -172,7 +173,11 @@ class PointerModel(DiffusionModel):
             if canvases:
                 canvas = canvases[example * settings.candidates + draft.canvas]
                 written = [typed or word for typed, word in zip(canvas, written, strict=True)]
-            return Candidate(written, draft.log_likelihood / len(draft.ids))
+            steps = [
+                [*written[:known], *(words[i] for i in takewhile(END_ID.__ne__, guess))]
+                for known, guess in search.guesses(example, draft)
+            ]
+            return Candidate(written, draft.log_likelihood / len(draft.ids), steps)
 
         return [[candidate(at, draft) for draft in drafts] for at, drafts in enumerate(found)]
 

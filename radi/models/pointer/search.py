@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import torch
@@ -49,15 +49,22 @@ class _Block(NamedTuple):
     prefix: Prefix
     source: Source
     fixed: Tensor | None
-    choice: Tensor | None = None
+    choices: tuple[Tensor, ...] = ()
+    """The likeliest words (B, N, block) at each step so far."""
 
 
 class BlockSearch:
     def __init__(
-        self, denoiser: Denoiser, block: int, longest: int, settings: SampleConfig
+        self,
+        denoiser: Denoiser,
+        block: int,
+        longest: int,
+        settings: SampleConfig,
+        traced: bool = False,
     ) -> None:
         self._denoiser, self._block, self._longest = denoiser, block, longest
-        self._settings = settings
+        self._settings, self._traced = settings, traced
+        self._guesses: dict[tuple[int, tuple[int, ...]], list[list[int]]] = {}
         self._levels = sampling_levels(settings.steps, block, denoiser.norm.weight.device)
 
     def run(self, source: Source, fixed: Tensor | None, seeds: Sequence[int]) -> list[list[Draft]]:
@@ -71,9 +78,11 @@ class BlockSearch:
         }
         while True:
             noise = self._noise([(seeds[at], own) for at, own in drafts.items()])
-            ids = self._denoise(prefix, source, fixed, noise)
+            ids, choices = self._denoise(prefix, source, fixed, noise)
             log_probabilities, prefix = self._denoiser.read(ids, prefix, source)
             longer = _extended(list(drafts.values()), ids, log_probabilities, prefix, source)
+            if self._traced:
+                self._remember(dict(zip(drafts, longer, strict=True)), choices)
             going_on = {}
             for row, (at, own) in enumerate(zip(drafts, longer, strict=True)):
                 finished[at] += [draft for draft in own if draft.ids[-1] == END_ID]
@@ -87,6 +96,18 @@ class BlockSearch:
             prefix, source = prefix.rows(rows, samples), source.of(rows)
             fixed = None if fixed is None else fixed[rows[:, None], samples]
 
+    def guesses(self, example: int, draft: Draft) -> Iterator[tuple[int, list[int]]]:
+        """If traced: for each step behind `draft`, the number of settled words, and the guess."""
+        for known in range(0, len(draft.ids), self._block):
+            for guess in self._guesses.get((example, draft.ids[: known + self._block]), ()):
+                yield known, guess
+
+    def _remember(self, drafts: dict[int, list[Draft]], choices: Sequence[Tensor]) -> None:
+        rows = torch.stack(list(choices), dim=2).tolist()
+        for (example, own), guesses in zip(drafts.items(), rows, strict=True):
+            for draft, steps in zip(own, guesses, strict=True):
+                self._guesses.setdefault((example, draft.ids), steps)
+
     def estimate(self, x_t: Tensor, level: Level, state: _Block) -> tuple[Tensor, _Block]:
         layout, prefix, source, fixed, _ = state
         z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, prefix.ids.shape[:2])
@@ -95,12 +116,12 @@ class BlockSearch:
         too_soon = layout.place == 0 if fixed is None else fixed[..., layout.place] == FREE
         logits[..., END_ID].masked_fill_(too_soon, IMPOSSIBLE)
         x0 = (probabilities(logits) @ source.codes).flatten(0, 1)
-        return x0, state._replace(choice=logits.argmax(-1))
+        return x0, state._replace(choices=(*state.choices, logits.argmax(-1)))
 
     def _denoise(
         self, prefix: Prefix, source: Source, fixed: Tensor | None, noise: RowNoise
-    ) -> Tensor:
-        """The next block's words (B, N, block)."""
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        """The next block's words (B, N, block), and the guesses that led to them."""
         (examples, count, known), first = prefix.ids.shape, self._levels[0]
         layout = block_layout(known, known + self._block, self._block, known, source.ids.device)
         mean_code = source.log_prior.softmax(-1) @ source.codes
@@ -114,11 +135,12 @@ class BlockSearch:
             noise,
             sampler=self._settings.sampler,
         )
-        assert state.choice is not None
+        last = state.choices[-1]
         if fixed is None:
-            return state.choice.masked_fill(layout.place >= self._longest, END_ID)
+            return last.masked_fill(layout.place >= self._longest, END_ID), state.choices
         given = fixed[..., layout.place]
-        return torch.where(given == FREE, state.choice, given)
+        filled = [torch.where(given == FREE, choice, given) for choice in state.choices]
+        return filled[-1], filled
 
     def _noise(self, examples: list[tuple[int, list[Draft]]]) -> RowNoise:
         """The first block from each prefix has the plain temperature; the others explore."""

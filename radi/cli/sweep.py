@@ -1,0 +1,87 @@
+"""`radi sweep`."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from radi.cli.options import Json, Overrides, print_json
+from radi.console import notice
+
+if TYPE_CHECKING:
+    from radi.experiments.sweep.cells import Plan
+
+
+def sweep(
+    name: Annotated[
+        str, typer.Argument(metavar="SWEEP", help="A name in configs/sweeps/, or a YAML file.")
+    ],
+    overrides: Overrides = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells.")] = False,
+    slurm: Annotated[bool, typer.Option("--slurm", help="Submit them as a SLURM array.")] = False,
+    jobs: Annotated[
+        int | None,
+        typer.Option(min=1, help="Cells at once. Default: one a GPU, else one a core up to 4."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Run a grid of settings, and report on it. The same command again runs what is unfinished."""
+    from radi.experiments.sweep.cells import plan_sweep
+    from radi.experiments.sweep.grid import read_grid
+
+    plan = plan_sweep(read_grid(name, overrides or []))
+    if plan.merged:
+        notice(f"{plan.merged} cell(s) equal another, and run once.")
+    if dry_run:
+        _list_cells(plan, as_json)
+    elif slurm:
+        from radi.experiments.sweep.arrays import submit_sweep
+
+        submitted = submit_sweep(plan, jobs)
+        print_json({"jobs": submitted}) if as_json else print(*submitted, sep="\n")
+    else:
+        _run(plan, jobs, as_json)
+
+
+def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
+    from radi.experiments.sweep.running import run_sweep
+
+    run_sweep(plan, jobs)
+    cells = _cells(plan)
+    failed = [cell for cell in cells if cell["status"] != "finished"]
+    if len(failed) < len(cells):
+        _report(plan, as_json)
+    for cell in failed:
+        notice(f"error: {cell['name']} failed: {cell['failure']}")
+    if failed:
+        notice(f"{len(failed)} of {len(cells)} cells failed; the same command tries them again.")
+        raise typer.Exit(1)
+
+
+def _report(plan: Plan, as_json: bool) -> None:
+    pass
+
+
+def _list_cells(plan: Plan, as_json: bool) -> None:
+    cells = _cells(plan)
+    if as_json:
+        print_json({"dir": str(plan.folder), "cells": cells})
+        return
+    width = max(len(cell["label"]) for cell in cells)
+    for cell in cells:
+        print("{label:{0}}  seed {seed}  {work:8}  {status:8}  {results}".format(width, **cell))
+    runs = len({cell["run"] for cell in cells} - {None})
+    notice(f"{len(cells)} cells, with {runs} training run(s), in {plan.folder}")
+
+
+def _cells(plan: Plan) -> list[dict[str, Any]]:
+    from dataclasses import asdict
+
+    listed = []
+    for cell in plan.manifest.cells:
+        failure = cell.failure(plan.folder)
+        status = "finished" if cell.finished(plan.folder) else "failed" if failure else "waiting"
+        work = "train" if cell.name == cell.run else "evaluate"
+        listed.append(asdict(cell) | {"work": work, "status": status, "failure": failure})
+    return listed

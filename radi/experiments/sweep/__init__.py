@@ -1,0 +1,1 @@
+"""Sweeps: a grid of settings becomes cells, and unfinished cells become jobs."""

@@ -1,0 +1,161 @@
+"""From a grid to its different cells, each with its config and its place. Nothing is written."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from radi.config.loading import load_config, with_settings
+from radi.config.paths import with_absolute_paths
+from radi.config.schema import Config
+from radi.config.usable import FOR_ANY_TRAINED
+from radi.errors import RadiError
+from radi.experiments.manifest import Cell, Manifest
+from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings
+from radi.experiments.sweep.identity import result_digest, training_digest
+from radi.experiments.sweep.naming import label, slug
+from radi.generation import systems
+from radi.generation.names import absolute_name
+from radi.runs.folder import RunFolder
+
+
+class Planned(NamedTuple):
+    cell: Cell
+    config: Config
+    training: Config | None
+    """How its model is trained. The same as `config` for the cell that the run itself evaluates."""
+
+
+@dataclass
+class Plan:
+    folder: Path
+    manifest: Manifest
+    cells: list[Planned]
+    merged: int
+    """Cells of the grid that equal an earlier one."""
+
+
+class _Point(NamedTuple):
+    row: Settings
+    model: str | None
+    config: Config
+    training: Config | None
+    digest: str
+
+
+def plan_sweep(grid: Grid) -> Plan:
+    folder, resolver = grid.folder.resolve(), _Resolver(grid)
+    points = [resolver.point(row, seed) for row in grid.rows for seed in grid.seeds]
+    different: dict[str, _Point] = {}
+    for point in points:
+        different.setdefault(point.digest, point)
+    places = _Places(folder, list(different.values()))
+    cells = list(map(places.planned, different.values()))
+    label_of = {digest: one.cell.label for digest, one in zip(different, cells, strict=True)}
+    baseline = _baseline(grid, points)
+    manifest = Manifest(grid.path.stem, label_of[baseline.digest], [one.cell for one in cells])
+    return Plan(folder, manifest, cells, len(points) - len(cells))
+
+
+class _Resolver:
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self._origin = grid, str(grid.path)
+        self._recipe = load_config(grid.recipe) if grid.recipe else None
+        self._trained = cache(systems.trained_settings)
+
+    def point(self, row: Settings, seed: int | None) -> _Point:
+        given = self._grid.shared | ({} if seed is None else {"seed": seed}) | row
+        model = given.pop(EVALUATE, None)
+        late = {name: given.pop(name) for name in list(given) if name.startswith(AT_EVALUATION)}
+        late = {name.removeprefix(AT_EVALUATION): value for name, value in late.items()}
+        self._refuse_idle(late)
+        if model is None:
+            return self._to_train(row, given, late)
+        model = absolute_name(model)
+        weights: object = model
+        if trained := self._trained(model):
+            self._refuse_idle({name: row[name] for name in given if name in row})
+            given = {name: v for name, v in given.items() if name.startswith(FOR_ANY_TRAINED)}
+            base, weights = trained.config, [model, trained.step]
+        else:
+            base = self._recipe or systems.default_config(model, given)
+        config = self._changed(base, given | late)
+        systems.check_system(model, config)
+        return _Point(row, model, config, None, result_digest(config, weights))
+
+    def _to_train(self, row: Settings, given: Settings, late: Settings) -> _Point:
+        if self._recipe is None:
+            raise RadiError(
+                f"{self._origin}: has nothing to run; name a recipe to train, or {EVALUATE}=MODEL"
+            )
+        training = self._changed(self._recipe, given)
+        if training.retrieval.fine_tune:
+            raise RadiError(
+                f"{self._origin}: a retriever's run has no scores to compare; train it with "
+                "`radi train`, and sweep over retrieval.encoder"
+            )
+        config = self._changed(training, late)
+        return _Point(row, None, config, training, result_digest(config, training_digest(training)))
+
+    def _changed(self, config: Config, settings: Settings) -> Config:
+        return with_absolute_paths(with_settings(config, settings, self._origin))
+
+    def _refuse_idle(self, settings: Settings) -> None:
+        if idle := [name for name in settings if not name.startswith(FOR_ANY_TRAINED)]:
+            raise RadiError(
+                f"{self._origin}: {idle[0]} has no effect on a model that is already trained; "
+                "take it out of that part of the grid"
+            )
+
+
+class _Places:
+    """Folders end in their digest, by which they are found again whatever their rows are called."""
+
+    def __init__(self, folder: Path, points: list[_Point]) -> None:
+        self._folder, self._runs = folder, dict[str, tuple[str, Config]]()
+        rows = {label(point.row, exact=True): point.row for point in points}.values()
+        self._uses = Counter(label(row) for row in rows)
+        self._seeded = len({point.config.seed for point in points}) > 1
+
+    def planned(self, point: _Point) -> Planned:
+        shown = label(point.row, exact=self._uses[label(point.row)] > 1)
+        words = f"{slug(shown)}-seed{point.config.seed}" if self._seeded else slug(shown)
+        name, split = self._name(words, point.digest), point.config.eval.split
+        run, training, results = None, None, f"{name}/eval/{split}"
+        if point.training:
+            run, training = self._run(words, point.training)
+            if result_digest(training, training_digest(training)) == point.digest:
+                name, results = run, f"{run}/eval/{split}"
+            else:
+                results = f"{run}/eval/{split}-{point.digest}"
+        cell = Cell(name, shown, point.row, point.config.seed, point.model, run, results)
+        return Planned(cell, point.config, training)
+
+    def _run(self, words: str, training: Config) -> tuple[str, Config]:
+        digest = training_digest(training)
+        if digest not in self._runs:
+            name = self._name(words, digest)
+            run = RunFolder(self._folder / name)
+            if any(
+                (run.evaluations / split / "metrics.json").exists() for split in ("dev", "test")
+            ):
+                training = load_config(str(run.config))
+            self._runs[digest] = (
+                name,
+                replace(training, run=replace(training.run, dir=str(run.path))),
+            )
+        return self._runs[digest]
+
+    def _name(self, words: str, digest: str) -> str:
+        earlier = sorted(self._folder.glob(f"*-{digest}"))
+        return earlier[0].name if earlier else f"{words}-{digest}"
+
+
+def _baseline(grid: Grid, points: list[_Point]) -> _Point:
+    """The first row with the settings that the sweep names; the first of all if none has them."""
+    wanted = (grid.baseline or {}).items()
+    matching = (p for p in points if all(p.row.get(name) == value for name, value in wanted))
+    return next(matching, points[0])

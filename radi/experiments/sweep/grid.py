@@ -1,0 +1,143 @@
+"""A sweep file and its command-line changes, as a list of settings: one for each row."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any, get_origin
+
+from radi.config.bundled import RECIPES
+from radi.config.keys import all_keys, flatten, value_of
+from radi.config.loading import parse_overrides, with_settings
+from radi.config.schema import Config
+from radi.config.yaml_file import read_yaml
+from radi.errors import RadiError
+
+EVALUATE = "evaluate"
+"""The axis that names a MODEL to evaluate, in place of training one."""
+AT_EVALUATION = "at_evaluation."
+"""The prefix of a key that changes only once the cell's model is trained."""
+
+_SWEEPS = RECIPES / "sweeps"
+_FIELDS = ("recipe", "set", "grid", "seeds", "baseline")
+_MOST_CELLS = 10_000
+
+Settings = dict[str, Any]
+_Block = dict[str, list[Any]]
+
+
+@dataclass
+class Grid:
+    path: Path
+    folder: Path
+    recipe: str | None
+    shared: Settings
+    rows: list[Settings]
+    seeds: list[int | None]
+    baseline: Settings | None
+
+
+def read_grid(sweep: str, overrides: Sequence[str] = ()) -> Grid:
+    """An override replaces an axis's values, adds an axis if it is a list, or holds for all."""
+    path = _find(sweep)
+    saved = read_yaml(path)
+    if unknown := [name for name in saved if name not in _FIELDS]:
+        raise RadiError(
+            f"{path}: a sweep has no field '{unknown[0]}'; it takes {', '.join(_FIELDS)}, "
+            "and config keys go under set or grid"
+        )
+    shared = _typed_settings(_mapping(saved.get("set"), "set", path), path)
+    blocks = [_block(_mapping(one, "grid", path), path) for one in _listed(saved.get("grid"))]
+    seeds = [_typed("seed", seed, path) for seed in _listed(saved.get("seeds")) if seed is not None]
+    for name, values in _changes(overrides).items():
+        having = [block for block in blocks if name in block]
+        if name == "seed":
+            seeds = values
+        elif having or len(values) > 1 or name.startswith(AT_EVALUATION):
+            for block in having or blocks:
+                block[name] = values
+        else:
+            shared[name] = values[0]
+    if any("run.dir" in block for block in blocks):
+        raise RadiError(f"{path}: run.dir cannot be an axis; it is the folder of all the runs")
+    folder = Path(shared.pop("run.dir", None) or f"runs/{path.stem}").expanduser()
+    baseline = _typed_settings(_mapping(saved.get("baseline"), "baseline", path), path)
+    rows = _rows(blocks, len(seeds), path)
+    recipe = _recipe(saved.get("recipe"), path)
+    return Grid(path, folder, recipe, shared, rows, [*seeds] or [None], baseline or None)
+
+
+def _find(sweep: str) -> Path:
+    for path in (Path(sweep).expanduser(), _SWEEPS / f"{sweep}.yaml"):
+        if path.is_file():
+            return path
+    names = ", ".join(sorted(path.stem for path in _SWEEPS.glob("*.yaml")))
+    raise RadiError(f"{sweep}: no such sweep or file; give a YAML file or one of {names}")
+
+
+def _recipe(name: Any, sweep: Path) -> str | None:
+    if name is None:
+        return None
+    beside = sweep.parent / Path(str(name)).expanduser()
+    return str(beside if beside.is_file() else name)
+
+
+def _mapping(value: Any, field: str, path: Path) -> Settings:
+    if not isinstance(value, Mapping | None):
+        raise RadiError(f"{path}: {field} holds {value!r}; write 'key: value' lines there")
+    return flatten(value or {})
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _block(axes: Settings, path: Path) -> _Block:
+    if empty := [name for name, values in axes.items() if values == []]:
+        raise RadiError(f"{path}: the axis {empty[0]} has no values; write [[]] for an empty list")
+    return {name: [_typed(name, v, path) for v in _listed(values)] for name, values in axes.items()}
+
+
+def _typed_settings(settings: Settings, path: Path) -> Settings:
+    return {name: _typed(name, value, path) for name, value in settings.items()}
+
+
+def _typed(name: str, value: Any, origin: object) -> Any:
+    if name == EVALUATE:
+        return None if value is None else str(value)
+    key = name.removeprefix(AT_EVALUATION)
+    return value_of(with_settings(Config(), {key: value}, str(origin)), key)
+
+
+def _changes(overrides: Sequence[str]) -> _Block:
+    changes = {}
+    for override in overrides:
+        name, _, text = override.partition("=")
+        key = all_keys().get(name.removeprefix(AT_EVALUATION))
+        texts = [text]
+        if text[:1] + text[-1:] == "[]" and not (key and get_origin(key.type) is list):
+            texts = [item.strip(" '\"") for item in text[1:-1].split(",")]
+        if name == EVALUATE:
+            changes[name] = [one or None for one in texts]
+            continue
+        bare = name.removeprefix(AT_EVALUATION)
+        singles = [f"{bare}={one}" for one in texts] if "=" in override else [override]
+        values = [parse_overrides([single])[bare.strip()] for single in singles]
+        changes[name.strip()] = [_typed(name.strip(), value, "command line") for value in values]
+    return changes
+
+
+def _rows(blocks: Sequence[_Block], seeds: int, path: Path) -> list[Settings]:
+    rows: list[Settings] = []
+    for block in blocks:
+        for values in product(*block.values()):
+            rows.append(dict(zip(block, values, strict=True)))
+            if len(rows) * max(seeds, 1) > _MOST_CELLS:
+                raise RadiError(f"{path}: has over {_MOST_CELLS:,} cells; split the sweep")
+    if not any(rows):
+        raise RadiError(
+            f"{path}: has no grid; add one, such as 'grid: {{retrieval.top_k: [3, 5]}}'"
+        )
+    return rows

@@ -1,0 +1,63 @@
+"""When two cells are the same work. A digest covers the settings that can change a result."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from radi.config.keys import all_keys, value_of
+from radi.config.schema import Config
+from radi.generation.names import COPY, is_baseline
+from radi.runs.fingerprint import fingerprint
+
+_OPERATIONAL = ("run.", "tracking.", "slurm.")
+# Keys that a resumed run may change, though its result changes with them.
+_EXTENDING = ("train.steps", "train.export", "train.precision")
+_DECODING = ("sample.", "eval.", "llm.")
+_MASKED_DECODING = tuple(
+    name for name, key in all_keys().items() if name.startswith("masked.") and key.may_change
+)
+_DENSE = tuple(
+    f"retrieval.{name}"
+    for name in (
+        *("encoder", "query_encoder", "pooling", "query_prefix", "passage_prefix"),
+        *("precision", "memory_gb"),
+    )
+)
+# Without retrieval, the corpus and the filter still decide the examples made from captions.
+_WITHOUT_RETRIEVAL = ("retrieval.kind", "retrieval.corpus", "retrieval.filter")
+
+
+def training_digest(config: Config) -> str:
+    settings = _effective(config)
+    if config.train.export != "best":  # Else decoding the holdout chooses the weights.
+        settings = _without(settings, (*_DECODING, *_MASKED_DECODING))
+    return fingerprint(settings)[:8]
+
+
+def result_digest(config: Config, model: object) -> str:
+    """`model` is a baseline's name, or anything else that tells weights apart."""
+    settings = _effective(config)
+    idle: tuple[str, ...] = ("llm.",)
+    if isinstance(model, str) and is_baseline(model):
+        idle = ("train.", "model.", "sample.", "masked.", *(("seed", "llm.") * (model == COPY)))
+    return fingerprint(model, _without(settings, idle))[:8]
+
+
+def _effective(config: Config) -> dict[str, Any]:
+    """Only what differs from the defaults, so that a new key leaves old digests as they are."""
+    settings = {
+        name: value
+        for name, key in all_keys().items()
+        if (value := value_of(config, name)) != key.default
+        and (not key.may_change or name.startswith((*_EXTENDING, *_MASKED_DECODING)))
+    }
+    settings = _without(settings, (*_OPERATIONAL, "sample.batch_size", "masked.batch_size"))
+    retrieval = config.retrieval
+    if retrieval.kind == "none" or not retrieval.top_k:
+        kept = {name: settings[name] for name in _WITHOUT_RETRIEVAL if name in settings}
+        return _without(settings, ("retrieval.",)) | kept | {"retrieval.kind": "none"}
+    return settings if retrieval.kind in ("dpr", "hybrid") else _without(settings, _DENSE)
+
+
+def _without(settings: dict[str, Any], prefixes: tuple[str, ...]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if not name.startswith(prefixes)}

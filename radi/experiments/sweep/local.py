@@ -1,0 +1,146 @@
+"""Running jobs side by side on this machine: each in its own process, on its own GPUs."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from radi.console import duration, notice
+from radi.experiments.sweep.jobs import Job
+from radi.runs.atomic import write_text
+
+_MOST_CPU_JOBS = 4
+_SECONDS_BETWEEN_NEWS = 30
+_TAIL_BYTES = 4096
+_SET_PARENT_DEATH_SIGNAL = 1
+
+
+@dataclass
+class _Running:
+    job: Job
+    process: subprocess.Popen[bytes]
+    gpus: list[str]
+    started: float = field(default_factory=time.monotonic)
+
+
+class LocalLauncher:
+    def __init__(self, jobs: Sequence[Job], at_once: int | None = None) -> None:
+        self._waiting, self._total = list(jobs), len(jobs)
+        self._running: list[_Running] = []
+        gpus = _visible_gpus()
+        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        self._at_once = min(at_once or len(gpus) or min(cores, _MOST_CPU_JOBS), len(jobs) or 1)
+        self._threads = max(cores // self._at_once, 1)
+        self._gpus = dict.fromkeys(gpus, 0)
+        """How many jobs each GPU has."""
+        self._jobs_a_gpu = -(-self._at_once // max(len(gpus), 1))
+
+    def run(self) -> None:
+        """Run every job. One that fails leaves a note, and the others go on."""
+        told = time.monotonic()
+        previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+        try:
+            while self._waiting or self._running:
+                self._start_what_fits()
+                time.sleep(0.05)
+                for ended in [one for one in self._running if one.process.poll() is not None]:
+                    self._end(ended)
+                if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
+                    told = time.monotonic()
+                    for one in self._running:
+                        notice(f"  {one.job.name}: {last_line(one.job.log) or 'starting'}")
+        finally:
+            signal.signal(signal.SIGTERM, previous)
+            self._stop()
+
+    def _start_what_fits(self) -> None:
+        for job in list(self._waiting):
+            if len(self._running) == self._at_once:
+                return
+            if job.after in [*self._waiting, *(one.job for one in self._running)]:
+                continue
+            if job.after and not job.after.result.exists():
+                self._waiting.remove(job)
+                self._fail(job, f"its model was not trained; see {job.after.log}")
+                continue
+            free = [gpu for gpu, load in self._gpus.items() if load < self._jobs_a_gpu]
+            # A job that wants more GPUs than there are gets them all, and says what is wrong.
+            if len(free) >= (wanted := min(job.devices, len(self._gpus))):
+                self._start(job, sorted(free, key=self._gpus.__getitem__)[:wanted])
+
+    def _start(self, job: Job, gpus: list[str]) -> None:
+        environment = {"OMP_NUM_THREADS": str(max(self._threads // job.devices, 1)), **os.environ}
+        if gpus:
+            environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
+        with job.log.open("ab") as log:
+            process = subprocess.Popen(
+                [sys.executable, "-m", "radi", *job.arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=environment,
+                preexec_fn=_stop_with_the_parent if sys.platform == "linux" else None,
+            )
+        for gpu in gpus:
+            self._gpus[gpu] += 1
+        self._waiting.remove(job)
+        self._running.append(_Running(job, process, gpus))
+        notice(f"Started {job.name}{' on GPU ' + ','.join(gpus) if gpus else ''}.")
+
+    def _end(self, ended: _Running) -> None:
+        self._running.remove(ended)
+        for gpu in ended.gpus:
+            self._gpus[gpu] -= 1
+        job, status = ended.job, ended.process.returncode
+        if job.result.exists():
+            took = duration(time.monotonic() - ended.started)
+            notice(f"{self._count()} Finished {job.name} in {took}.")
+        elif status < 0:
+            self._fail(job, f"ended by {signal.Signals(-status).name}; see {job.log}")
+        elif status:
+            self._fail(job, f"{last_line(job.log).removeprefix('error: ')} (see {job.log})")
+        else:
+            self._fail(job, "its data has no split to evaluate; name a folder with one")
+
+    def _fail(self, job: Job, reason: str) -> None:
+        write_text(job.failure, reason)
+        notice(f"{self._count()} FAILED {job.name}: {reason}")
+
+    def _count(self) -> str:
+        return f"[{self._total - len(self._waiting) - len(self._running)}/{self._total}]"
+
+    def _stop(self) -> None:
+        if self._running:
+            notice("Stopping; running cells save first. The same command resumes.")
+        for one in self._running:
+            one.process.terminate()
+        for one in self._running:
+            one.process.wait()
+
+
+def last_line(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
+        lines = file.read().decode(errors="replace").strip().splitlines()
+    return lines[-1] if lines else ""
+
+
+def _stop_with_the_parent() -> None:
+    """So that the cells of a killed sweep save and free their GPUs."""
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
+
+
+def _visible_gpus() -> list[str]:
+    """As `CUDA_VISIBLE_DEVICES` would name them."""
+    import torch
+
+    count = torch.cuda.device_count()
+    named = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [gpu.strip() for gpu in named.split(",")][:count] if named else [*map(str, range(count))]

@@ -1,0 +1,1 @@
+"""Systems that radi does not train: copying the top passage, and prompted language models."""

@@ -1,0 +1,122 @@
+"""A model behind an OpenAI-compatible endpoint, prompted. Each answer is paid for once."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from radi.config.llm import API_KEY, OPENAI
+from radi.console import track, warn
+from radi.data.records import Example
+from radi.errors import RadiError, first_line, import_extra
+from radi.generation.baselines.asking import Asking
+from radi.generation.writing import Output
+from radi.runs.atomic import write_json
+from radi.runs.cache import cache_folder
+from radi.runs.fingerprint import fingerprint
+
+_CACHE_VERSION = 1
+_REMEDIES = {
+    400: "check retrieval.top_k against the model's context, and the llm keys",
+    401: f"check ${API_KEY}",
+    403: f"check ${API_KEY}",
+    404: "check the model's name and llm.base_url",
+    429: "lower llm.concurrency, or raise llm.retries",
+}
+
+Request = dict[str, Any]
+
+
+class EndpointWriter:
+    def __init__(self, name: str, asking: Asking) -> None:
+        self._name, self._asking, self._settings = name, asking, asking.config.llm
+        self._url = self._settings.server()
+        self._openai = import_extra("openai", "endpoint")
+
+    def write(self, examples: Sequence[Example]) -> list[Output]:
+        requests = list(map(self._request, examples))
+        places = [self._place(request) for request in requests]
+        replies = {place: _remembered(place) for place in places}
+        new = {p: r for p, r in zip(places, requests, strict=True) if replies[p] is None}
+        if new:
+            replies |= zip(new, self._ask_all(new), strict=True)
+        answers = [self._asking.answer(replies[place] or "", chat=True) for place in places]
+        if empty := answers.count(""):
+            warn(f"{empty} answer(s) of {self._name} are empty, and are scored as such")
+        return [
+            Output([answer], [answer], len(example.passages), False)
+            for answer, example in zip(answers, examples, strict=True)
+        ]
+
+    def _request(self, example: Example) -> Request:
+        return {
+            "model": self._name,
+            "messages": self._asking.prompt(example).messages(),
+            "max_completion_tokens": self._settings.max_new_tokens,
+            "temperature": self._settings.temperature,
+            "seed": self._asking.config.seed,
+        }
+
+    def _place(self, request: Request) -> Path:
+        digest = fingerprint(_CACHE_VERSION, self._url, request)
+        return cache_folder("answers", digest[:2], f"{digest}.json")
+
+    def _ask_all(self, requests: dict[Path, Request]) -> list[str]:
+        client, workers = self._client, ThreadPoolExecutor(self._settings.concurrency)
+        try:
+            replies = workers.map(lambda item: self._ask(client, *item), requests.items())
+            return list(track(replies, f"Asking {self._name}", len(requests)))
+        finally:
+            workers.shutdown(cancel_futures=True)
+
+    def _ask(self, client: Any, place: Path, request: Request) -> str:
+        try:
+            choices = client.chat.completions.create(**request).choices
+            reply = (choices[0].message.content if len(choices) else None) or ""
+        except self._openai.APIError as error:
+            raise self._explained(error) from None
+        except (AttributeError, TypeError, ValueError):
+            raise RadiError(
+                f"{self._url} did not answer with a chat completion; check llm.base_url"
+            ) from None
+        write_json(place, {"reply": reply})
+        return reply
+
+    def _explained(self, error: Exception) -> RadiError:
+        said = first_line(error)
+        if key := os.environ.get(API_KEY, "").strip():
+            said = said.replace(key, "***")
+        slow = isinstance(error, self._openai.APITimeoutError)
+        usual = "raise llm.timeout" if slow else "check llm.base_url and the server"
+        remedy = _REMEDIES.get(getattr(error, "status_code", 0), usual)
+        return RadiError(
+            f"{self._url} gave no answer from {self._name} ({said[:300]}); {remedy}. "
+            "The answers so far are kept"
+        )
+
+    @cached_property
+    def _client(self) -> Any:
+        key = os.environ.get(API_KEY, "").strip()
+        if not key and self._url == OPENAI:
+            raise RadiError(
+                f"${API_KEY} is not set; set it, or name a server with llm.base_url=URL"
+            )
+        # The client itself retries, with backoff, on 429, 5xx and time-outs, and heeds Retry-After.
+        return self._openai.OpenAI(
+            base_url=self._url,
+            api_key=key or "none",
+            max_retries=self._settings.retries,
+            timeout=self._settings.timeout,
+        )
+
+
+def _remembered(place: Path) -> str | None:
+    with suppress(OSError, ValueError, KeyError):
+        return json.loads(place.read_bytes())["reply"]
+    return None

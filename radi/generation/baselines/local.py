@@ -1,0 +1,124 @@
+"""A causal or sequence-to-sequence Hugging Face model, prompted."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from jinja2 import TemplateError
+
+from radi.console import Progress
+from radi.data.hub import model_folder
+from radi.data.records import Example
+from radi.errors import RadiError, first_line
+from radi.generation.baselines.asking import Asking
+from radi.generation.prompts import fit_prompt
+from radi.generation.writing import Output
+from radi.models.acceleration import has_bf16
+from radi.runs.fingerprint import derive_seed
+
+_SMALL_FILES = ["*.json", "*.model", "*.txt", "*.jinja"]
+_UNSTATED_CONTEXT = 10**9
+
+
+class LocalWriter:
+    def __init__(self, name: str, asking: Asking) -> None:
+        self._asking, self._settings = asking, asking.config.llm
+        self._model, self._tokenizer = _load(name, self._settings.precision)
+        self._chat = bool(self._tokenizer.chat_template)
+        self._causal = not self._model.config.is_encoder_decoder
+        self.generated_tokens = 0
+
+    def write(self, examples: Sequence[Example]) -> list[Output]:
+        prompts = [fit_prompt(example, self._encode, self._room()) for example in examples]
+        # A sampled example owns its seed only when it is alone in its batch.
+        size = 1 if self._settings.temperature else self._settings.batch_size
+        order = sorted(range(len(prompts)), key=lambda at: -len(prompts[at].token_ids))
+        answers: dict[int, str] = {}
+        with Progress("Generating", len(order)) as progress:
+            for start in range(0, len(order), size):
+                chosen = order[start : start + size]
+                torch.manual_seed(derive_seed(self._asking.config.seed, examples[chosen[0]].query))
+                replies = self._generate([prompts[at].token_ids for at in chosen])
+                answers.update(zip(chosen, replies, strict=True))
+                progress.advance(len(chosen))
+        return [
+            Output([answers[at]], [answers[at]], prompt.passages_read, prompt.truncated)
+            for at, prompt in enumerate(prompts)
+        ]
+
+    def _room(self) -> int:
+        """The tokens that a prompt may take."""
+        config = self._model.config.get_text_config()
+        stated = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
+        context = self._settings.context or min(stated, self._tokenizer.model_max_length)
+        return context - self._settings.max_new_tokens * self._causal
+
+    def _encode(self, example: Example) -> list[int]:
+        prompt, tokenizer = self._asking.prompt(example), self._tokenizer
+        if not self._chat:
+            return tokenizer(prompt.plain(), verbose=False)["input_ids"]
+        options = {"tokenize": False, "add_generation_prompt": True}
+        try:
+            text = tokenizer.apply_chat_template(prompt.messages(), **options)
+        except TemplateError:  # Some templates have no system turn.
+            merged = prompt._replace(system="", user=f"{prompt.system}\n\n{prompt.user}")
+            text = tokenizer.apply_chat_template(merged.messages(), **options)
+        return tokenizer(text, add_special_tokens=False, verbose=False)["input_ids"]
+
+    @torch.inference_mode()
+    def _generate(self, prompts: list[list[int]]) -> list[str]:
+        tokenizer, settings = self._tokenizer, self._settings
+        side = "left" if self._causal else "right"
+        batch = tokenizer.pad({"input_ids": prompts}, padding_side=side, return_tensors="pt")
+        sampling = {"temperature": settings.temperature, "top_k": 0, "top_p": 1.0}
+        written = self._model.generate(
+            **batch.to(self._model.device),
+            max_new_tokens=settings.max_new_tokens,
+            num_beams=1,
+            do_sample=settings.temperature > 0,
+            pad_token_id=tokenizer.pad_token_id,
+            **(sampling if settings.temperature else {}),
+        )
+        written = written[:, batch["input_ids"].shape[1] if self._causal else 1 :]
+        self.generated_tokens += int((written != tokenizer.pad_token_id).sum())
+        replies = tokenizer.batch_decode(written, skip_special_tokens=True)
+        return [self._asking.answer(reply, self._chat) for reply in replies]
+
+
+def _load(name: str, precision: str) -> tuple[Any, Any]:
+    folder = _download(name)
+    on_gpu = torch.cuda.is_available()
+    fast = precision == "auto" and has_bf16("cuda" if on_gpu else "cpu")
+    transformers.logging.disable_progress_bar()
+    transformers.logging.set_verbosity_error()
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+        kind = "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
+        model, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
+            folder,
+            dtype=torch.bfloat16 if fast else torch.float32,
+            device_map="auto" if on_gpu else None,
+            output_loading_info=True,
+            trust_remote_code=False,
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # Each file's parser has errors of its own.
+        raise RadiError(
+            f"{name} does not load as a language model ({first_line(error)}); name a causal or "
+            "sequence-to-sequence one that needs no code of its own"
+        ) from error
+    if missing := sorted(report["missing_keys"]):
+        raise RadiError(f"{name} lacks weights such as {missing[0]}; is it a language model?")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return model.eval(), tokenizer
+
+
+def _download(name: str) -> Path:
+    folder = model_folder(name, [*_SMALL_FILES, "model*.safetensors"])
+    if any(folder.glob("*.safetensors")):
+        return folder
+    return model_folder(name, [*_SMALL_FILES, "pytorch_model*.bin"])
