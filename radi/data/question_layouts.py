@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,6 +26,7 @@ _ALIASES = ("text", "value", "aliases", "normalizedaliases", "normalized_aliases
 _EVIDENCE = ("evidence_list", "gold_list")
 _TRIVIA_FOLDERS = {"entitypages": "wikipedia", "searchresults": "web"}
 _TRIVIA_COLUMNS = {"entity_pages": "wiki_context", "search_results": "search_context"}
+_LIST = re.compile(r"\s*\[\s*(?:['\"\u2018\u2019\u201c\u201d]|\])")
 
 _Row = dict[str, Any]
 
@@ -123,9 +125,9 @@ def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
     line, delimiter, keys = header or (0, "\t", ["question", "answers"])
     for number, cells in delimited.read_cells(file, delimiter, after=line):
         place = f"{file}, line {number}"
-        if not header and len([cell for cell in cells if cell.strip()]) != 2:
+        if not header and (any(cells[2:]) or not _LIST.match("".join(cells[1:]))):
             raise RadiError(
-                f"{place}: expected a question, a tab and its answers; "
+                f"{place}: expected a question, a tab and a list of answers, such as ['red']; "
                 "or add a header with the columns question and answer"
             )
         delimited.check_width(cells, keys, file, number)
@@ -133,16 +135,18 @@ def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
             continue
         row: _Row = dict(zip(keys, cells, strict=False))
         if field := first_present(_ANSWER, row):
-            row[field] = _listed(row[field].strip())
+            row[field] = _listed(row[field].strip(), place)
         yield place, row
 
 
-def _listed(cell: str) -> Any:
+def _listed(cell: str, place: str) -> Any:
     """A cell's list, in JSON or as Python prints it; any other cell is one answer."""
     if cell.startswith("[") and cell.endswith("]"):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)
+    if _LIST.match(cell):
+        raise RadiError(f'{place}: the list of answers is broken; write it as ["red", "dark red"]')
     return cell
 
 

@@ -40,6 +40,13 @@ def copy_rate(prediction: str, passages: Iterable[Passage]) -> float:
     return sum(word in known for word in words) / len(words) if words else 0.0
 
 
+def holds_answer(passages: Iterable[Passage], references: Sequence[str]) -> bool:
+    """Whether some passage has the words of some reference in a row."""
+    answers = [f" {' '.join(words)} " for words in map(answer_words, references) if words]
+    texts = (f" {' '.join(answer_words(passage.text))} " for passage in passages)
+    return any(answer in text for text in texts for answer in answers)
+
+
 def redundancy(prediction: str) -> float:
     """The share of the words that repeat an earlier one."""
     words = answer_words(prediction)

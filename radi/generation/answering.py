@@ -16,7 +16,8 @@ from radi.console import Progress, notice
 from radi.data.questions import Question, load_questions, questions_name
 from radi.data.records import Example, Passage
 from radi.evaluation.answer_report import answer_report, score_answers
-from radi.generation.evaluating import Evaluation
+from radi.evaluation.answers import holds_answer
+from radi.generation.evaluating import Evaluation, save_traces
 from radi.generation.journal import Answer, Journal
 from radi.generation.prompts import question_prompt
 from radi.generation.questions import GOLD_ONLY, question_search, searches_gold_only, with_passages
@@ -66,7 +67,7 @@ def evaluate_answers(
         report["notes"] += notes + ([_APPROXIMATE] if system.get("approximate") else [])
         report |= {
             "system": dict(system),
-            "source": _source(answers),
+            "source": _source(questions, answers),
             "cost": {"batch_size": size, **_totals(answers)},
             "settings": answer_settings(config, system),
         }
@@ -77,6 +78,7 @@ def evaluate_answers(
         # Scores of earlier predictions must never stand beside these.
         (out / "metrics.json").unlink(missing_ok=True)
         write_text(out / "predictions.jsonl", "".join(json.dumps(r) + "\n" for r in records))
+        save_traces(writer, questions[: config.eval.trace], records, out)
         write_json(out / "metrics.json", report)
         journal.remove()
         notice(f"Wrote predictions.jsonl and metrics.json to {out}")
@@ -164,10 +166,12 @@ def _speed(answer: Answer) -> dict[str, float]:
     return {"seconds": answer.seconds, "tokens_per_second": rate}
 
 
-def _source(answers: Sequence[Answer]) -> dict[str, float]:
+def _source(questions: Sequence[Question], answers: Sequence[Answer]) -> dict[str, float]:
+    held = [holds_answer(one.passages, one.references) for one in questions if one.references]
     return {
         "passages_read": sum(answer.passages_read for answer in answers) / len(answers),
         "truncated_share": sum(answer.truncated for answer in answers) / len(answers),
+        **({"answer_retrieved_share": sum(held) / len(held)} if held else {}),
     }
 
 

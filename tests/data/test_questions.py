@@ -75,6 +75,19 @@ def test_tables(tmp_path, name, content):
     assert (question.text, question.references) == (Q, BOTH)
 
 
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("['red']\tWhich?", "a list of answers"),
+        ("Which?\t[\u2018red\u2019]", "list of answers is broken"),
+    ],
+)
+def test_a_table_is_not_guessed_at(tmp_path, content, message):
+    (tmp_path / "q.tsv").write_bytes(content.encode())
+    with pytest.raises(RadiError, match=message):
+        load_questions(str(tmp_path / "q.tsv"), "dev")
+
+
 def test_parquet_as_on_the_hub(tmp_path):
     (tmp_path / "plain_text").mkdir()
     table = pyarrow.Table.from_pylist([LAYOUTS["SQuAD on the hub"][0]])

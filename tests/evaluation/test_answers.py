@@ -9,7 +9,7 @@ from radi.config.retrieval import DEFAULT_ENCODER
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.evaluation.answer_report import answer_report, score_answers
-from radi.evaluation.answers import answer_scores
+from radi.evaluation.answers import answer_scores, holds_answer
 from radi.evaluation.drift import drifts, sentences_of
 from radi.evaluation.scoring import score
 from radi.retrieval.dense.sentences import LazyEncoder
@@ -62,6 +62,12 @@ def test_own_metrics_by_hand():
     names = ("precision", "recall", "copy_rate", "redundancy", "answer_length")
     assert [scored.of_question(0)[name] for name in names] == [50, 100, 50, 25, 5]
     assert set(scored.missing) == {"seconds", "tokens_per_second"}
+
+
+def test_a_passage_holds_an_answer_only_as_whole_words_in_a_row():
+    passages = [Passage("", "The Red Boat sank."), Passage("", "Slowly")]
+    answers = ["a red boat", "boa", "red sank", "sank slowly", "the"]
+    assert [one for one in answers if holds_answer(passages, [one])] == ["a red boat"]
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,10 @@ def test_the_files_of_an_evaluation(tmp_path, capsys, radi_cli):
     speed = records[0]["scores"]
     assert speed["seconds"] * speed["tokens_per_second"] == pytest.approx(8)
     assert report["cost"] == {"batch_size": 2, "generated_tokens": 96}
-    assert report["source"] == {"passages_read": 1, "truncated_share": 1}
+    held = [r["references"][0] in " ".join(r["passages"]) for r in records]
+    assert report["source"] == pytest.approx(
+        {"passages_read": 1, "truncated_share": 1, "answer_retrieved_share": sum(held) / 12}
+    )
     assert "Question: QUESTION" in report["settings"]["qa"]["prompt"]
 
     print_report(report)
