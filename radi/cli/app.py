@@ -9,7 +9,18 @@ from typing import Annotated
 import typer
 
 import radi
-from radi.cli import audit, doctor, import_genie, model, retrieval, score, sweep, train
+from radi.cli import (
+    answer,
+    audit,
+    doctor,
+    import_genie,
+    model,
+    report,
+    retrieval,
+    score,
+    sweep,
+    train,
+)
 from radi.errors import RadiError
 
 app = typer.Typer(
@@ -36,7 +47,9 @@ app.command()(train.demo)
 app.command()(train.train)
 app.command()(model.evaluate)
 app.command()(model.generate)
+app.command()(answer.answer)
 app.command()(sweep.sweep)
+app.command()(report.report)
 app.command()(model.export)
 app.command()(import_genie.import_genie)
 app.command()(score.score)

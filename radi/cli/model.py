@@ -33,11 +33,9 @@ def evaluate(
     settings = parse_overrides(overrides or [])
 
     from radi.cli.tables import print_report
-    from radi.generation import evaluating
-    from radi.generation.systems import open_system
+    from radi.generation.any_model import evaluate_model
 
-    system = open_system(model, settings, recipe)
-    evaluation = evaluating.evaluate(system, out or evaluating.default_folder(model, system))
+    evaluation = evaluate_model(model, settings, recipe, out)
     (print_json if as_json else print_report)(evaluation.report)
 
 

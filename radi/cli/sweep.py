@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
+from radi.cli.report import report
 from radi.console import notice
 
 if TYPE_CHECKING:
@@ -51,16 +52,12 @@ def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
     cells = _cells(plan)
     failed = [cell for cell in cells if cell["status"] != "finished"]
     if len(failed) < len(cells):
-        _report(plan, as_json)
+        report(plan.folder, as_json=as_json)
     for cell in failed:
         notice(f"error: {cell['name']} failed: {cell['failure']}")
     if failed:
         notice(f"{len(failed)} of {len(cells)} cells failed; the same command tries them again.")
         raise typer.Exit(1)
-
-
-def _report(plan: Plan, as_json: bool) -> None:
-    pass
 
 
 def _list_cells(plan: Plan, as_json: bool) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from radi.config.data import DataConfig
-from radi.config.evaluation import METRICS, PROTOCOLS
+from radi.config.evaluation import METRICS, PROTOCOLS, QUALITY_METRICS
 from radi.config.fields import key
 from radi.config.llm import LlmConfig
 from radi.config.masked import MaskedConfig
@@ -29,7 +29,7 @@ class EvalConfig:
         None,
         "The holdout metric that decides the best checkpoint. "
         "Unset or missing: `cider`, else the first metric.",
-        choices=METRICS,
+        choices=QUALITY_METRICS,
     )
     protocol: str = key("commongen", "The scoring protocol.", choices=PROTOCOLS)
     limit: int | None = key(None, "Evaluate only the first N examples.", minimum=1)

@@ -1,7 +1,12 @@
 # Runs the tasks, and requeues the job if they stop for its time limit or for pre-emption.
-# Takes `workdir`, `python`, `recipe`, `checkpoints` and `save_seconds` from the lines above.
+# Takes `workdir`, `python`, `save_seconds`, `arguments`, `checkpoints` and `failure` from above.
 
-say() { echo "$(date '+%F %T') job $SLURM_JOB_ID: $*"; }
+# One task of an array has the whole array's id, which would requeue them all.
+job=${SLURM_ARRAY_JOB_ID:+${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID}
+job=${job:-$SLURM_JOB_ID}
+
+say() { echo "$(date '+%F %T') job $job: $*"; }
+give_up() { say "$*"; [[ -z $failure ]] || echo "$*; see its log" >"$failure"; }
 saved() { ls "$checkpoints" 2>/dev/null | grep '^step-.*\.ckpt$' | tail -n 1; }
 
 cd "$workdir" || exit
@@ -23,7 +28,7 @@ trap 'deadline=$((SECONDS + save_seconds)); kill -USR1 $!' USR1
 trap : TERM
 
 srun --kill-on-bad-exit=1 --export=ALL --cpus-per-task="$SLURM_CPUS_PER_TASK" \
-    "$python" -m radi train "$recipe" &
+    "$python" -m radi "${arguments[@]}" &
 status=
 while [[ -z $status ]]; do
     if ! kill -0 $! 2>/dev/null; then
@@ -39,16 +44,16 @@ done
 ((status)) || { say "finished"; exit 0; }
 
 # Ask first: `scontrol requeue` would also revive a cancelled job.
-read -r state preempted <<<"$(squeue --noheader --jobs="$SLURM_JOB_ID" --Format=State,PreemptTime)"
+read -r state preempted <<<"$(squeue --noheader --jobs="$job" --Format=State,PreemptTime)"
 if [[ $state && $state != RUNNING && $state != SIGNALING ]]; then
     say "stopped by SLURM or by scancel"
 elif [[ -z $deadline && $preempted != *[0-9]* ]]; then
-    say "failed with status $status"
+    give_up "failed with status $status"
 # Indexing and retrieval may fill the first allocations.
 elif [[ $preempted != *[0-9]* && $(saved) == "$saved_before" ]] && ((restarts >= 2)); then
-    say "not requeued, as this allocation saved no checkpoint; raise slurm.minutes"
+    give_up "not requeued, as this allocation saved no checkpoint; raise slurm.minutes"
 else
     say "requeueing"
-    scontrol requeue "$SLURM_JOB_ID" || say "cannot requeue; submit the same command to resume"
+    scontrol requeue "$job" || say "cannot requeue; submit the same command to resume"
 fi
 exit "$status"

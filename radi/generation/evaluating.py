@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,12 +15,10 @@ from radi.data.splits import read_split
 from radi.errors import RadiError
 from radi.evaluation.outputs import assess
 from radi.generation.loaded import DiffusionGenerator
-from radi.generation.locating import run_of
-from radi.generation.names import is_baseline
 from radi.generation.systems import System
 from radi.generation.writing import Output, prediction_record
+from radi.retrieval.dense.sentences import LazyEncoder
 from radi.runs.atomic import write_json, write_text
-from radi.runs.fingerprint import fingerprint
 from radi.runs.ranks import Ranks
 
 
@@ -59,11 +56,12 @@ def evaluate(system: System, out: Path, ranks: Ranks | None = None) -> Evaluatio
             data=data_name(config.data.path, whole),
             selection=system.selection,
             oracle=config.eval.oracle,
+            encoder=LazyEncoder(config.qa.drift_encoder),
         )
         report |= {
             "system": system.identity,
             "source": source_statistics(outputs),
-            "settings": _settings(system),
+            "settings": sentence_settings(system),
         }
         write_json(out / "metrics.json", report)
         if truncated := report["source"]["truncated_share"]:
@@ -98,18 +96,6 @@ def save_traces(
     write_text(path, "".join(lines))
 
 
-def default_folder(name: str, system: System) -> Path:
-    """`eval/SPLIT` in the model's run, unless results of other settings lie there."""
-    run = None if is_baseline(name) else run_of(name)
-    own = Path(name).absolute().name.replace(":", "-")
-    folder = (run.evaluations if run else Path("runs", "eval", own)) / system.config.eval.split
-    settings = _settings(system)
-    with suppress(FileNotFoundError, ValueError):
-        if json.loads((folder / "metrics.json").read_bytes()).get("settings") != settings:
-            return folder.with_name(f"{folder.name}-{fingerprint(settings)[:8]}")
-    return folder
-
-
 def _refuse_the_training_file(system: System) -> None:
     path = system.config.data.path
     trained_on = isinstance(system, DiffusionGenerator) and system.stored.config.data.path
@@ -120,7 +106,7 @@ def _refuse_the_training_file(system: System) -> None:
         )
 
 
-def _settings(system: System) -> dict[str, Any]:
+def sentence_settings(system: System) -> dict[str, Any]:
     """All that is needed to get the same figures again."""
     config = dataclasses.asdict(system.config)
     writing = "sample" if isinstance(system, DiffusionGenerator) else "llm"

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from radi.config.bundled import RECIPES
 from radi.config.keys import flatten, value_of
 from radi.config.loading import load_config, with_settings
 from radi.config.schema import Config
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from radi.generation.writing import Generator, Output
     from radi.retrieval.search import PassageSearch
 
-_RECIPE_FOR_QUESTIONS = "spread"
+_RECIPE_FOR_QUESTIONS = RECIPES / "spread.yaml"
 
 
 class System(Protocol):
@@ -110,8 +111,12 @@ def trained_settings(name: str) -> Trained | None:
 
 def default_config(name: str, settings: Mapping[str, Any]) -> Config:
     """For a MODEL without settings of its own."""
-    writes_sentences = is_baseline(name) and settings.get("data.task") != "qa"
-    return Config() if writes_sentences else load_config(_RECIPE_FOR_QUESTIONS)
+    if not is_baseline(name):
+        from radi.generation import masked
+
+        return masked.default_config(name)
+    asked = settings.get("data.task") == "qa"
+    return load_config(str(_RECIPE_FOR_QUESTIONS)) if asked else Config()
 
 
 def check_system(name: str, config: Config) -> None:
@@ -130,7 +135,7 @@ def _open_masked(name: str, settings: Mapping[str, Any], recipe: str | None) -> 
 
     refuse_idle_keys(settings, FOR_MASKED)
     if (base := stored_config(name)) is None:
-        base = load_config(recipe or _RECIPE_FOR_QUESTIONS)
+        base = load_config(recipe) if recipe else default_config(name, settings)
     elif recipe:
         settings = _differences(load_config(recipe), base, FOR_MASKED) | dict(settings)
     config = with_settings(base, settings, "settings")

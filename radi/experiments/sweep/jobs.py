@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from radi.config.loading import to_yaml
 from radi.config.schema import Config
-from radi.errors import RadiError
 from radi.experiments.manifest import failure_note
+from radi.experiments.sbatch import recipe_text
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.runs.atomic import write_text
 
@@ -46,10 +45,7 @@ class Job:
         return [*self.command, str(self.recipe)]
 
     def prepare(self) -> None:
-        text = to_yaml(self.config)
-        if "${" in text:
-            raise RadiError("a setting holds '${', which a job's recipe cannot keep; rename it")
-        write_text(self.recipe, text)
+        write_text(self.recipe, recipe_text(self.config))
         self.failure.unlink(missing_ok=True)
 
 

@@ -27,7 +27,7 @@ def run_sweep(plan: Plan, at_once: int | None = None) -> None:
 
 @contextmanager
 def opened_sweep(plan: Plan) -> Iterator[list[Job]]:
-    """Hold the sweep's folder, record its cells, and write the recipes of the jobs that are left."""
+    """Hold the sweep's folder, record its cells, and write its unfinished jobs' recipes."""
     folder, jobs = plan.folder, unfinished_jobs(plan)
     if RunFolder(folder).exists():
         raise RadiError(f"{folder}: is a single run's folder; choose another run.dir for the sweep")

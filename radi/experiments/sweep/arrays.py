@@ -1,0 +1,77 @@
+"""A sweep's jobs as SLURM arrays: one for each size of job, and later ones for what must wait."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+
+from radi.console import notice
+from radi.errors import RadiError
+from radi.experiments.sbatch import job_name, output_line, sbatch, script, task_lines
+from radi.experiments.sweep.cells import Plan
+from radi.experiments.sweep.jobs import Job
+from radi.experiments.sweep.running import opened_sweep
+from radi.runs.atomic import write_text
+from radi.runs.folder import RunFolder
+
+_UNTRAINED = '{ echo "its model was not trained" >"$failure"; exit 1; }'
+
+
+def submit_sweep(plan: Plan, at_once: int | None = None) -> list[str]:
+    """Submit the unfinished cells, and return the arrays' ids."""
+    _refuse_while_queued(plan)
+    array_of: dict[str, str] = {}
+    with opened_sweep(plan) as jobs:
+        arrays: dict[object, list[Job]] = {}
+        for job in sorted(jobs, key=lambda job: job.after is not None):
+            arrays.setdefault((job.after is None, _size(job), repr(job.config.slurm)), []).append(
+                job
+            )
+        for number, members in enumerate(arrays.values()):
+            awaited = sorted({array_of[job.after.name] for job in members if job.after})
+            path = plan.folder / "jobs" / f"array-{number}.sh"
+            write_text(path, _array_script(members, awaited, at_once))
+            array_of |= dict.fromkeys((job.name for job in members), sbatch(path))
+    if jobs:
+        notice(f"Submitted {len(jobs)} job(s); their logs go to {plan.folder / 'jobs'}.")
+    notice(f"For the tables and figures: radi report {shlex.quote(str(plan.folder))}")
+    return list(dict.fromkeys(array_of.values()))
+
+
+def _size(job: Job) -> tuple[int, int, int]:
+    """Nodes, processes a node, and GPUs a node."""
+    if job.trains:
+        return job.config.train.nodes or 1, job.devices, job.devices
+    return 1, 1, job.devices
+
+
+def _array_script(jobs: Sequence[Job], awaited: Sequence[str], at_once: int | None) -> str:
+    options = {
+        "job-name": job_name(jobs[0].sweep),
+        "array": f"0-{len(jobs) - 1}" + (f"%{at_once}" if at_once else ""),
+        # Not afterok: one failed run would hold back the evaluations of all the others.
+        "dependency": awaited and "afterany:" + ":".join(awaited),
+        "output": os.devnull,
+    }
+    lines = ["case $SLURM_ARRAY_TASK_ID in"]
+    for number, job in enumerate(jobs):
+        checkpoints = RunFolder(job.sweep / job.name).checkpoints
+        own = [output_line(job.log), *task_lines(job.arguments, checkpoints, job.failure)]
+        if job.after:
+            trained = shlex.quote(str(job.after.result))
+            own.append(f"[[ -e {trained} ]] || {_UNTRAINED}")
+        lines += [f"{number})", *(f"    {line}" for line in own), "    ;;"]
+    return script(jobs[0].config.slurm, options, [*lines, "esac"], *_size(jobs[0]))
+
+
+def _refuse_while_queued(plan: Plan) -> None:
+    if not shutil.which("squeue"):
+        return
+    asked = ["squeue", "--noheader", f"--name={job_name(plan.folder)}", "--format=%F"]
+    if queued := subprocess.run(asked, capture_output=True, text=True).stdout.split():
+        raise RadiError(
+            f"{plan.folder}: its job {queued[0]} is still queued; wait for it, or scancel it"
+        )

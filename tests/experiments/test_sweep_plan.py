@@ -1,0 +1,107 @@
+"""What a sweep would run."""
+
+from pathlib import Path
+
+import pytest
+
+PAPER = [
+    "no retrieval",
+    *(f"{retriever}, k={k}" for retriever in ("BM25", "DPR") for k in (3, 5, 10, 15)),
+]
+
+
+@pytest.fixture
+def plan(radi_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def dry_run(text, *overrides, encoding="utf-8"):
+        Path("sweep.yaml").write_text(text, encoding)
+        return radi_cli("sweep", "sweep.yaml", *overrides, "--dry-run", "--json")
+
+    return dry_run
+
+
+def column(result, name):
+    return [cell[name] for cell in result.json()["cells"]]
+
+
+@pytest.mark.parametrize("name", ["ablation", "ablation-cpu"])
+def test_the_shipped_ablations_train_the_papers_cells(radi_cli, tmp_path, name):
+    listed = radi_cli("sweep", name, f"run.dir={tmp_path}/new", "--dry-run", "--json").json()
+    assert [cell["label"] for cell in listed["cells"] if cell["work"] == "train"] == PAPER
+    assert not (tmp_path / "new").exists()
+
+
+def test_spread_cpu_trains_one_model_for_all_its_rows(radi_cli):
+    result = radi_cli("sweep", "spread-cpu", "--dry-run", "--json")
+    assert column(result, "work") == ["train"] + ["evaluate"] * 5
+    assert len(set(column(result, "run"))) == 1
+
+
+def test_equal_cells_run_once(plan):
+    grid = "grid: {retrieval.kind: [none, bm25], retrieval.top_k: [0, 2, 3]}"
+    assert column(plan(f"recipe: tiny\n{grid}"), "label") == [
+        *("no retrieval", "BM25, k=2", "BM25, k=3")
+    ]
+    assert len(column(plan("recipe: tiny\ngrid: {retrieval.encoder: [a, b]}"), "name")) == 1
+
+
+def test_seeds_share_a_label_and_copying_needs_only_one(plan):
+    result = plan("recipe: tiny\nseeds: [1, 2]\ngrid: {evaluate: [null, copy]}")
+    assert column(result, "label") == ["the recipe", "the recipe", "copy"]
+    assert column(result, "seed") == [1, 2, 1]
+
+
+def test_evaluation_settings_share_a_run(plan):
+    grid = "grid: {train: {steps: [4, 8]}, sample.steps: [2, 3], at_evaluation.seed: [0, 1]}"
+    result = plan(f"recipe: tiny\n{grid}")
+    assert column(result, "work") == ["train", "evaluate", "evaluate", "evaluate"] * 2
+    assert len(set(column(result, "run"))) == 2
+    assert len(set(column(result, "results"))) == 8
+
+
+def test_the_command_line_replaces_adds_or_fixes_an_axis(plan):
+    text = "recipe: tiny\ngrid: {retrieval.top_k: [1, 2]}"
+    assert column(plan(text, "retrieval.top_k=[3,4,5]"), "label") == ["k=3", "k=4", "k=5"]
+    assert column(plan(text, "retrieval.top_k=1", "model.dropout=[0,0.1]"), "label") == [
+        *("k=1, dropout=0.0", "k=1, dropout=0.1")
+    ]
+    assert column(plan(text, "seed=[3,4]"), "seed") == [3, 4, 3, 4]
+
+
+def test_only_settings_that_change_a_result_move_its_folder(plan):
+    text = "recipe: tiny\ngrid: {retrieval.top_k: [1, 2]}"
+    usual = column(plan(text), "results")
+    assert column(plan(text, "train.devices=2", "slurm.minutes=9"), "results") == usual
+    for change in ("train.steps=7", "sample.steps=3", "seed=1", "eval.protocol=coco"):
+        assert set(column(plan(text, change), "results")).isdisjoint(usual)
+
+
+def test_rows_whose_short_labels_collide_are_spelled_out(plan):
+    result = plan("recipe: tiny\ngrid: [{train.steps: 3}, {sample.steps: 3}]")
+    assert column(result, "label") == ["train.steps=3", "sample.steps=3"]
+
+
+def test_a_sweep_saved_by_notepad_reads_alike(plan):
+    text = "recipe: tiny\ngrid:\n  retrieval.top_k: [1, 2]\n"
+    assert plan(text.replace("\n", "\r\n"), encoding="utf-16").json() == plan(text).json()
+
+
+@pytest.mark.parametrize(
+    ("text", "told"),
+    [
+        ("recipe: tiny\ngrid: {retrieval.topk: [1]}", "did you mean retrieval.top_k"),
+        ("recipe: tiny\ngrid: {retrieval.top_k: [many]}", "a whole number"),
+        ("recipe: tiny\ngrid: {retrieval.top_k: []}", "has no values"),
+        ("recipe: tiny\ngrid: [3]", "grid holds 3"),
+        ("recipe: tiny", "has no grid"),
+        ("train: {steps: 3}", "no field 'train'"),
+        ("grid: {seed: [1, 2]}", "nothing to run"),
+        ("recipe: tiny\ngrid: {run.dir: [a, b]}", "cannot be an axis"),
+        ("recipe: tiny\ngrid: {at_evaluation.train.steps: [1]}", "has no effect"),
+    ],
+)
+def test_a_bad_sweep_is_refused_by_its_name(plan, text, told):
+    message = plan(text).refusal()
+    assert "sweep.yaml" in message
+    assert told in message
