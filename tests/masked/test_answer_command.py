@@ -7,7 +7,7 @@ QUICK = ("masked.gen_length=4", "masked.steps=2")
 def documents(tmp_path):
     (tmp_path / "docs/guides").mkdir(parents=True)
     (tmp_path / "docs/guides/mill.md").write_text("# Mill\n\nThe mill grinds \x1b[2Jbarley.\n")
-    (tmp_path / "docs/barn.txt").write_text("The barn stands beside the mill. " + "Hay. " * 300)
+    (tmp_path / "docs/barn.txt").write_text("The barn stands beside the mill. " + "Hay. " * 390)
     (tmp_path / "docs/lake.txt").write_text("Trout live here.")
     return f"retrieval.corpus={tmp_path / 'docs'}"
 
