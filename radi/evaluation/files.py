@@ -119,8 +119,8 @@ def _read(path: Path, references: ReferenceSet, protocol: str) -> tuple[Predicti
 
 def _check_order(path: Path, questions: Sequence[Example]) -> None:
     unit, rows = read_json_rows(path)
-    for (number, row), question in zip(rows, questions, strict=True):
-        asked = row.get("source", row.get("question"))
+    for (number, row), question in zip(rows, questions, strict=False):
+        asked = row.get("source", row.get("question")) if isinstance(row, dict) else None
         if isinstance(asked, str) and asked.strip() != question.text:
             raise RadiError(
                 f"{path}, {unit} {number}: answers '{asked[:60]}', but the question at this "

@@ -120,7 +120,7 @@ def test_a_change_of_subject_drifts_more_with_the_real_encoder():
 
 def test_score_and_compare_any_systems_answers(tmp_path, radi_cli):
     (good := tmp_path / "good.txt").write_text("1902\nRed.\nten seconds\n")
-    (bad := tmp_path / "bad.txt").write_text("1902\nblue\n\n")
+    (bad := tmp_path / "bad.json").write_text('["1902", "blue", ""]')
     options = ["--references", "sample", "--protocol", "qa", "eval.limit=3"]
     report = radi_cli("score", good, *options, "--json").json()
     assert report["scores"]["f1"] == pytest.approx((100 + 100 + 80) / 3)
