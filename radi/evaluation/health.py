@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import NamedTuple
 
 from radi.data.records import Example
 from radi.errors import RadiError, extras, first_line, how_to_install
 from radi.evaluation import spice
-from radi.evaluation.java import java_version
+from radi.evaluation.corenlp import installed_jars
+from radi.evaluation.java import java_command, java_version
 from radi.evaluation.metrics import measure
 from radi.runs.cache import cache_folder
 
@@ -34,6 +35,21 @@ def checks() -> Iterator[Check]:
     yield _scores("meteor", ["meteor"])
     yield check_spice()
     yield from _extras()
+
+
+def unready(metrics: Sequence[str], protocol: str) -> dict[str, str]:
+    """Why each of `metrics` will be missing, as far as one can tell without starting Java."""
+    reasons = {}
+    for metric in metrics:
+        tokenised_by_java = protocol == "coco" and metric.startswith(("bleu", "rouge", "cider"))
+        try:
+            if tokenised_by_java or metric in ("meteor", "spice"):
+                java_command()
+            if metric == "spice":
+                installed_jars()
+        except RadiError as error:
+            reasons[metric] = str(error)
+    return reasons
 
 
 def check_spice() -> Check:

@@ -6,6 +6,7 @@ import zipfile
 import pytest
 
 from radi.evaluation import corenlp
+from radi.evaluation.health import unready
 
 
 @pytest.fixture
@@ -61,6 +62,16 @@ def test_wrong_or_absent_jars_are_refused(radi_cli, jars):
     models.unlink()
     assert f"lacks {models.name}" in radi_cli("setup", "spice", "--from", jars).refusal()
     assert not corenlp.corenlp_folder().exists()
+
+
+def test_what_java_and_corenlp_hold_up_is_known_before_any_work(programs, empty_cache):
+    metrics = ["bleu4", "meteor", "spice", "coverage"]
+    programs()
+    assert list(unready(metrics, "commongen")) == ["meteor", "spice"]
+    assert list(unready(metrics, "coco")) == ["bleu4", "meteor", "spice"]
+    programs(java="exit 1")
+    ((metric, reason),) = unready(metrics, "coco").items()
+    assert (metric, "radi setup spice" in reason) == ("spice", True)
 
 
 def test_doctor_without_java(radi_cli, programs):
