@@ -7,11 +7,11 @@ shift 3
 model=checkpoints/commongen-cpu
 places=("data.path=$data" "retrieval.corpus=$corpus")
 every=(sampling against_t5 training long_sources quality training_memory audit scoring
-    pointer_ablation retrieval_fine_tuning retrieval_dense retrieval_bm25)
+    scaling pointer_ablation retrieval_fine_tuning retrieval_dense retrieval_bm25)
 
 run() {
     case $1 in
-    sampling | against_t5 | training | long_sources | audit)
+    sampling | against_t5 | training | long_sources | audit | scaling)
         python "benchmarks/$1.py" "$data" "$corpus" ;;
     quality)
         python benchmarks/grammar_task.py "$work/grammar" &&

@@ -64,7 +64,7 @@ class _Resolver:
     def __init__(self, grid: Grid) -> None:
         self._grid, self._origin = grid, str(grid.path)
         self._recipe = load_config(grid.recipe) if grid.recipe else None
-        self._trained = cache(systems.trained_settings)
+        self._trained = cache(self._settings_of)
 
     def point(self, row: Settings, seed: int | None) -> _Point:
         given = self._grid.shared | ({} if seed is None else {"seed": seed}) | row
@@ -85,6 +85,14 @@ class _Resolver:
         config = self._changed(base, given | late)
         systems.check_system(model, config)
         return _Point(row, model, config, None, result_digest(config, weights))
+
+    def _settings_of(self, model: str) -> systems.Trained | None:
+        try:
+            return systems.trained_settings(model)
+        except RadiError:
+            if self._recipe is None:
+                raise
+            return None  # Its own cells will say what is wrong, and the others can run.
 
     def _to_train(self, row: Settings, given: Settings, late: Settings) -> _Point:
         if self._recipe is None:
