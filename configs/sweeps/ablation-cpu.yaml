@@ -3,7 +3,6 @@
 recipe: commongen-cpu
 set:
   data.caption_examples: 20000
-  retrieval.precision: bf16
   model.source_length: 320
   train.steps: 200
   train.extra_passages: 0

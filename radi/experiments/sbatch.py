@@ -29,6 +29,12 @@ _SET_BY_KEY = {
     "--time": "slurm.minutes",
     "--signal": "slurm.warning_seconds",
 }
+# sbatch lets these variables override a script's own options.
+_OPTION_OF = {
+    "SBATCH_TIMELIMIT": "time",
+    "SBATCH_ARRAY_INX": "array",
+    "SBATCH_NO_REQUEUE": "requeue",
+}
 
 
 def script(
@@ -132,7 +138,7 @@ def sbatch(script: Path) -> str:
         capture_output=True,
         text=True,
         errors="replace",
-        env=_job_environment(),
+        env=_job_environment(script),
     )
     answer = re.search(r"^(\d+)(;.*)?$", done.stdout, flags=re.MULTILINE)
     if done.returncode or not answer:
@@ -143,8 +149,15 @@ def sbatch(script: Path) -> str:
     return answer[1]
 
 
-def _job_environment() -> dict[str, str]:
-    """This environment, less the description of a job that we may be submitting from."""
+def _job_environment(script: Path) -> dict[str, str]:
+    """This environment, less what would override `script` or describes a job that we are in."""
     inherited = re.compile(r"SLURM_(?!CONF|JWT|CLUSTERS)|SRUN_")
     in_job = "SLURM_JOB_ID" in os.environ
-    return {k: v for k, v in os.environ.items() if not (in_job and inherited.match(k))}
+    options = re.findall(r"^#SBATCH --([a-z-]+)", script.read_text("utf-8"), flags=re.MULTILINE)
+    overriding = {f"SBATCH_{option.upper().replace('-', '_')}" for option in options}
+    overriding |= {name for name, option in _OPTION_OF.items() if option in options}
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name not in overriding and not (in_job and inherited.match(name))
+    }

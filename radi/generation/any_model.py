@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.keys import all_keys, flatten
+from radi.config.schema import Config
+from radi.data.questions import path_of, question_files
+from radi.errors import RadiError
 from radi.generation.answering import answer_settings, evaluate_answers
 from radi.generation.evaluating import Evaluation, evaluate, sentence_settings
 from radi.generation.locating import run_of
 from radi.generation.names import is_baseline
-from radi.generation.systems import System, open_system
+from radi.generation.systems import System, open_system, trained_settings
 from radi.runs.fingerprint import fingerprint
 
 
@@ -21,10 +24,26 @@ def evaluate_model(
     name: str, settings: Mapping[str, Any], recipe: str | None = None, out: Path | None = None
 ) -> Evaluation:
     system = open_system(name, settings, recipe)
+    if system.config.data.task == "qa":
+        _refuse_training_questions(name, system.config)
     out = out or _default_folder(name, system)
     if system.config.data.task == "qa":
         return evaluate_answers(system.writer, system.config, out, system.identity)
     return evaluate(system, out)
+
+
+def _refuse_training_questions(name: str, config: Config) -> None:
+    trained = trained_settings(name)
+    source = trained and path_of(trained.config.data, "train")
+    if not (source and Path(source).exists()):
+        return
+    learned = {file.resolve() for file in question_files(source, "train")}
+    for file in question_files(config.data.path, config.eval.split):
+        if file.resolve() in learned:
+            raise RadiError(
+                f"{file}: the model was trained on this file; "
+                "give data.path=FILE_OR_FOLDER with other questions"
+            )
 
 
 def _default_folder(name: str, system: System) -> Path:

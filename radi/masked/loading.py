@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor
 
 from radi.console import notice
 from radi.data.hub import model_folder
-from radi.errors import RadiError, first_line
+from radi.data.pretrained import SMALL_FILES, loading
+from radi.errors import RadiError
 from radi.masked.architectures import Architecture, architecture_of
 from radi.masked.backbone import Backbone
 from radi.masked.lora import add_adapters, load_adapters
@@ -22,7 +21,6 @@ from radi.masked.storage import TOKENIZER_FILES, FineTune, find_fine_tune, model
 from radi.masked.vocabulary import Vocabulary
 from radi.models.acceleration import has_bf16
 
-_SMALL_FILES = ("*.json", "*.txt", "*.jinja", "*.model")
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 _SHARE_OF_A_GPU_FOR_WEIGHTS = 0.7
 
@@ -38,7 +36,7 @@ def load_backbone(name: str | Path, device: Device = None, precision: str = "aut
         return fine_tuned_backbone(fine_tune, str(name), device, precision)
     settings = model_settings(str(name))
     architecture = architecture_of(settings, str(name))
-    folder = model_folder(str(name), [*_SMALL_FILES, "model*.safetensors"])
+    folder = model_folder(str(name), [*SMALL_FILES, "model*.safetensors"])
     placement = _placement(architecture, settings, device, precision)
     network = _network(architecture, str(name), folder, None, placement)
     return _backbone(architecture, settings, network, folder, str(name))
@@ -70,7 +68,7 @@ def tokenizer_files(backbone: Backbone) -> dict[str, bytes]:
 
 
 def parameter_count(architecture: Architecture) -> int:
-    with torch.device("meta"), _quietly():
+    with torch.device("meta"), loading(architecture.kind):
         return architecture.network_class(architecture.config).num_parameters()
 
 
@@ -101,7 +99,7 @@ def _network(
     weights: dict[str, Tensor] | None,
     placement: dict[str, Any],
 ) -> Any:
-    with _quietly(), _explained(name):
+    with loading(name):
         network, report = architecture.network_class.from_pretrained(
             folder,
             config=architecture.config,
@@ -127,7 +125,7 @@ def _backbone(
     if any(any(folder.glob(pattern)) for pattern in _VOCABULARY_FILES):
         # AutoTokenizer goes by the model's type, and a fine-tune's files hold no stock config.
         hint = {"config": architecture.config} if architecture.kind == "encoder" else {}
-        with _quietly(), _explained(name):
+        with loading(name):
             tokenizer = architecture.tokenizer_class.from_pretrained(
                 folder, trust_remote_code=False, **hint
             )
@@ -139,24 +137,3 @@ def _backbone(
     if (padding := getattr(positions, "padding_idx", None)) is not None:
         context -= padding + 1  # RoBERTa and its kin count positions from after that one.
     return Backbone(network, vocabulary, architecture.kind, context, settings)
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    transformers.logging.disable_progress_bar()
-    verbosity = transformers.logging.get_verbosity()
-    transformers.logging.set_verbosity_error()
-    try:
-        yield
-    finally:
-        transformers.logging.set_verbosity(verbosity)
-
-
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except torch.OutOfMemoryError as error:
-        raise RadiError(f"{name}: does not fit the GPUs' memory; free or add some") from error
-    except Exception as error:  # Each file's parser has errors of its own.
-        raise RadiError(f"{name}: does not load ({first_line(error)}); get it again") from error

@@ -124,6 +124,10 @@ def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
     # A single task, as in a batch script without srun, starts its own processes.
     if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
         nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
+        if "SLURM_NTASKS_PER_NODE" not in os.environ:
+            raise RadiError(
+                f"Lightning cannot use srun's --ntasks; give --ntasks-per-node={tasks // nodes}"
+            )
         return SLURMEnvironment(auto_requeue=False), (tasks // nodes, nodes)
     return LightningEnvironment(), None
 

@@ -36,7 +36,9 @@ class WandbTracker:
             resume="allow" if online else None,
             mode=config.tracking.wandb,
             dir=folder.path,
-            settings=self._wandb.Settings(console="off", quiet=True, init_timeout=60),
+            settings=self._wandb.Settings(
+                console="off", quiet=True, init_timeout=60, login_timeout=60
+            ),
         )
         self._run.config.update(dataclasses.asdict(config), allow_val_change=True)
         # wandb's own step may not go back, as ours does when a killed run resumes.

@@ -137,14 +137,19 @@ def test_cells_get_gpus_of_their_own(stand_in_sweep, tmp_path, monkeypatch):
 
 def test_slurm_gets_an_array_for_each_size_of_job(stand_in_sweep, radi_cli, tmp_path, monkeypatch):
     fakes = {
-        "sbatch": 'echo "$2" >> submitted; wc -l < submitted',
+        "sbatch": 'echo "$2" >> submitted; env | grep ^SBATCH_ > seen; wc -l < submitted',
         "srun": 'while [[ $1 == --* ]]; do shift; done; exec "$@"',
         "squeue": "[[ $* != *%F* ]] || cat queue",
     }
     for name, text in fakes.items():
         executable(tmp_path / "bin" / name, f"#!/bin/bash\n{text}\n")
     monkeypatch.setenv("PATH", f"{tmp_path / 'bin'}:{os.environ['PATH']}")
+    for variable in ("SBATCH_TIMELIMIT", "SBATCH_JOB_NAME", "SBATCH_QOS"):
+        monkeypatch.setenv(variable, "1")
+    taken = "slurm.options=[--dependency=after:7]"
+    assert "--dependency" in radi_cli("sweep", *stand_in_sweep, taken, "--slurm").refusal()
     assert radi_cli("sweep", *stand_in_sweep, "--slurm", "--json").json() == {"jobs": [*"123"]}
+    assert Path("seen").read_text() == "SBATCH_QOS=1\n"
     scripts = list(map(Path, Path("submitted").read_text().splitlines()))
     wanted = [["--array=0-1", "gpu:1"], ["--array=0-0", "gpu:2"], ["--dependency=afterany:1:2"]]
     for script, options, tasks in zip(scripts, wanted, (2, 1, 3), strict=True):

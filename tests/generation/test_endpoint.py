@@ -42,6 +42,7 @@ class Handler(BaseHTTPRequestHandler):
             return
         concepts = prompt.splitlines()[0].removeprefix("Concepts: ")
         text = None if fault == "empty" else f'Sentence: "About {concepts}."\nAnything else?'
+        text = text and f"<think>\nLet me see.\n</think>\n{text}"
         body = {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
         status = fault if isinstance(fault, int) else 200
         refusal = {"error": {"message": f"No, {self.headers['Authorization']}"}}

@@ -9,7 +9,7 @@ from runs_support import assert_identical_state, checkpoints, command, finish, l
 
 from radi.cli.app import run
 from radi.config.loading import load_config
-from radi.data.questions import load_questions
+from radi.data.questions import load_questions, question_files
 from radi.data.records import Example, Passage
 from radi.generation.masked import MaskedWriter, is_masked_model, stored_config
 from radi.masked import load_backbone
@@ -210,3 +210,9 @@ def test_training_passages_hold_the_answer():
     assert with_evidence(question, misses, ["even"], config).passages == tuple(misses)
     (excerpt,) = with_excerpt(taught, 5).passages
     assert excerpt.text in context and "seven" in excerpt.text and len(excerpt.text.split()) <= 5
+
+
+def test_a_fine_tune_is_not_scored_on_its_training_questions(bert, radi_cli, tmp_path):
+    questions = shutil.copy(question_files("sample", "train")[0], tmp_path)
+    assert radi_cli(*training(tmp_path / "run", bert, f"data.path={questions}")).status == 0
+    assert "was trained on this file" in radi_cli("evaluate", tmp_path / "run").refusal()

@@ -6,7 +6,7 @@ import os
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from radi.console import notice
 from radi.errors import RadiError
@@ -17,20 +17,18 @@ from radi.experiments.sweep.running import opened_sweep
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 
+_LONGEST_ARRAY = 1000  # SLURM's default MaxArraySize allows no more.
+_OWN_OPTIONS = ("--array", "--dependency", "--job-name")
 _UNTRAINED = '{ echo "its model was not trained" >"$failure"; exit 1; }'
 
 
 def submit_sweep(plan: Plan, at_once: int | None = None) -> list[str]:
     """Submit the unfinished cells, and return the arrays' ids."""
+    _refuse_own_options(plan)
     _refuse_while_queued(plan)
     array_of: dict[str, str] = {}
     with opened_sweep(plan) as jobs:
-        arrays: dict[object, list[Job]] = {}
-        for job in sorted(jobs, key=lambda job: job.after is not None):
-            arrays.setdefault((job.after is None, _size(job), repr(job.config.slurm)), []).append(
-                job
-            )
-        for number, members in enumerate(arrays.values()):
+        for number, members in enumerate(_arrays(jobs)):
             awaited = sorted({array_of[job.after.name] for job in members if job.after})
             path = plan.folder / "jobs" / f"array-{number}.sh"
             write_text(path, _array_script(members, awaited, at_once))
@@ -39,6 +37,15 @@ def submit_sweep(plan: Plan, at_once: int | None = None) -> list[str]:
         notice(f"Submitted {len(jobs)} job(s); their logs go to {plan.folder / 'jobs'}.")
     notice(f"For the tables and figures: radi report {shlex.quote(str(plan.folder))}")
     return list(dict.fromkeys(array_of.values()))
+
+
+def _arrays(jobs: Sequence[Job]) -> Iterator[list[Job]]:
+    alike: dict[object, list[Job]] = {}
+    for job in sorted(jobs, key=lambda job: job.after is not None):
+        alike.setdefault((job.after is None, _size(job), repr(job.config.slurm)), []).append(job)
+    for members in alike.values():
+        for start in range(0, len(members), _LONGEST_ARRAY):
+            yield members[start : start + _LONGEST_ARRAY]
 
 
 def _size(job: Job) -> tuple[int, int, int]:
@@ -65,6 +72,12 @@ def _array_script(jobs: Sequence[Job], awaited: Sequence[str], at_once: int | No
             own.append(f"[[ -e {trained} ]] || {_UNTRAINED}")
         lines += [f"{number})", *(f"    {line}" for line in own), "    ;;"]
     return script(jobs[0].config.slurm, options, [*lines, "esac"], *_size(jobs[0]))
+
+
+def _refuse_own_options(plan: Plan) -> None:
+    for option in {option for cell in plan.cells for option in cell.config.slurm.options}:
+        if (name := option.partition("=")[0]) in _OWN_OPTIONS:
+            raise RadiError(f"slurm.options cannot hold {name} in a sweep, which sets it itself")
 
 
 def _refuse_while_queued(plan: Plan) -> None:

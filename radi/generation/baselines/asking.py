@@ -25,6 +25,7 @@ class Asking:
 
     def answer(self, reply: str, chat: bool) -> str:
         """A chat model's whole answer to a question; else the first line, as models run on."""
+        reply = re.sub(r"(?s)^\s*<think>.*?(</think>|$)", "", reply)
         if chat and self.config.data.task == "qa":
             return " ".join(reply.split())
         reply = re.sub(r"^\s*\**(Sentence|Answer):\**", "", reply).strip()

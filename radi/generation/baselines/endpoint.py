@@ -48,17 +48,22 @@ class EndpointWriter:
             replies |= zip(new, self._ask_all(new), strict=True)
         answers = [self._asking.answer(replies[place] or "", chat=True) for place in places]
         if empty := answers.count(""):
-            warn(f"{empty} answer(s) of {self._name} are empty, and are scored as such")
+            warn(
+                f"{empty} answer(s) of {self._name} are empty, and are scored as such; "
+                "a model that reasons needs a larger llm.max_new_tokens"
+            )
         return [
             Output([answer], [answer], len(example.passages), False)
             for answer, example in zip(answers, examples, strict=True)
         ]
 
     def _request(self, example: Example) -> Request:
+        # OpenAI's reasoning models refuse the older name, and Ollama ignores the newer.
+        limit = "max_completion_tokens" if self._url == OPENAI else "max_tokens"
         return {
             "model": self._name,
             "messages": self._asking.prompt(example).messages(),
-            "max_completion_tokens": self._settings.max_new_tokens,
+            limit: self._settings.max_new_tokens,
             "temperature": self._settings.temperature,
             "seed": self._asking.config.seed,
         }
@@ -95,6 +100,8 @@ class EndpointWriter:
         slow = isinstance(error, self._openai.APITimeoutError)
         usual = "raise llm.timeout" if slow else "check llm.base_url and the server"
         remedy = _REMEDIES.get(getattr(error, "status_code", 0), usual)
+        if getattr(error, "param", None) == "temperature":
+            remedy = "set llm.temperature=1"
         return RadiError(
             f"{self._url} gave no answer from {self._name} ({said[:300]}); {remedy}. "
             "The answers so far are kept"

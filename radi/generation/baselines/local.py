@@ -12,15 +12,14 @@ from jinja2 import TemplateError
 
 from radi.console import Progress
 from radi.data.hub import model_folder
+from radi.data.pretrained import SMALL_FILES, load_with_tokenizer, loading
 from radi.data.records import Example
-from radi.errors import RadiError, first_line
 from radi.generation.baselines.asking import Asking
 from radi.generation.prompts import fit_prompt
 from radi.generation.writing import Output
 from radi.models.acceleration import has_bf16
 from radi.runs.fingerprint import derive_seed
 
-_SMALL_FILES = ["*.json", "*.model", "*.txt", "*.jinja"]
 _UNSTATED_CONTEXT = 10**9
 
 
@@ -61,7 +60,7 @@ class LocalWriter:
         prompt, tokenizer = self._asking.prompt(example), self._tokenizer
         if not self._chat:
             return tokenizer(prompt.plain(), verbose=False)["input_ids"]
-        options = {"tokenize": False, "add_generation_prompt": True}
+        options = {"tokenize": False, "add_generation_prompt": True, "enable_thinking": False}
         try:
             text = tokenizer.apply_chat_template(prompt.messages(), **options)
         except TemplateError:  # Some templates have no system turn.
@@ -78,7 +77,10 @@ class LocalWriter:
         written = self._model.generate(
             **batch.to(self._model.device),
             max_new_tokens=settings.max_new_tokens,
+            # Whatever the checkpoint suggests: a penalty would fall on the concepts themselves.
             num_beams=1,
+            repetition_penalty=1.0,
+            no_repeat_ngram_size=0,
             do_sample=settings.temperature > 0,
             pad_token_id=tokenizer.pad_token_id,
             **(sampling if settings.temperature else {}),
@@ -93,32 +95,21 @@ def _load(name: str, precision: str) -> tuple[Any, Any]:
     folder = _download(name)
     on_gpu = torch.cuda.is_available()
     fast = precision == "auto" and has_bf16("cuda" if on_gpu else "cpu")
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
-    try:
+    with loading(name, "name a causal or sequence-to-sequence model without code of its own"):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
-        kind = "Seq2SeqLM" if config.is_encoder_decoder else "CausalLM"
-        model, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
-            folder,
-            dtype=torch.bfloat16 if fast else torch.float32,
-            device_map="auto" if on_gpu else None,
-            output_loading_info=True,
-            trust_remote_code=False,
-        )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    except Exception as error:  # Each file's parser has errors of its own.
-        raise RadiError(
-            f"{name} does not load as a language model ({first_line(error)}); name a causal or "
-            "sequence-to-sequence one that needs no code of its own"
-        ) from error
-    if missing := sorted(report["missing_keys"]):
-        raise RadiError(f"{name} lacks weights such as {missing[0]}; is it a language model?")
+    model, tokenizer = load_with_tokenizer(
+        name,
+        folder,
+        "AutoModelForSeq2SeqLM" if config.is_encoder_decoder else "AutoModelForCausalLM",
+        dtype=torch.bfloat16 if fast else torch.float32,
+        device_map="auto" if on_gpu else None,
+    )
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    return model.eval(), tokenizer
+    return model, tokenizer
 
 
 def _download(name: str) -> Path:
-    folder = model_folder(name, [*_SMALL_FILES, "model*.safetensors"])
+    folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"])
     if any(folder.glob("*.safetensors")):
         return folder
-    return model_folder(name, [*_SMALL_FILES, "pytorch_model*.bin"])
+    return model_folder(name, [*SMALL_FILES, "pytorch_model*.bin"])

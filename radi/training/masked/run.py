@@ -48,7 +48,7 @@ def train_masked(config: Config) -> Evaluation | None:
             notice("Nothing is evaluated, as data.path has only the training questions.")
             return None
         device = trainer.strategy.root_device
-        del trainer, callbacks, module  # The trained weights and the optimiser make room.
+        del trainer, callbacks, module, data  # The trained weights and the optimiser make room.
         gc.collect()
         writer = MaskedWriter(folder.path, config, device)
         out = folder.evaluations / inputs.final_split

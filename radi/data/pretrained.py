@@ -1,0 +1,47 @@
+"""Loading Transformers models and tokenizers: quietly, strictly, and without running their code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from radi.errors import RadiError, first_line
+
+SMALL_FILES = ("*.json", "*.txt", "*.jinja", "*.model")
+
+
+@contextmanager
+def loading(name: str | Path, remedy: str = "get it again") -> Iterator[None]:
+    """Silence the library, and turn whatever it raises into one line about `name`."""
+    transformers.logging.disable_progress_bar()
+    verbosity = transformers.logging.get_verbosity()
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise RadiError(f"{name}: does not fit the GPUs' memory; free or add some") from error
+    except Exception as error:  # Each file's parser has errors of its own.
+        raise RadiError(f"{name}: does not load ({first_line(error)}); {remedy}") from error
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+
+
+def load_with_tokenizer(
+    name: str | Path, folder: Path, class_name: str, **placement: Any
+) -> tuple[Any, Any]:
+    """The network, in evaluation mode, and its tokenizer."""
+    with loading(name):
+        network, report = getattr(transformers, class_name).from_pretrained(
+            folder, output_loading_info=True, trust_remote_code=False, **placement
+        )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise RadiError(f"{name} lacks weights such as {missing[0]}; is it the right model?")
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        raise RadiError(f"{name} has no tokenizer files; copy them beside its weights")
+    return network.eval(), tokenizer
