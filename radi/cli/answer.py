@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import textwrap
+import time
 from typing import Annotated
 
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
-from radi.console import warn
+from radi.console import notice, warn
 from radi.errors import RadiError
 
 
@@ -23,7 +24,7 @@ def answer(
     overrides: Overrides = None,
     recipe: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="The settings. Default: the run's own, else spread."),
+        typer.Option(metavar="NAME", help="The settings. Default: the model's own."),
     ] = None,
     as_json: Json = False,
 ) -> None:
@@ -45,7 +46,9 @@ def answer(
     check_documents(settings)
     system = open_system(model, settings, recipe=recipe, task="qa")
     asked = ask(system.config, question)
+    started = time.perf_counter()
     (output,) = system.write([asked])
+    seconds, calls = time.perf_counter() - started, getattr(system.writer, "model_calls", None)
     if output.truncated:
         warn(f"the prompt had room for {output.passages_read} of {len(asked.passages)} passages")
     if as_json:
@@ -59,9 +62,14 @@ def answer(
                 "passages_read": output.passages_read,
                 "truncated": output.truncated,
                 "system": system.identity,
+                "seconds": seconds,
+                "model_calls": calls,
             }
         )
         return
+    notice(
+        f"Answered in {seconds:.1f} s" + (f", with {calls} calls of the model." if calls else ".")
+    )
     print(_printable(output.sentence))
     for number, passage in enumerate(asked.passages, 1):
         place = passage.id if passage.source in passage.id else f"{passage.source}: {passage.id}"

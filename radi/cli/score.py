@@ -112,9 +112,7 @@ def _inputs(
     """The references, and the encoder for drift."""
     from radi.config.loading import with_overrides
     from radi.config.schema import Config
-    from radi.data.layouts import split_of
-    from radi.data.questions import load_questions, questions_name
-    from radi.evaluation.references import ReferenceSet
+    from radi.evaluation.references import load_answers
     from radi.retrieval.dense.sentences import LazyEncoder
 
     allowed = _ANSWER_KEYS if protocol == QA_PROTOCOL else ("qa.drift_encoder",)
@@ -126,10 +124,7 @@ def _inputs(
         return read_references(path, split, others), encoder
     if others:
         raise RadiError(f"unexpected argument '{others[0]}'; qa takes {' and '.join(allowed)}")
-    questions = load_questions(path, split or "dev")[: config.eval.limit]
-    file = Path(path).expanduser()
-    named = (split_of(file) or "unknown") if file.is_file() else "dev"
-    return ReferenceSet(list(questions), questions_name(path), split or named), encoder
+    return load_answers(path, split, config.eval.limit), encoder
 
 
 def _names(metrics: str | None, protocol: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -49,7 +49,7 @@ def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
     from radi.experiments.sweep.running import run_sweep
 
     run_sweep(plan, jobs)
-    cells = _cells(plan)
+    cells = plan.statuses()
     failed = [cell for cell in cells if cell["status"] != "finished"]
     if len(failed) < len(cells):
         report(plan.folder, as_json=as_json)
@@ -61,7 +61,7 @@ def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
 
 
 def _list_cells(plan: Plan, as_json: bool) -> None:
-    cells = _cells(plan)
+    cells = plan.statuses()
     if as_json:
         print_json({"dir": str(plan.folder), "cells": cells})
         return
@@ -70,15 +70,3 @@ def _list_cells(plan: Plan, as_json: bool) -> None:
         print("{label:{0}}  seed {seed}  {work:8}  {status:8}  {results}".format(width, **cell))
     runs = len({cell["run"] for cell in cells} - {None})
     notice(f"{len(cells)} cells, with {runs} training run(s), in {plan.folder}")
-
-
-def _cells(plan: Plan) -> list[dict[str, Any]]:
-    from dataclasses import asdict
-
-    listed = []
-    for cell in plan.manifest.cells:
-        failure = cell.failure(plan.folder)
-        status = "finished" if cell.finished(plan.folder) else "failed" if failure else "waiting"
-        work = "train" if cell.name == cell.run else "evaluate"
-        listed.append(asdict(cell) | {"work": work, "status": status, "failure": failure})
-    return listed

@@ -100,7 +100,7 @@ def _print_answers(report: Report) -> None:
             "Passages: {passages_read:.1f} read on average; "
             "{truncated_share:.1%} of the prompts lost some for lack of room.".format(**source)
         )
-        if share := source.get("answer_retrieved_share"):
+        if (share := source.get("answer_retrieved_share")) is not None:
             print(f"Retrieval: for {share:.1%} of the questions, a passage holds an answer.")
     for note in report["notes"]:
         print(note)

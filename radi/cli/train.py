@@ -37,21 +37,11 @@ def train(
 
         job = submit(config)
         print_json({"job": job}) if as_json else print(job)
-    elif config.retrieval.fine_tune:
-        from radi.training.retriever import train_retriever
-
-        train_retriever(config)
-    elif config.model.family == "masked":
-        from radi.cli.tables import print_report
-        from radi.training.masked.run import train_masked
-
-        if evaluation := train_masked(config):
-            (print_json if as_json else print_report)(evaluation.report)
     else:
         from radi.cli.tables import print_report
-        from radi.training import run
+        from radi.training.launch import train_any
 
-        if evaluation := run.train(config):
+        if evaluation := train_any(config):
             (print_json if as_json else print_report)(evaluation.report)
 
 

@@ -9,7 +9,8 @@ from radi.config.bundled import SAMPLE_NAME
 from radi.config.keys import value_of
 from radi.config.schema import Config
 
-_PATH_KEYS = (
+PATH_KEYS = (
+    *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
     *("data.path", "data.train_path", "retrieval.corpus", "retrieval.index"),
     *("train.init", "model.pretrained"),
 )
@@ -18,7 +19,7 @@ _PATH_KEYS = (
 def with_absolute_paths(config: Config) -> Config:
     """So that the stored config works from any folder. Hub names and `sample` stay as they are."""
     config = copy.deepcopy(config)
-    for name in _PATH_KEYS:
+    for name in PATH_KEYS:
         if value := value_of(config, name):
             section, key = name.split(".")
             whole = list(map(absolute, value)) if isinstance(value, list) else absolute(value)

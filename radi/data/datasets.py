@@ -19,7 +19,6 @@ from radi.text.normalise import normalise
 
 _COMMONGEN_ON_THE_HUB = ("allenai/common_gen", "common_gen")
 _COMMONGEN_DEV_DIGEST = "7422eb2811638e83"
-_HUB_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
 
 
 @contextmanager
@@ -83,7 +82,7 @@ def _digest(examples: Sequence[Example]) -> str:
 
 
 def _locate(path: str) -> Path:
-    return SAMPLE if path == SAMPLE_NAME else hub.dataset_path(path, _HUB_FILES)
+    return SAMPLE if path == SAMPLE_NAME else hub.dataset_path(path, hub.DATA_FILES)
 
 
 def _find_layout(path: str, split: str) -> Layout:

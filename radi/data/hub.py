@@ -17,6 +17,7 @@ from radi.data.files import ending
 from radi.errors import RadiError, first_line
 
 SECONDS_TO_ANSWER = 8.0
+DATA_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
 
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _FILE_ENDINGS = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet", ".src", ".tgt")

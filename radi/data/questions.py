@@ -22,7 +22,6 @@ from radi.errors import RadiError
 __all__ = ["Question", "load_questions"]
 
 _ENDINGS = (*tables.JSON, *DELIMITED, ".parquet", ".txt")
-_HUB_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
 _NOT_QUESTIONS = re.compile(r"(?:readme|licen[sc]e|dataset_infos?|dataset_dict)\b")
 _CORPUS = re.compile(r"(?:(.*)[._-])?corpus\.")
 
@@ -49,7 +48,7 @@ def question_files(path: str, split: str) -> list[Path]:
     """A file serves as any split. Of a folder: the files named after it, else after no split."""
     if split not in SPLITS:
         raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
-    place = SAMPLE / "qa" if path == SAMPLE_NAME else hub.dataset_path(path, _HUB_FILES)
+    place = SAMPLE / "qa" if path == SAMPLE_NAME else hub.dataset_path(path, hub.DATA_FILES)
     if place.resolve() == SAMPLE.resolve():
         place /= "qa"
     if not place.is_dir():

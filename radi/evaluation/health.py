@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from importlib import metadata
 from typing import NamedTuple
 
+from radi.console import warn
 from radi.data.records import Example
 from radi.errors import RadiError, extras, first_line, how_to_install
 from radi.evaluation import spice
@@ -50,6 +51,14 @@ def unready(metrics: Sequence[str], protocol: str) -> dict[str, str]:
         except RadiError as error:
             reasons[metric] = str(error)
     return reasons
+
+
+def warn_of_missing_metrics(metrics: Sequence[str], protocol: str) -> None:
+    """Before the long work, while there is time to mend it."""
+    reasons = unready(metrics, protocol)
+    for reason in dict.fromkeys(reasons.values()):
+        names = ", ".join(metric for metric in reasons if reasons[metric] == reason)
+        warn(f"{names} will be missing: {reason}")
 
 
 def check_spice() -> Check:

@@ -19,8 +19,9 @@ from radi.evaluation.answer_report import answer_report, score_answers
 from radi.evaluation.answers import holds_answer
 from radi.generation.evaluating import Evaluation, save_traces
 from radi.generation.journal import Answer, Journal
+from radi.generation.names import ENDPOINT, LOCAL
 from radi.generation.prompts import question_prompt
-from radi.generation.questions import GOLD_ONLY, question_search, searches_gold_only, with_passages
+from radi.generation.questions import GOLD_ONLY, retrieved_questions, searches_gold_only
 from radi.generation.writing import Generator
 from radi.retrieval.dense.sentences import LazyEncoder
 from radi.runs.atomic import write_json, write_text
@@ -28,7 +29,6 @@ from radi.runs.fingerprint import fingerprint
 from radi.runs.ranks import Ranks
 
 _COUNTERS = ("generated_tokens", "model_calls")
-_LANGUAGE_MODELS = ("llm:", "endpoint:")
 _DECIDE_ANSWERS = ("seed", "data.", "retrieval.", "qa.", "masked.", "llm.", "sample.", "eval.split")
 _HARMLESS = ("llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encoder")
 _APPROXIMATE = "The decoding is approximate, and can answer otherwise than the exact one."
@@ -49,9 +49,8 @@ def evaluate_answers(
 
     def prepare() -> tuple[list[Question], list[str]]:
         whole = load_questions(config.data.path, split)
-        search = question_search(config, split, whole)
         notes = [GOLD_ONLY] if searches_gold_only(config, split, whole) else []
-        return with_passages(search, whole[: config.eval.limit]), notes
+        return retrieved_questions(config, split, whole), notes
 
     questions, notes = ranks.on_first(prepare)
     journal = Journal(out, (dict(system), _deciding(config)))
@@ -150,11 +149,11 @@ def _deciding(config: Config) -> dict[str, Any]:
 
 
 def _is_language_model(system: Mapping[str, Any]) -> bool:
-    return str(system["name"]).startswith(_LANGUAGE_MODELS)
+    return str(system["name"]).startswith((LOCAL, ENDPOINT))
 
 
 def _batch_size(config: Config, system: Mapping[str, Any]) -> int:
-    if str(system["name"]).startswith("endpoint:"):
+    if str(system["name"]).startswith(ENDPOINT):
         return config.llm.concurrency
     return config.llm.batch_size if _is_language_model(system) else config.masked.batch_size
 

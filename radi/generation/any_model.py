@@ -12,6 +12,7 @@ from radi.config.keys import all_keys, flatten
 from radi.config.schema import Config
 from radi.data.questions import path_of, question_files
 from radi.errors import RadiError
+from radi.evaluation.health import warn_of_missing_metrics
 from radi.generation.answering import answer_settings, evaluate_answers
 from radi.generation.evaluating import Evaluation, evaluate, sentence_settings
 from radi.generation.locating import run_of
@@ -24,11 +25,11 @@ def evaluate_model(
     name: str, settings: Mapping[str, Any], recipe: str | None = None, out: Path | None = None
 ) -> Evaluation:
     system = open_system(name, settings, recipe)
-    if system.config.data.task == "qa":
-        _refuse_training_questions(name, system.config)
     out = out or _default_folder(name, system)
     if system.config.data.task == "qa":
+        _refuse_training_questions(name, system.config)
         return evaluate_answers(system.writer, system.config, out, system.identity)
+    warn_of_missing_metrics(system.config.eval.metrics, system.config.eval.protocol)
     return evaluate(system, out)
 
 

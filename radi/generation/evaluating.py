@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from radi.config.paths import absolute
 from radi.console import notice
 from radi.data.datasets import data_name, input_lines_per_example
 from radi.data.records import Example
@@ -97,7 +98,7 @@ def save_traces(
 
 
 def _refuse_the_training_file(system: System) -> None:
-    path = system.config.data.path
+    path = absolute(system.config.data.path)
     trained_on = isinstance(system, DiffusionGenerator) and system.stored.config.data.path
     if path == trained_on and Path(path).is_file():
         raise RadiError(
@@ -122,9 +123,9 @@ def sentence_settings(system: System) -> dict[str, Any]:
 
 def _save_predictions(system: System, records: Sequence[dict[str, Any]], out: Path) -> None:
     lines = "".join(json.dumps(record) + "\n" for record in records)
-    write_text(out / "predictions.jsonl", lines)
     # Scores of earlier predictions must not stand beside these, should scoring be cut short.
     (out / "metrics.json").unlink(missing_ok=True)
+    write_text(out / "predictions.jsonl", lines)
     if system.config.eval.split == "test":
         data = system.config.data
         counts = input_lines_per_example(

@@ -10,6 +10,7 @@ from typing import Any
 
 from radi.config.keys import value_of
 from radi.config.loading import with_settings
+from radi.config.paths import PATH_KEYS
 from radi.config.schema import Config
 from radi.config.usable import FOR_EVALUATING, refuse_idle_keys
 from radi.errors import RadiError
@@ -18,12 +19,8 @@ from radi.generation.masked import is_masked_model
 from radi.generation.masked_export import export_fine_tune
 from radi.masked.storage import FineTune
 from radi.models.storage import StoredModel, save_model
+from radi.text.markdown import code_span
 from radi.text.normalise import normalised_words
-
-_PATH_KEYS = (
-    *("data.path", "train.init", "model.pretrained"),
-    *(f"retrieval.{name}" for name in ("corpus", "index", "encoder", "query_encoder", "reranker")),
-)
 
 
 def export_model(
@@ -62,7 +59,7 @@ def _set_defaults(stored: StoredModel, settings: Mapping[str, Any]) -> None:
 
 def _strip(stored: StoredModel) -> None:
     """Take out what only made sense on this machine, and the references."""
-    names = {name: _base_name(value_of(stored.config, name)) for name in _PATH_KEYS}
+    names = {name: _base_name(value_of(stored.config, name)) for name in PATH_KEYS}
     stored.config = with_settings(stored.config, names, "settings")
     usual = Config()
     stored.config = replace(
@@ -105,7 +102,7 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
         "---\nlibrary_name: radi\npipeline_tag: text-generation\ntags: [diffusion]\n---\n",
         "# A retrieval-augmented diffusion language model\n",
         f'```sh\nradi generate THIS_FOLDER "{example}"\n```\n',
-        *(f"- {name}: {_literal(value)}" for name, value in facts.items() if value is not None),
+        *(f"- {name}: {code_span(value)}" for name, value in facts.items() if value is not None),
         _contents(stored),
     ]
     for report in reports:
@@ -114,7 +111,7 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
         )
         lines += [
             f"\n## Scores{' (UNFILTERED)' if report.get('unfiltered') else ''}\n",
-            f"{_literal(about)}. Scale: x100, CIDEr x10.\n",
+            f"{code_span(about)}. Scale: x100, CIDEr x10.\n",
             *(f"- {metric}: {value:.2f}" for metric, value in report["scores"].items()),
         ]
     return "\n".join(lines) + "\n"
@@ -142,8 +139,3 @@ def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:
         scored = report["settings"]["step"], report["settings"]["eval"]["weights"]
         if scored == (stored.origin.get("step"), stored.origin.get("weights")):
             yield report
-
-
-def _literal(value: object) -> str:
-    """A Markdown code span, so that a file's name stays text."""
-    return "`" + " ".join(str(value).replace("`", "'").split()) + "`"

@@ -26,7 +26,7 @@ from radi.generation.writing import DiffusionWriter, Output, prediction_record
 from radi.models.acceleration import accelerated
 from radi.models.storage import StoredModel
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
-from radi.runs.fingerprint import derive_seed, fingerprint
+from radi.runs.fingerprint import derive_seed, weights_fingerprint
 
 _TEMPERATURES_FOR_VARIETY = (0.2, 0.5, 1.0)
 
@@ -83,9 +83,8 @@ class DiffusionGenerator:
     def identity(self) -> dict[str, Any]:
         origin = self.stored.origin
         known = {key: origin[key] for key in ("step", "weights") if key in origin}
-        # A few numbers of each tensor tell apart two runs at the same step.
-        sample = [weight.flatten()[-4:].tolist() for weight in self.model.parameters()]
-        return {"name": self.model.family, **known, "fingerprint": fingerprint(sample)}
+        digest = weights_fingerprint(self.model.parameters())
+        return {"name": self.model.family, **known, "fingerprint": digest}
 
     @property
     def selection(self) -> str:

@@ -7,10 +7,11 @@ from pathlib import Path
 
 from radi.config.keys import flatten
 from radi.config.yaml_file import read_yaml
-from radi.console import notice, warn
+from radi.console import notice
 from radi.data.hub import model_folder
 from radi.errors import RadiError
-from radi.models.checkpoint import TornCheckpointError, read_checkpoint
+from radi.models.checkpoint import read_checkpoint
+from radi.models.of_run import model_of_run
 from radi.models.storage import (
     CONFIG,
     SMALL_FILES,
@@ -79,19 +80,7 @@ def _masked(name: str | Path) -> RadiError:
 
 
 def _open_run(run: RunFolder, weights: str) -> StoredModel:
-    run.identity()
-    steps = run.saved_steps()
-    if run.model.is_dir():
-        origin = read_settings({CONFIG: (run.model / CONFIG).read_bytes()}, run.model)[0]["origin"]
-        if not steps or steps[-1] <= origin["trained_to"]:
-            exported = run.checkpoint(origin["step"])
-            return open_model(run.model if weights == "ema" else exported, weights)
-    for step in reversed(steps):
-        try:
-            stored = open_model(run.checkpoint(step), weights)
-        except TornCheckpointError:
-            warn(f"{run.checkpoint(step)} is truncated or damaged; trying the one before")
-        else:
-            notice(f"{run.path} has not finished; using its checkpoint of step {step:,}.")
-            return stored
-    raise RadiError(f"{run.path}: has no checkpoint yet; wait for one, or train again")
+    stored, step = model_of_run(run, weights, open_model)
+    if step is not None:
+        notice(f"{run.path} has not finished; using its checkpoint of step {step:,}.")
+    return stored

@@ -21,8 +21,11 @@ from radi.masked.schedules import blocks_of
 from radi.masked.storage import FAMILY, FineTune, find_fine_tune, model_settings, run_family
 from radi.masked.unmasking import check_decoding, prompt_limit, unmask_batch
 from radi.masked.vocabulary import Vocabulary
-from radi.runs.fingerprint import derive_seed, fingerprint
+from radi.runs.fingerprint import derive_seed, weights_fingerprint
 from radi.runs.folder import RunFolder
+
+# The paper's 512 masks and 128 steps take half a minute for an answer of three words.
+_CANVAS_FOR_AN_ANSWER, _STEPS_FOR_AN_ANSWER = 64, 16
 
 
 def is_masked_model(name: str | Path) -> bool:
@@ -46,12 +49,14 @@ def stored_config(name: str | Path) -> Config | None:
 
 
 def default_config(name: str | Path) -> Config:
-    """A fine-tune's own settings; for a bare backbone, the recipe that suits its size."""
+    """A fine-tune's own settings; for a bare backbone, those that suit its size."""
     if config := stored_config(name):
         return config
     small = kind_of(model_settings(str(name))) == "encoder"
     config = load_config(str(RECIPES / ("spread-cpu.yaml" if small else "spread.yaml")))
     config.model.pretrained = str(name)
+    if not small:
+        config.masked.gen_length, config.masked.steps = _CANVAS_FOR_AN_ANSWER, _STEPS_FOR_AN_ANSWER
     return config
 
 
@@ -148,13 +153,11 @@ class MaskedWriter(BackboneWriter):
 
 
 def _identity(name: str, backbone: Backbone, fine_tune: FineTune | None) -> dict[str, Any]:
-    # A few numbers of each tensor tell apart weights that were saved under the same name.
-    sample = [weight.flatten()[-4:].tolist() for weight in backbone.network.parameters()]
     identity = {
         "name": Path(name).expanduser().resolve().name if Path(name).exists() else name,
         "backbone": backbone.kind,
         "precision": str(backbone.network.dtype).removeprefix("torch."),
-        "fingerprint": fingerprint(sample),
+        "fingerprint": weights_fingerprint(backbone.network.parameters()),
     }
     if fine_tune:
         identity |= {key: fine_tune.origin[key] for key in ("step", "weights")}

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.loading import with_settings
+from radi.config.usable import refuse_idle_keys
 from radi.errors import RadiError
-from radi.generation.loaded import refuse_idle_keys
 from radi.generation.masked import open_fine_tune
 from radi.masked.architectures import kind_of
 from radi.masked.storage import FineTune, save_fine_tune
 from radi.masked.unmasking import check_decoding
+from radi.text.markdown import code_span
 
 _DEFAULTS = ("seed", "retrieval.", "masked.", "qa.", "data.path", "eval.split", "eval.limit")
 
@@ -43,12 +44,11 @@ def _card(fine_tune: FineTune) -> str:
         "Seed": config.seed,
         "Versions": ", ".join(f"{name} {version}" for name, version in origin["versions"].items()),
     }
-    spans = {name: " ".join(str(value).replace("`", "'").split()) for name, value in facts.items()}
     lines = [
         "---\nlibrary_name: radi\npipeline_tag: question-answering\ntags: [diffusion]\n---\n",
         "# A masked diffusion model that answers from retrieved passages\n",
         '```sh\nradi answer THIS_FOLDER "YOUR QUESTION" retrieval.corpus=YOUR_DOCUMENTS\n```\n',
-        *(f"- {name}: `{value}`" for name, value in spans.items()),
+        *(f"- {name}: {code_span(value)}" for name, value in facts.items()),
         "\n`config.json` has every setting. The backbone's licence applies to this folder.",
         *(["The backbone itself is loaded from `model.lora.base` in that file."] if lora else []),
     ]

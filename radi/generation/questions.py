@@ -23,14 +23,12 @@ GOLD_ONLY = (
 )
 
 
-def retrieved_questions(config: Config, split: str) -> list[Question]:
-    """The questions of `split` with retrieved passages in place of their own contexts.
+def retrieved_questions(config: Config, split: str, whole: Sequence[Question]) -> list[Question]:
+    """The first `eval.limit` of a split, with retrieved passages in place of their own contexts.
 
-    `eval.limit` shortens any split but train. The corpus stays that of the whole split.
+    The corpus stays that of the whole split.
     """
-    whole = load_questions(path_of(config.data, split), split)
-    wanted = whole if split == "train" else whole[: config.eval.limit]
-    return with_passages(question_search(config, split, whole), wanted)
+    return with_passages(question_search(config, split, whole), whole[: config.eval.limit])
 
 
 def ask(config: Config, text: str) -> Question:

@@ -16,10 +16,10 @@ from torch import Tensor
 from radi.config.keys import flatten
 from radi.config.schema import Config
 from radi.config.yaml_file import read_yaml
-from radi.console import warn
 from radi.data.hub import model_file, model_folder
 from radi.errors import RadiError, first_line
-from radi.models.checkpoint import Checkpoint, TornCheckpointError, read_checkpoint
+from radi.models.checkpoint import Checkpoint, read_checkpoint
+from radi.models.of_run import model_of_run
 from radi.models.storage import CARD, CONFIG, FORMAT_VERSION, WEIGHTS, read_settings
 from radi.runs.atomic import atomic_folder
 from radi.runs.folder import RunFolder
@@ -68,7 +68,7 @@ def find_fine_tune(name: str | Path, weights: str = "ema") -> FineTune | None:
     if path.is_file():
         return from_checkpoint(read_checkpoint(path), path, weights)
     if (run := RunFolder(path)).exists():
-        return _from_run(run, weights) if run_family(run) == FAMILY else None
+        return model_of_run(run, weights, find_fine_tune)[0] if run_family(run) == FAMILY else None
     if model_settings(str(name)).get("family") != FAMILY:
         return None
     folder = model_folder(str(name), [CONFIG, WEIGHTS, *TOKENIZER_FILES])
@@ -108,22 +108,6 @@ def _replaceable(folder: Path) -> bool:
     present = {path.name for path in folder.iterdir()} if folder.is_dir() else {""}
     ours = CONFIG in present and present <= {CONFIG, WEIGHTS, CARD, *TOKENIZER_FILES}
     return not present or (ours and model_settings(str(folder)).get("family") == FAMILY)
-
-
-def _from_run(run: RunFolder, weights: str) -> FineTune | None:
-    run.identity()
-    steps = run.saved_steps()
-    exported = find_fine_tune(run.model) if run.model.is_dir() else None
-    if exported and (not steps or steps[-1] <= exported.origin["trained_to"]):
-        if weights == "ema":
-            return exported
-        steps = [step for step in steps if step == exported.origin["step"]]
-    for step in reversed(steps):
-        try:
-            return find_fine_tune(run.checkpoint(step), weights)
-        except TornCheckpointError:
-            warn(f"{run.checkpoint(step)} is truncated or damaged; trying the one before")
-    raise RadiError(f"{run.path}: has no checkpoint yet; wait for one, or train again")
 
 
 def _assemble(

@@ -8,8 +8,9 @@ from statistics import fmean
 from typing import Any
 
 from radi.config.schema import Config
-from radi.data.datasets import available_splits, data_name, load_split
+from radi.data.datasets import available_splits, data_name
 from radi.data.records import Example
+from radi.data.splits import read_split, sentences_of
 from radi.errors import RadiError
 from radi.retrieval.search import PassageSearch, check_retrieval
 from radi.retrieval.selection import concepts_of, content_words
@@ -45,19 +46,13 @@ def compare_retrievers(config: Config, kinds: Sequence[str]) -> dict[str, Any]:
     for one in settings.values():
         check_retrieval(one)
     data, split = config.data, config.eval.split
-
-    def load(name: str) -> list[Example]:
-        return load_split(
-            data.path, name, source_column=data.source_column, target_column=data.target_column
-        )
-
-    examples, splits = load(split), available_splits(data.path)
+    examples, splits = read_split(data, split), available_splits(data.path)
     # A single file serves as every split, so it has no training sentences of its own.
-    others = {name: load(name) for name in splits if name != split and len(splits) > 1}
-    sentences = _references(others.get("train", []))
+    others = {name: read_split(data, name) for name in splits if name != split and len(splits) > 1}
+    sentences = sentences_of(others.get("train", []))
     if not (sentences or config.retrieval.corpus or config.retrieval.index):
         raise RadiError(f"{data.path} has no training sentences; set retrieval.corpus")
-    guarded = _references([*examples, *others.get("dev", [])])
+    guarded = sentences_of([*examples, *others.get("dev", [])])
     results = {}
     for kind, one in settings.items():
         found = PassageSearch(one, sentences, guarded).attach(examples[: config.eval.limit])
@@ -70,7 +65,3 @@ def compare_retrievers(config: Config, kinds: Sequence[str]) -> dict[str, Any]:
         "unfiltered": not (config.retrieval.filter and examples[0].references),
         "retrievers": results,
     }
-
-
-def _references(examples: Sequence[Example]) -> list[str]:
-    return list(dict.fromkeys(r.strip() for example in examples for r in example.references))

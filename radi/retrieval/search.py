@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from radi.config.retrieval import RetrievalConfig
-from radi.console import track
+from radi.console import track, warn
 from radi.data.corpus import corpus_files
 from radi.data.documents import document_files
 from radi.data.records import Example
@@ -38,6 +38,8 @@ def check_retrieval(config: RetrievalConfig) -> None:
         (document_files if config.chunk_characters else corpus_files)(config.corpus)
     elif not (config.index or config.include_train):
         raise RadiError("nothing to retrieve from; set retrieval.corpus or retrieval.kind=none")
+    if config.corpus and (index := given_index(config)) and index.foreign:
+        warn(f"only {config.index} is searched; radi cannot tell whether it holds retrieval.corpus")
     Sources(config if config.index else replace(config, corpus=[]))
     Selector(config)
 
@@ -83,6 +85,7 @@ class PassageSearch:
         settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)
         key = (settings, asked, own, self._guarded)
         hits = cached(key, len(examples), lambda: self._retrieve(examples, own, count))
+        warn_if_suspect(list(map(query_of, examples)), hits.rankings)
         found = zip(examples, with_passages(self._sources.retriever, hits.rankings), strict=True)
         return Retrieved([replace(e, passages=passages) for e, passages in found], hits.removed)
 
@@ -92,7 +95,6 @@ class PassageSearch:
         queries = [query_of(example) for example in examples]
         leaks = LeakFilter(self._sources.retriever, self._guarded)
         hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
-        warn_if_suspect(queries, hits.rankings)
         if not self._selector.active:
             return hits
         chosen = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -25,3 +26,8 @@ def file_fingerprint(path: Path) -> str:
 def derive_seed(*values: Any) -> int:
     """A 63-bit seed that depends on these values and on nothing else."""
     return int(fingerprint(*values), 16) >> 1
+
+
+def weights_fingerprint(parameters: Iterable[Any]) -> str:
+    """A few numbers of each tensor tell apart weights that were saved under the same name."""
+    return fingerprint([weight.flatten()[-4:].tolist() for weight in parameters])

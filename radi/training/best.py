@@ -32,3 +32,8 @@ def prune(folder: RunFolder, config: Config) -> None:
     for step in folder.saved_steps()[: -config.train.keep_checkpoints]:
         if step != best:
             folder.checkpoint(step).unlink()
+
+
+def step_to_export(folder: RunFolder, config: Config) -> int:
+    best = best_step(folder, config) if config.train.export == "best" else None
+    return best or config.train.steps

@@ -5,8 +5,9 @@ from __future__ import annotations
 import logging
 import signal
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
+from typing import Any
 
 from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
 
@@ -68,3 +69,8 @@ def exit_if_stopped(signal_number: int, saved_step: int, ranks: Ranks) -> None:
         name = signal.Signals(number).name
         notice(f"Stopped by {name}. Saved step {saved_step:,}; the same command resumes.")
         ranks.fail(SystemExit(128 + number))
+
+
+def record_final(recorder: Recorder, report: Mapping[str, Any], step: int, **more: Any) -> None:
+    row = {key: report[key] for key in ("protocol", "count", "scores", "missing")}
+    recorder.record(report["split"], step, row | more)

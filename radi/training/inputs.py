@@ -11,8 +11,9 @@ from radi.data.questions import path_of
 from radi.data.records import Example
 from radi.data.splits import divide, read_split, sentences_of
 from radi.errors import RadiError
+from radi.retrieval.corpora import remembered_fingerprint
 from radi.retrieval.search import check_retrieval, corpus_fingerprint
-from radi.runs.fingerprint import file_fingerprint, fingerprint
+from radi.runs.fingerprint import fingerprint
 from radi.text.words import written_as_a_sentence
 from radi.training.masked import questions
 
@@ -54,7 +55,7 @@ def read_inputs(config: Config) -> Inputs:
     if pretrains(config):
         if config.retrieval.kind != "none":
             raise RadiError("pre-training does not retrieve; set retrieval.kind=none")
-        files = [file_fingerprint(file) for file in corpus_files([data.path])]
+        files = [remembered_fingerprint(file) for file in corpus_files([data.path])]
         return Inputs(data.path, {"data": fingerprint(files), "corpus": ""})
 
     check_retrieval(config.retrieval)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import shutil
 import struct
@@ -26,16 +25,13 @@ from radi.runs.fingerprint import fingerprint
 _SHORTEST, _ENOUGH, _LONGEST = 150, 600, 2000
 
 # A cache file is the texts, the offset of each and of their end, and the footer.
-_VERSION = 1
+_VERSION = 2
 _OFFSET, _SPAN = struct.Struct("<Q"), struct.Struct("<2Q")
-_FOOTER = struct.Struct("<2Q8s")  # Where the offsets start, the count, the digest.
+_FOOTER = struct.Struct("<2Q")  # Where the offsets start, and the count.
 
 
 class Paragraphs(Sequence[Example]):
-    """The paragraphs of text files, gzipped or not, each read from a cache file when asked for.
-
-    `fingerprint` is a digest of the paragraphs, wherever the files lie.
-    """
+    """The paragraphs of text files, gzipped or not, each read from a cache file when asked for."""
 
     def __init__(self, files: Sequence[Path]) -> None:
         self._open(_cached([Path(file) for file in files]))
@@ -67,8 +63,7 @@ class Paragraphs(Sequence[Example]):
         self._path, self._file = path, os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._file)
         footer = os.pread(self._file, _FOOTER.size, path.stat().st_size - _FOOTER.size)
-        self._offsets, self._count, digest = _FOOTER.unpack(footer)
-        self.fingerprint: str = digest.hex()
+        self._offsets, self._count = _FOOTER.unpack(footer)
 
 
 def _cached(files: list[Path]) -> Path:
@@ -103,18 +98,17 @@ def _is_whole(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         footer_start = file.seek(-_FOOTER.size, os.SEEK_END)
-        offsets, count, _ = _FOOTER.unpack(file.read())
+        offsets, count = _FOOTER.unpack(file.read())
     return bool(offsets + _OFFSET.size * (count + 1) == footer_start)
 
 
 def _write(path: Path, files: list[Path]) -> None:
     paragraphs = (text for file in files for text in _paragraphs(read_lines(file)))
-    digest, size, count = hashlib.sha256(), 0, 0
+    size = count = 0
     with atomic_file(path) as cache, tempfile.TemporaryFile(dir=path.parent) as offsets:
         offsets.write(_OFFSET.pack(0))
         for paragraph in track(paragraphs, "Reading paragraphs"):
             text = paragraph.encode()
-            digest.update(text + b"\n")
             size += cache.write(text)
             count += 1
             offsets.write(_OFFSET.pack(size))
@@ -123,7 +117,7 @@ def _write(path: Path, files: list[Path]) -> None:
             raise RadiError(f"{place}: holds no text; name plain-text files to pre-train on")
         offsets.seek(0)
         shutil.copyfileobj(offsets, cache)
-        cache.write(_FOOTER.pack(size, count, digest.digest()[:8]))
+        cache.write(_FOOTER.pack(size, count))
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[str]:

@@ -9,19 +9,20 @@ from lightning.pytorch import Callback
 from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
+from radi.evaluation.health import warn_of_missing_metrics
 from radi.generation.evaluating import Evaluation, evaluate
 from radi.generation.loaded import DiffusionGenerator
 from radi.generation.locating import open_model
 from radi.models.storage import save_model
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
-from radi.training.best import best_step
+from radi.training.best import step_to_export
 from radi.training.callbacks.holdout import EvaluateHoldout
 from radi.training.callbacks.progress import LogProgress
 from radi.training.callbacks.saving import SaveCheckpoints
 from radi.training.checks import advice, check_settings
 from radi.training.data_module import RetrievalDataModule
-from radi.training.fitting import exit_if_stopped, fit, opened_run
+from radi.training.fitting import exit_if_stopped, fit, opened_run, record_final
 from radi.training.hardware import place
 from radi.training.inputs import read_inputs
 from radi.training.module import DiffusionTraining
@@ -42,6 +43,10 @@ def train(config: Config) -> Evaluation | None:
     with opened_run(config, inputs, folder) as (step, recorder):
         for note in advice(config):
             notice(note)
+        if inputs.final_split:
+            warn_of_missing_metrics(config.eval.metrics, config.eval.protocol)
+        elif inputs.train:
+            notice("data.path has no dev split, so the run ends without a final evaluation.")
         data = RetrievalDataModule(config, inputs, placement, ranks)
         module = DiffusionTraining(config, data, placement, ranks, folder, step)
         # In this order: a checkpoint follows its log row, and precedes its slow evaluation.
@@ -60,15 +65,14 @@ def train(config: Config) -> Evaluation | None:
         evaluation = evaluate(generator, folder.evaluations / inputs.final_split, ranks)
         if not ranks.is_first:
             return None
-        row = {key: evaluation.report[key] for key in ("protocol", "count", "scores", "missing")}
-        row["unfiltered"] = generator.unfiltered
-        recorder.record(inputs.final_split, config.train.steps, row)
+        record_final(
+            recorder, evaluation.report, config.train.steps, unfiltered=generator.unfiltered
+        )
         return evaluation
 
 
 def _export(config: Config, folder: RunFolder) -> None:
-    best = best_step(folder, config) if config.train.export == "best" else None
-    step = best or config.train.steps
+    step = step_to_export(folder, config)
     stored = open_model(folder.checkpoint(step), "ema")
     stored.config = config
     stored.origin["trained_to"] = config.train.steps

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import torch
 
 from radi.config.keys import all_keys, value_of
+from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import warn
 from radi.data.records import Example
@@ -46,6 +47,7 @@ def resume_step(folder: RunFolder, config: Config, inputs: Inputs, tidy: bool = 
                 path.replace(path.with_suffix(".torn"))
             continue
         description, earlier = read_settings(checkpoint.files, path)
+        earlier = with_absolute_paths(earlier)  # Some runs hold an encoder's path as it was typed.
         _refuse_changes(folder, earlier, config, description["origin"]["fingerprints"], inputs)
         if step > config.train.steps:
             raise RadiError(

@@ -26,6 +26,8 @@ out = Path(sys.argv[sys.argv.index("--out") + 1]) if "--out" in sys.argv else ou
 if "dropout: 0.5" in recipe.read_text():
     sys.exit("error: told to fail")
 out.mkdir(parents=True)
+if "train" in sys.argv:
+    (out.parents[1] / "config.yaml").write_text(recipe.read_text())
 gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
 (out / "metrics.json").write_text(json.dumps({"gpus": gpus, "span": [began, time.time()]}))
 """
@@ -77,6 +79,8 @@ def test_a_killed_sweep_finishes_without_repeating_a_cell(tmp_path, radi_cli, mo
 
     assert radi_cli(*arguments).status == 0
     assert stamps(folder) == after
+    decoded_anew = radi_cli(*arguments, "sample.steps=3", "--dry-run", "--json").json()["cells"]
+    assert {(c["work"], c["status"]) for c in decoded_anew if c["run"]} == {("evaluate", "waiting")}
 
 
 @pytest.mark.parametrize("trained", ["genie"], indirect=True)

@@ -73,7 +73,7 @@ def test_only_settings_that_change_a_result_move_its_folder(plan):
     text = "recipe: tiny\ngrid: {retrieval.top_k: [1, 2]}"
     usual = column(plan(text), "results")
     assert column(plan(text, "train.devices=2", "slurm.minutes=9"), "results") == usual
-    for change in ("train.steps=7", "sample.steps=3", "seed=1", "eval.protocol=coco"):
+    for change in ("train.steps=7", "model.dropout=0.3", "seed=1"):
         assert set(column(plan(text, change), "results")).isdisjoint(usual)
 
 

@@ -7,6 +7,7 @@ from radi.cli.tables import print_report
 from radi.config.evaluation import QA_METRICS
 from radi.config.loading import with_overrides
 from radi.config.schema import Config
+from radi.data.questions import load_questions, path_of
 from radi.errors import RadiError
 from radi.generation.answering import evaluate_answers
 from radi.generation.questions import ask, retrieved_questions
@@ -18,6 +19,10 @@ SYSTEM = {"name": "last word"}
 def configured(*overrides):
     usual = ["data.task=qa", "data.path=sample", "retrieval.top_k=2", "masked.batch_size=2"]
     return with_overrides(Config(), [*usual, "retrieval.chunk_characters=60", *overrides])
+
+
+def retrieved(config, split):
+    return retrieved_questions(config, split, load_questions(path_of(config.data, split), split))
 
 
 class LastWord:
@@ -42,13 +47,12 @@ def interrupted(out, config, stop=4):
 
 
 def test_each_split_searches_its_own_documents_whatever_the_limit():
-    whole, first = (retrieved_questions(configured(*s), "dev") for s in ([], ["eval.limit=2"]))
+    whole, first = (retrieved(configured(*s), "dev") for s in ([], ["eval.limit=2"]))
     assert first == whole[:2]
     assert "1902" in first[0].passages[0].text
     passages = [passage for question in whole for passage in question.passages]
     assert {passage.source for passage in passages} == {"dev.json"}
     assert max(len(passage.text) for passage in passages) <= 60
-    assert len(retrieved_questions(configured("eval.limit=2"), "train")) == 36
 
 
 def test_a_passage_that_equals_the_answer_is_kept_and_no_answer_becomes_one(tmp_path):
@@ -57,19 +61,19 @@ def test_a_passage_that_equals_the_answer_is_kept_and_no_answer_becomes_one(tmp_
         {"question": "Which barn?", "answer": "The old barn", "context": "A field"},
     ]
     (file := tmp_path / "own.json").write_text(json.dumps(rows))
-    mill, barn = retrieved_questions(configured(f"data.train_path={file}"), "train")
+    mill, barn = retrieved(configured(f"data.train_path={file}"), "train")
     assert ([passage.text for passage in mill.passages], barn.passages) == (["The red mill"], ())
 
 
 def test_without_retrieval_a_question_never_sees_its_own_context():
-    questions = retrieved_questions(configured("retrieval.kind=none"), "dev")
+    questions = retrieved(configured("retrieval.kind=none"), "dev")
     assert [question.passages for question in questions] == [()] * 12
 
 
 def test_questions_without_documents_ask_for_a_corpus(tmp_path):
     (file := tmp_path / "nq.jsonl").write_text('{"question": "Which mill?", "answer": ["red"]}')
     with pytest.raises(RadiError, match=r"set retrieval\.corpus"):
-        retrieved_questions(configured(f"data.path={file}"), "dev")
+        retrieved(configured(f"data.path={file}"), "dev")
     with pytest.raises(RadiError, match=r"retrieval\.corpus=FOLDER"):
         ask(Config(), "Which mill?")
 

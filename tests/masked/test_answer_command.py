@@ -17,6 +17,7 @@ def test_it_shows_the_passages_with_their_files(radi_cli, dream, documents):
     found = radi_cli(*arguments, "--json").json()
     assert [hit["source"] for hit in found["hits"]] == ["guides/mill.md", "barn.txt"]
     assert (found["passages_read"], found["truncated"]) == (1, True)
+    assert found["model_calls"] >= 2 and found["seconds"] > 0
     shown = radi_cli(*arguments)
     assert shown.out.startswith(found["prediction"] + "\n")
     assert "[1] guides/mill.md\n    # Mill" in shown.out

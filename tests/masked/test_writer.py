@@ -25,7 +25,7 @@ def writer(folder, *overrides):
 def test_backbones_are_told_from_other_things(folder, tmp_path):
     assert is_masked_model(folder)
     assert stored_config(folder) is None
-    assert default_config(folder).masked.gen_length == (8 if "bert" in folder.name else 512)
+    assert default_config(folder).masked.gen_length == (8 if "bert" in folder.name else 64)
     stored = ROOT / "tests/stored/format-1/genie"
     others = [stored, stored / "model", *stored.glob("checkpoints/*"), stored / "config.yaml"]
     assert not any(map(is_masked_model, [*others, tmp_path, tmp_path / "absent"]))

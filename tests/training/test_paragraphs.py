@@ -1,6 +1,5 @@
 import gzip
 import pickle
-import shutil
 import tracemalloc
 
 import pytest
@@ -57,16 +56,14 @@ def test_memory_stays_flat_and_workers_get_a_small_copy(tmp_path):
 def test_the_cache_follows_the_text_and_is_rebuilt_when_torn(tmp_path, monkeypatch):
     monkeypatch.setenv("RADI_CACHE", str(tmp_path / "cache"))
     path = written(tmp_path / "a.txt", LINE)
-    original = Paragraphs([path]).fingerprint
+    Paragraphs([path])
     [cache] = (tmp_path / "cache").rglob("*.bin")
     built = cache.stat().st_ino
     assert (texts(Paragraphs([path])), cache.stat().st_ino) == ([LINE], built)
     cache.write_bytes(cache.read_bytes()[:-5])
     assert texts(Paragraphs([path])) == [LINE]
-    assert Paragraphs([shutil.copy(path, tmp_path / "copy.txt")]).fingerprint == original
     changed = Paragraphs([written(path, "Other text.")])
     assert texts(changed) == ["Other text."]
-    assert changed.fingerprint != original
 
 
 def test_missing_and_empty_files_are_named(tmp_path):

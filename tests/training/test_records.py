@@ -36,3 +36,28 @@ def test_a_missing_dev_split_is_named_before_training(radi_cli, tmp_path):
     refusal = radi_cli(*training(tmp_path / "run", f"data.path={tmp_path}")).refusal()
     assert "has no dev split" in refusal
     assert not (tmp_path / "run").exists()
+
+
+def test_what_will_be_missing_is_said_before_training(radi_cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    short = ["eval.metrics=[bleu4,meteor]", "train.steps=1", "eval.every=0"]
+    said = radi_cli(*training(tmp_path / "run", *short)).err
+    assert said.index("meteor will be missing") < said.index("starting at step")
+
+
+def test_a_run_on_one_file_is_never_scored_on_it(radi_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pairs = "".join(f"word{at} run,Sentence {at}.\n" for at in range(40))
+    (tmp_path / "pairs.csv").write_text(f"concepts,target\n{pairs}")
+    trained = radi_cli(*training("run", "data.path=pairs.csv", "train.steps=1"))
+    assert "without a final evaluation" in trained.err
+    refused = radi_cli("evaluate", "run", "data.path=pairs.csv")
+    assert (refused.status, "was trained on this file" in refused.err) == (2, True)
+
+
+def test_a_local_encoder_is_recorded_by_its_whole_path(radi_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine").mkdir()
+    found = radi_cli("train", "tiny", "retrieval.encoder=mine", "--dry-run", "--json").json()
+    assert found["settings"]["retrieval"]["encoder"] == str((tmp_path / "mine").resolve())

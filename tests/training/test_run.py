@@ -189,15 +189,17 @@ def test_radi4gcr_has_genies_size_and_says_that_it_starts_from_bert(radi_cli):
 
 
 @pytest.mark.slow
-def test_radi4gcr_trains_and_generates_on_the_real_data(radi_cli, tmp_path):
+@pytest.mark.parametrize("recipe", ["radi4gcr", "commongen-gpu"])
+def test_the_large_recipes_train_and_generate_on_the_real_data(radi_cli, tmp_path, recipe):
     hub_model("google-bert/bert-base-uncased")
     data = [
         f"data.path={shared('data/commongen/parallel')}",
         f"retrieval.corpus={shared('data/corpus')}",
     ]
     small = ["train.steps=2", "train.batch_size=2", "eval.limit=2", "sample.steps=2"]
-    assert radi_cli("train", "radi4gcr", f"run.dir={tmp_path}", *data, *small).status == 0
-    assert [row["passages_read"] for row in rows(tmp_path, "train")] == [10, 10]
+    assert radi_cli("train", recipe, f"run.dir={tmp_path}", *data, *small).status == 0
+    top_k = load_config(recipe).retrieval.top_k
+    assert [row["passages_read"] for row in rows(tmp_path, "train")] == [top_k, top_k]
     assert len(predictions(tmp_path / "eval/dev")) == 2
     shutil.rmtree(tmp_path / "checkpoints")
 

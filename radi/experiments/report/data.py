@@ -12,7 +12,16 @@ from radi.experiments.report.names import one_line
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.report.study import Absent
 
-_NESTED = ("scores", "intervals", "spread", "differences", "missing", "settings")
+_NESTED = (
+    "scores",
+    "intervals",
+    "spread",
+    "differences",
+    "missing",
+    "settings",
+    "decoding",
+    "scale",
+)
 _SEVERAL_TABLES = "These rows are from several data sets, whose scores do not compare."
 
 
@@ -31,6 +40,9 @@ def row_data(group: Group, row: Row) -> dict[str, Any]:
         "leak_filter": row.first.filtering or None,
         **{key: row.mean("leakage", key) for key in ("removed_hits", "near_copy_share")},
         "approximate": row.approximate,
+        "decoding": row.decoding,
+        "scorers": ", ".join(row.first.scorers),
+        "scale": report.get("scale"),
         "settings": row.settings,
         "scores": {metric: score.value for metric, score in scores.items()},
         "intervals": {metric: list(s.interval) for metric, s in scores.items() if s.interval},
@@ -67,12 +79,14 @@ def to_csv(groups: Sequence[Group], absent: Sequence[Absent]) -> str:
 def _flat(data: dict[str, Any]) -> dict[str, Any]:
     line = {key: value for key, value in data.items() if key not in _NESTED}
     line["seeds"] = " ".join(str(seed) for seed in data["seeds"] if seed is not None)
+    line |= data["decoding"]
     for metric, value in data["scores"].items():
         difference = data["differences"].get(metric, {})
         low, high = data["intervals"].get(metric, (None, None))
         line[metric] = value
         beside = {"low": low, "high": high, "sd": data["spread"].get(metric)}
         beside |= {"difference": difference.get("value")}
+        beside |= {"scale": (data["scale"] or {}).get(metric)}
         beside |= {key: difference.get(key) for key in ("p", "p_holm")}
         line |= {f"{metric}_{name}": one for name, one in beside.items()}
     return line

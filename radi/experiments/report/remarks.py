@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from radi.experiments.report.names import in_order, metric_name
+from radi.experiments.report.names import assignments, in_order, metric_name
 from radi.experiments.report.results import Conditions
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.report.significance import LEVEL
@@ -86,7 +86,22 @@ def legend(group: Group) -> list[str]:
             f"* differs from {group.baseline.label} at p < {LEVEL}, by a two-sided paired "
             "bootstrap over examples, not over seeds; Holm-corrected within each column."
         )
-    return lines
+    return [*lines, *_decoding(group), *_scorers(group)]
+
+
+def _decoding(group: Group) -> list[str]:
+    alike: dict[str, list[Row]] = {}
+    for row in group.rows:
+        if row.decoding:
+            alike.setdefault(", ".join(assignments(row.decoding, row.decoding)), []).append(row)
+    if len(alike) == 1:
+        return [f"Diffusion rows were decoded with {next(iter(alike))}."]
+    return [f"Decoded with {settings}: {_who(rows, group)}." for settings, rows in alike.items()]
+
+
+def _scorers(group: Group) -> list[str]:
+    used = unique(scorer for result in group.results for scorer in result.scorers)
+    return [f"Scored with {', '.join(used)}."] if used else []
 
 
 def notes(group: Group) -> list[str]:

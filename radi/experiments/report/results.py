@@ -17,7 +17,7 @@ from radi.runs.fingerprint import fingerprint
 METRICS_FILE = "metrics.json"
 _FORMAT_VERSION = 1
 _REQUIRED = {"protocol": str, "count": int, "scores": dict}
-_SECTIONS = ("intervals", "missing", "settings", "source", "leakage", "system", "drift")
+_SECTIONS = ("intervals", "missing", "settings", "source", "leakage", "system", "drift", "versions")
 
 
 class Record(NamedTuple):
@@ -73,6 +73,10 @@ class Result:
     def inputs(self) -> str:
         """A digest of the examples in their order; empty without predictions."""
         return fingerprint([record.source for record in self.records]) if self.records else ""
+
+    @property
+    def scorers(self) -> list[str]:
+        return [f"{name} {version}" for name, version in self.section("versions").items()]
 
     @property
     def filtering(self) -> str:

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from radi.experiments.report.names import COPY, in_order
 from radi.experiments.report.results import Conditions, Result, is_number
 
+_DECODING = ("sample.steps", "sample.candidates", "masked.gen_length", "masked.steps")
+
 
 class Score(NamedTuple):
     """Means over seeds. `spread` is their standard deviation, where there are several."""
@@ -59,6 +61,12 @@ class Row:
     @property
     def copies(self) -> bool:
         return COPY in (self.model, self.first.section("system").get("name"))
+
+    @property
+    def decoding(self) -> dict[str, Any]:
+        """What a diffusion model's score cannot be compared without."""
+        known = {} if self.copies else self.first.settings
+        return {key: known[key] for key in _DECODING if key in known}
 
     @property
     def passages_read(self) -> float | None:

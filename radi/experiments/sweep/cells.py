@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from radi.config.loading import load_config, with_settings
 from radi.config.paths import with_absolute_paths
@@ -36,6 +36,16 @@ class Plan:
     cells: list[Planned]
     merged: int
     """Cells of the grid that equal an earlier one."""
+
+    def statuses(self) -> list[dict[str, Any]]:
+        listed = []
+        for cell in self.manifest.cells:
+            failure = cell.failure(self.folder)
+            unfinished = "failed" if failure else "waiting"
+            status = "finished" if cell.finished(self.folder) else unfinished
+            work = "train" if cell.name == cell.run else "evaluate"
+            listed.append(asdict(cell) | {"work": work, "status": status, "failure": failure})
+        return listed
 
 
 class _Point(NamedTuple):

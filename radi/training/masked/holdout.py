@@ -39,4 +39,6 @@ class AnswerHoldout(EvaluateHoldout):
             "strategy": self.config.masked.strategy,
             "scores": {metric: fmean(scores[metric] for scores in each) for metric in _METRICS},
             "missing": {},
+            "mean_length": fmean(len(output.sentence.split()) for output in outputs),
+            "empty_share": fmean(not output.sentence for output in outputs),
         }

@@ -16,11 +16,11 @@ from radi.generation.masked import MaskedWriter
 from radi.masked.storage import find_fine_tune, save_fine_tune
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
-from radi.training.best import best_step
+from radi.training.best import step_to_export
 from radi.training.callbacks.progress import LogProgress
 from radi.training.callbacks.saving import SaveCheckpoints
 from radi.training.checks import check_settings
-from radi.training.fitting import exit_if_stopped, fit, opened_run
+from radi.training.fitting import exit_if_stopped, fit, opened_run, record_final
 from radi.training.hardware import place
 from radi.training.inputs import read_inputs
 from radi.training.masked.holdout import AnswerHoldout
@@ -55,14 +55,12 @@ def train_masked(config: Config) -> Evaluation | None:
         evaluation = evaluate_answers(writer, config, out, writer.identity, ranks)
         if not ranks.is_first:
             return None
-        row = {key: evaluation.report[key] for key in ("protocol", "count", "scores", "missing")}
-        recorder.record(inputs.final_split, config.train.steps, row)
+        record_final(recorder, evaluation.report, config.train.steps)
         return evaluation
 
 
 def _export(config: Config, folder: RunFolder) -> None:
-    best = best_step(folder, config) if config.train.export == "best" else None
-    step = best or config.train.steps
+    step = step_to_export(folder, config)
     fine_tune = find_fine_tune(folder.checkpoint(step))
     assert fine_tune, "this run wrote it"
     fine_tune.config = config
