@@ -7,7 +7,7 @@ shift 3
 model=checkpoints/commongen-cpu
 places=("data.path=$data" "retrieval.corpus=$corpus")
 every=(sampling against_t5 training long_sources quality training_memory audit scoring
-    scaling pointer_ablation retrieval_fine_tuning retrieval_dense retrieval_bm25)
+    scaling spread pointer_ablation retrieval_fine_tuning retrieval_dense retrieval_bm25)
 
 run() {
     case $1 in
@@ -20,8 +20,8 @@ run() {
             python benchmarks/quality.py "$model" --out "$work/pointer.json" "${places[@]}" \
                 sample.candidates=1 --samplers ancestral &&
             python benchmarks/quality.py --plot "$work/steps.svg" "$work"/{pointer,genie}.json ;;
-    training_memory)
-        python benchmarks/training_memory.py ;;
+    training_memory | spread)
+        python "benchmarks/$1.py" ;;
     scoring)
         for count in 1 4; do
             radi evaluate "$model" "${places[@]}" "sample.candidates=$count" \
