@@ -1,68 +1,18 @@
 """The endpoint baseline, against a server on loopback."""
 
 import json
-import threading
-import time
-from collections import Counter
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from endpoint_support import serving
 from runs_support import predictions
 
 KEY = "sk-test-0123456789"
 
 
-class Server(ThreadingHTTPServer):
-    """`faults[n]` is what the first tries of the n-th different prompt meet."""
-
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), Handler)
-        self.faults, self.tries, self.requests = {}, Counter(), []
-        self.busy = self.most_busy = 0
-        self.lock = threading.Lock()
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
-        server = self.server
-        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        prompt = request["messages"][-1]["content"]
-        with server.lock:
-            server.requests.append(request | {"key": self.headers["Authorization"]})
-            server.tries[prompt] += 1
-            faults = server.faults.get(list(server.tries).index(prompt), [])
-            fault = faults[server.tries[prompt] - 1] if server.tries[prompt] <= len(faults) else 200
-            server.busy += 1
-            server.most_busy = max(server.most_busy, server.busy)
-        time.sleep(0.05)
-        with server.lock:
-            server.busy -= 1
-        if fault == "hang":
-            self.rfile.read()  # Until the client gives up.
-            return
-        concepts = prompt.splitlines()[0].removeprefix("Concepts: ")
-        text = None if fault == "empty" else f'Sentence: "About {concepts}."\nAnything else?'
-        text = text and f"<think>\nLet me see.\n</think>\n{text}"
-        body = {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
-        status = fault if isinstance(fault, int) else 200
-        refusal = {"error": {"message": f"No, {self.headers['Authorization']}"}}
-        self.send_response(status)
-        self.send_header("Content-Type", "text/html" if fault == "page" else "application/json")
-        self.send_header("Retry-After-Ms", "10")
-        self.end_headers()
-        answer = "<html>" if fault == "page" else json.dumps(body if status == 200 else refusal)
-        self.wfile.write(answer.encode())
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def server():
-    with Server() as running:
-        threading.Thread(target=running.serve_forever, args=[0.01], daemon=True).start()
+    with serving() as running:
         yield running
-        running.shutdown()
 
 
 @pytest.fixture

@@ -1,0 +1,187 @@
+"""The manual's commands, run page by page as they are written.
+
+Each placeholder and hub name in them is a small local stand-in of that name. Only settings that
+make the work short are added.
+"""
+
+import json
+import re
+import shlex
+import shutil
+import textwrap
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from endpoint_support import serving
+from runs_support import SMALL_POINTER, training
+from support import ROOT, shared, unavailable
+
+from radi.cli.app import run
+from radi.config.bundled import SAMPLE
+from radi.errors import RadiError
+from radi.retrieval.jvm import check_pyserini
+
+CORPORA = ("CORPUS", "RACO", "corpus", "my_corpus", "my_docs", "data/corpus", "data/raco")
+ENCODERS = (
+    "google-bert/bert-base-uncased",
+    "distilbert/distilbert-base-uncased",
+    "sentence-transformers/all-MiniLM-L6-v2",
+    "GSAI-ML/LLaDA-8B-Instruct",
+    "nvidia/NV-Embed-v2",
+)
+PAGES_ON_QUESTIONS = ("questions.md", "retrieval.md")
+
+QUICK_SCORES = ["eval.limit=3", "eval.metrics=[bleu4]", "eval.protocol=commongen"]
+SHORT = ["train.steps=2", "train.batch_size=4", "train.devices=1", "data.holdout=4", *QUICK_SCORES]
+SMALL_GENIE = ["model.genie.width=32", "model.genie.heads=2", "model.genie.decoder_layers=1"]
+SMALL_GENIE += ["model.genie.encoder_layers=1", "model.genie.encoder_feed_forward=64"]
+SHORT_CANVAS = ["masked.gen_length=8", "masked.steps=2"]
+FOR_RECIPE = {
+    "commongen-cpu": [*SMALL_POINTER, "data.caption_examples=0"],
+    "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
+    "pretrain": [*SMALL_GENIE, "data.holdout=0"],
+    "spread": SHORT_CANVAS,
+}
+
+
+def blocks(page, languages):
+    fenced = re.findall(rf"(?ms)^ *```(?:{languages})\n(.*?)^ *```", page.read_text("utf-8"))
+    return list(map(textwrap.dedent, fenced))
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh|bash")).replace("\\\n", "").splitlines()
+    typed = [shlex.split(line, comments=True) for line in lines if line.startswith("radi ")]
+    return [words[1:] for words in typed if "[key=value" not in words]
+
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *ROOT.glob("checkpoints/*/README.md")]
+PAGES = [page for page in PAGES if commands(page)]
+
+
+def shortened(words, server):
+    command, given = words[0], " ".join(words)
+    if command in ("doctor", "setup"):  # Slow, or a large download; test_setup.py runs them.
+        return [*words, "--help"]
+    if "--slurm" in words or command == "sweep":  # tests/experiments runs such jobs.
+        return [*words, "--dry-run"]
+    if command == "train":
+        inherited = ("model.",) if "train.init" in given else ()
+        sizes = [size for size in FOR_RECIPE.get(words[1], []) if not size.startswith(inherited)]
+        return [*words, *SHORT, *sizes]
+    if command in ("score", "compare") and "qa" not in words:
+        return [*words, "--metrics=bleu4", "--protocol=commongen"]
+    if command == "evaluate":
+        canvas = SHORT_CANVAS if "LLaDA" in given else []
+        address = [f"llm.base_url={server}"] if "endpoint:" in given else []
+        return [*words, *QUICK_SCORES, *canvas, *address]
+    return words
+
+
+def save_models(folder):
+    text = " ".join(path.read_text() for path in sorted(SAMPLE.rglob("*.*"))).lower()
+    tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
+    tokens += sorted(set(re.findall(r"\w+|[^\w\s]", text)))
+    tokenizer = transformers.BertTokenizer(vocab={token: at for at, token in enumerate(tokens)})
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    bert = transformers.BertConfig(vocab_size=len(tokens), num_hidden_layers=1, **sizes)
+    sizes = {"d_model": 16, "d_ff": 16, "num_layers": 1, "decoder_start_token_id": 0}
+    t5 = transformers.T5Config(vocab_size=len(tokens), **sizes)
+    torch.manual_seed(0)
+    models = dict.fromkeys(ENCODERS, transformers.BertForMaskedLM(bert))
+    models["google/flan-t5-base"] = transformers.T5ForConditionalGeneration(t5)
+    for name, model in models.items():
+        model.save_pretrained(folder / name)
+        tokenizer.save_pretrained(folder / name)
+
+
+def save_data(folder):
+    for name in CORPORA:
+        (folder / name).mkdir(parents=True)
+        shutil.copy(SAMPLE / "corpus.txt", folder / name)
+    for name in ("COMMONGEN", "allenai/common_gen"):
+        shutil.copytree(SAMPLE, folder / name, ignore=shutil.ignore_patterns("qa", "corpus.txt"))
+        (folder / name / "test.jsonl").write_text('{"concepts": ["dog", "run"]}\n')
+    for name in ("QUESTIONS", "XQUAD", "xquad.en.json"):
+        shutil.copy(next(SAMPLE.glob("qa/dev*")), folder / name)
+    for name in ("TRAINING_QUESTIONS", "SQUADSHIFTS"):
+        shutil.copy(next(SAMPLE.glob("qa/train*")), folder / name)
+    shutil.copy(SAMPLE / "dev.jsonl", folder / "commongen.dev.jsonl")
+    sentences = (SAMPLE / "corpus.txt").read_text().splitlines()
+    answers = [json.dumps({"prediction": "the mill"})] * 12
+    files = {
+        "outputs.txt": sentences[:50],
+        "baseline.txt": sentences[50:100],
+        "concepts.txt": ["dog frisbee", "cat sofa"],
+        "answers.txt": ["the mill"] * 12,
+        "entropy/predictions.jsonl": answers,
+        "spread/predictions.jsonl": answers,
+        "my_text/book.txt": [" ".join(sentences[at : at + 15]) for at in range(0, 150, 15)],
+        "my_pairs/train.csv": [
+            "question,answer",
+            *(f"Why {s},{s}" for s in sentences if "," not in s),
+        ],
+    }
+    for name, lines in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("".join(f"{line}\n" for line in lines))
+
+
+@pytest.fixture(scope="module")
+def stand_ins(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stand-ins")
+    save_models(folder)
+    save_data(folder)
+    assert run(training(folder / "trained", *SMALL_POINTER, f"data.path={folder}/COMMONGEN")) == 0
+    return folder
+
+
+def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
+    text = " ".join(" ".join(words) for words in commands(page))
+    asks = page.name in PAGES_ON_QUESTIONS
+    (folder / "MODEL").symlink_to(stand_ins / (ENCODERS[1] if asks else "trained"))
+    made_elsewhere = ["runs/demo", "runs/ablation", "runs/ablation-cpu"]
+    made_elsewhere += ["runs/commongen-cpu"] * (page.name == "training.md")
+    for name in made_elsewhere:
+        if f"report {name} " in f"{text} " or f"init={name}" in text:
+            shutil.copytree(stand_ins / "trained", folder / name, symlinks=True)
+    shutil.copytree(ROOT / "checkpoints/commongen-cpu", folder / "checkpoints/commongen-cpu")
+    if "checkpoints/genie" in text:
+        shutil.copy(shared("genie/tiny/model_checkpoint-120000"), folder / "GENIE_CHECKPOINT")
+        shutil.rmtree(folder / ENCODERS[0])
+        shutil.copytree(shared("genie/tiny/encoder"), folder / ENCODERS[0])
+        if "import-genie" not in text:
+            encoder = f"--encoder={ENCODERS[0]}"
+            radi_cli("import-genie", "GENIE_CHECKPOINT", encoder, "--out=checkpoints/genie")
+    if "--kind lucene" in text:
+        try:
+            check_pyserini()
+        except RadiError as error:
+            unavailable(f"needs Pyserini and Java 21: {error}")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
+    folder = shutil.copytree(stand_ins, tmp_path / "work", symlinks=True)
+    monkeypatch.chdir(folder)
+    add_what_other_pages_made(page, folder, stand_ins, radi_cli)
+    with serving() as server:
+        for words in commands(page):
+            result = radi_cli(*shortened(words, f"http://127.0.0.1:{server.server_port}/v1"))
+            assert result.status == 0, f"radi {shlex.join(words)}\n{result.err}"
+            if words[0] == "train" and words[1] != "commongen-cpu" and "--dry-run" not in words:
+                # Several commands on a page are other ways to start the same run.
+                keep = ("dpr", "spread-cpu")
+                words[1] in keep or shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
+    if page.name in ("api.md", "spread.md"):
+        (code,) = blocks(page, "python")
+        exec(code, {})
+
+
+def test_the_sweep_file_is_a_sweep(radi_cli, tmp_path):
+    (text,) = blocks(ROOT / "docs/sweeps.md", "yaml")
+    Path(tmp_path / "mine.yaml").write_text(text)
+    cells = radi_cli("sweep", tmp_path / "mine.yaml", "--dry-run", "--json").json()["cells"]
+    assert [cell["work"] for cell in cells] == 15 * ["train"] + ["evaluate"]
