@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import difflib
 import math
@@ -9,7 +10,7 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast, get_args, get_origin
+from typing import Any, get_args, get_origin
 
 import yaml
 from omegaconf import OmegaConf
@@ -64,13 +65,13 @@ def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
 
 def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> Config:
     """A copy of `config` with nested or dotted `settings`. Errors name `origin`."""
-    typed = OmegaConf.structured(config)
     settings = flatten(settings)
     if len(_REFERENCE.findall(str(settings))) > MAX_REFERENCES:
         raise RadiError(f"{origin}: has over {MAX_REFERENCES} ${{key}} references; write them out")
     if "retrieval.encoder" in settings:
         # An earlier layer's query encoder belongs to the encoder that is being replaced.
         settings = {"retrieval.query_encoder": None, **settings}
+    typed = OmegaConf.structured(_sections_for(settings, config))
     for name, value in settings.items():
         if value is None and any(known.startswith(f"{name}.") for known in all_keys()):
             continue  # A section whose keys are all commented out.
@@ -90,7 +91,7 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
                 raise RadiError(f"{origin}: {name} cannot hold {item}; it takes a plain list")
             if item is not None and (wanted := _unmet(key, item)):
                 raise RadiError(f"{origin}: {name} cannot be {item!r}; it takes {wanted}")
-    return cast(Config, OmegaConf.to_object(typed))
+    return dataclasses.replace(copy.deepcopy(config), **vars(OmegaConf.to_object(typed)))
 
 
 def to_yaml(config: Config) -> str:
@@ -99,6 +100,16 @@ def to_yaml(config: Config) -> str:
 
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in RECIPES.glob("*.yaml"))
+
+
+def _sections_for(settings: Mapping[str, Any], config: Config) -> Any:
+    """The part of `config` that `settings` can touch. OmegaConf is slow to take in all of it."""
+    if "${" in str(settings):
+        return config
+    touched = {name.partition(".")[0] for name in settings}
+    sections = {name: section for name, section in vars(config).items() if name in touched}
+    fields = [(name, type(section)) for name, section in sections.items()]
+    return dataclasses.make_dataclass("Sections", fields)(**sections)
 
 
 def _find_recipe(recipe: str, beside: Path) -> Path:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from pathlib import Path
 
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
@@ -17,10 +18,9 @@ _MOST_WORDS = 30_000
 
 def pretrained_tokenizer(name: str) -> Tokenizer:
     """The uncased WordPiece tokenizer of a BERT-style folder or hub model."""
-    path = model_file(name, "vocab.txt")
-    pieces = path.read_text(encoding="utf-8").removesuffix("\n").split("\n")
+    pieces = _pieces(name)
     if absent := [token for token in SPECIAL_TOKENS if token not in pieces]:
-        raise RadiError(f"{path}: has no {absent[0]}; name a BERT-style model")
+        raise RadiError(f"{name}: its vocabulary has no {absent[0]}; name a BERT-style model")
     return _word_piece(pieces)
 
 
@@ -42,6 +42,18 @@ def tokenizer_from_examples(examples: Iterable[Example]) -> Tokenizer:
     characters = sorted(set("".join(counts)))
     spelling = [*characters, *(f"##{character}" for character in characters if character.isalnum())]
     return _word_piece(list(dict.fromkeys([*SPECIAL_TOKENS, *words, *spelling])))
+
+
+def _pieces(name: str) -> list[str]:
+    saved = Path(name).expanduser() / "tokenizer.json"
+    if not saved.is_file() or saved.with_name("vocab.txt").is_file():
+        return model_file(name, "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n")
+    # Transformers 5 saves no vocab.txt.
+    try:
+        places = Tokenizer.from_file(str(saved)).get_vocab()
+    except Exception as error:  # The library raises no narrower class.
+        raise RadiError(f"{saved}: is not a tokenizer; copy the model again") from error
+    return sorted(places, key=places.__getitem__)
 
 
 def _word_piece(pieces: list[str]) -> Tokenizer:

@@ -9,7 +9,6 @@ import re
 import shlex
 import shutil
 import textwrap
-from pathlib import Path
 
 import pytest
 import torch
@@ -68,7 +67,7 @@ def shortened(words, server):
     if "--slurm" in words or command == "sweep":  # tests/experiments runs such jobs.
         return [*words, "--dry-run"]
     if command == "train":
-        inherited = ("model.",) if "train.init" in given else ()
+        inherited = ("model.genie.", "model.pointer.") if "train.init" in given else ()
         sizes = [size for size in FOR_RECIPE.get(words[1], []) if not size.startswith(inherited)]
         return [*words, *SHORT, *sizes]
     if command in ("score", "compare") and "qa" not in words:
@@ -76,7 +75,8 @@ def shortened(words, server):
     if command == "evaluate":
         canvas = SHORT_CANVAS if "LLaDA" in given else []
         address = [f"llm.base_url={server}"] if "endpoint:" in given else []
-        return [*words, *QUICK_SCORES, *canvas, *address]
+        whole = ["eval.limit=null", "sample.candidates=1"] if "--out chosen" in given else []
+        return [*words, *QUICK_SCORES, *canvas, *address, *whole]
     return words
 
 
@@ -104,10 +104,9 @@ def save_data(folder):
     for name in ("COMMONGEN", "allenai/common_gen"):
         shutil.copytree(SAMPLE, folder / name, ignore=shutil.ignore_patterns("qa", "corpus.txt"))
         (folder / name / "test.jsonl").write_text('{"concepts": ["dog", "run"]}\n')
-    for name in ("QUESTIONS", "XQUAD", "xquad.en.json"):
-        shutil.copy(next(SAMPLE.glob("qa/dev*")), folder / name)
-    for name in ("TRAINING_QUESTIONS", "SQUADSHIFTS"):
-        shutil.copy(next(SAMPLE.glob("qa/train*")), folder / name)
+    for name in ("QUESTIONS", "XQUAD", "TRAINING_QUESTIONS", "SQUADSHIFTS"):
+        shutil.copytree(SAMPLE / "qa", folder / name)
+    shutil.copy(SAMPLE / "qa/dev.json", folder / "xquad.en.json")
     shutil.copy(SAMPLE / "dev.jsonl", folder / "commongen.dev.jsonl")
     sentences = (SAMPLE / "corpus.txt").read_text().splitlines()
     answers = [json.dumps({"prediction": "the mill"})] * 12
@@ -119,10 +118,7 @@ def save_data(folder):
         "entropy/predictions.jsonl": answers,
         "spread/predictions.jsonl": answers,
         "my_text/book.txt": [" ".join(sentences[at : at + 15]) for at in range(0, 150, 15)],
-        "my_pairs/train.csv": [
-            "question,answer",
-            *(f"Why {s},{s}" for s in sentences if "," not in s),
-        ],
+        "my_pairs/train.csv": ["question,answer", *(f'"Why {one}","{one}"' for one in sentences)],
     }
     for name, lines in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
@@ -167,14 +163,17 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
     folder = shutil.copytree(stand_ins, tmp_path / "work", symlinks=True)
     monkeypatch.chdir(folder)
     add_what_other_pages_made(page, folder, stand_ins, radi_cli)
+    remaining = commands(page)
     with serving() as server:
-        for words in commands(page):
+        while remaining:
+            words = remaining.pop(0)
             result = radi_cli(*shortened(words, f"http://127.0.0.1:{server.server_port}/v1"))
             assert result.status == 0, f"radi {shlex.join(words)}\n{result.err}"
-            if words[0] == "train" and words[1] != "commongen-cpu" and "--dry-run" not in words:
-                # Several commands on a page are other ways to start the same run.
-                keep = ("dpr", "spread-cpu")
-                words[1] in keep or shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
+            # A page may show several ways to start the same run.
+            if words[0] == "train" and f"runs/{words[1]}" not in str(remaining):
+                shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
+            if words[0] == "train" and page.parent.name == "commongen-cpu":
+                shutil.rmtree("checkpoints/commongen-cpu")  # Its card goes on to export it anew.
     if page.name in ("api.md", "spread.md"):
         (code,) = blocks(page, "python")
         exec(code, {})
@@ -182,6 +181,6 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
 
 def test_the_sweep_file_is_a_sweep(radi_cli, tmp_path):
     (text,) = blocks(ROOT / "docs/sweeps.md", "yaml")
-    Path(tmp_path / "mine.yaml").write_text(text)
+    (tmp_path / "mine.yaml").write_text(text)
     cells = radi_cli("sweep", tmp_path / "mine.yaml", "--dry-run", "--json").json()["cells"]
     assert [cell["work"] for cell in cells] == 15 * ["train"] + ["evaluate"]

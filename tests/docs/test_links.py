@@ -36,6 +36,5 @@ def test_the_readme_leads_to_every_page():
 
 def test_the_citation_file_names_both_papers():
     references = yaml.safe_load((ROOT / "CITATION.cff").read_text("utf-8"))["references"]
-    assert [all(one[field] for field in ("type", "title", "authors")) for one in references] == [
-        True
-    ] * 2
+    assert len(references) == 2
+    assert all(one[field] for one in references for field in ("type", "title", "authors"))

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
 import signal
-import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -14,18 +12,18 @@ from pathlib import Path
 
 from radi.console import duration, notice
 from radi.experiments.sweep.jobs import Job
+from radi.experiments.sweep.processes import Forked, Process, launched
 from radi.runs.atomic import write_text
 
 _MOST_CPU_JOBS = 4
 _SECONDS_BETWEEN_NEWS = 30
 _TAIL_BYTES = 4096
-_SET_PARENT_DEATH_SIGNAL = 1
 
 
 @dataclass
 class _Running:
     job: Job
-    process: subprocess.Popen[bytes]
+    process: Process
     gpus: list[str]
     started: float = field(default_factory=time.monotonic)
 
@@ -41,6 +39,8 @@ class LocalLauncher:
         self._gpus = dict.fromkeys(gpus, 0)
         """How many jobs each GPU has."""
         self._jobs_a_gpu = -(-self._at_once // max(len(gpus), 1))
+        on_cpus = sys.platform == "linux" and not gpus and all(job.devices == 1 for job in jobs)
+        self._forks = on_cpus and len(jobs) > 1
 
     def run(self) -> None:
         """Run every job. One that fails leaves a note, and the others go on."""
@@ -79,15 +79,7 @@ class LocalLauncher:
         environment = {"OMP_NUM_THREADS": str(max(self._threads // job.devices, 1)), **os.environ}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
-        with job.log.open("ab") as log:
-            process = subprocess.Popen(
-                [sys.executable, "-m", "radi", *job.arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=environment,
-                preexec_fn=_stop_with_the_parent if sys.platform == "linux" else None,
-            )
+        process = (Forked if self._forks else launched)(job.arguments, job.log, environment)
         for gpu in gpus:
             self._gpus[gpu] += 1
         self._waiting.remove(job)
@@ -98,7 +90,7 @@ class LocalLauncher:
         self._running.remove(ended)
         for gpu in ended.gpus:
             self._gpus[gpu] -= 1
-        job, status = ended.job, ended.process.returncode
+        job, status = ended.job, ended.process.poll() or 0
         if job.result.exists():
             took = duration(time.monotonic() - ended.started)
             notice(f"{self._count()} Finished {job.name} in {took}.")
@@ -130,11 +122,6 @@ def last_line(log: Path) -> str:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
         lines = file.read().decode(errors="replace").strip().splitlines()
     return lines[-1] if lines else ""
-
-
-def _stop_with_the_parent() -> None:
-    """So that the cells of a killed sweep save and free their GPUs."""
-    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
 
 
 def _visible_gpus() -> list[str]:
