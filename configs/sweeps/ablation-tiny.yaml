@@ -3,6 +3,7 @@ recipe: tiny
 set:
   train.steps: 10
   eval.every: 0
+  eval.metrics: [bleu4, rouge_l, cider]
 grid:
   - retrieval.kind: none
   - retrieval.kind: bm25

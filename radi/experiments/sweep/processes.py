@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Protocol
 
 _SET_PARENT_DEATH_SIGNAL = 1
-_SLOW_IMPORTS = ["radi.training.run", "spacy"]
+_SLOW_IMPORTS = ["radi.training.run", "pandas", "spacy.lang.en"]  # An absent one is skipped.
 
 
 class Process(Protocol):
