@@ -3,8 +3,6 @@
 recipe: commongen-cpu
 set:
   data.caption_examples: 20000
-  # Half the default encoder's depth, as encoding the corpus is the sweep's longest step.
-  retrieval.encoder: sentence-transformers/paraphrase-MiniLM-L3-v2
   model.source_length: 320
   train.steps: 200
   train.extra_passages: 0
