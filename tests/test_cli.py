@@ -1,5 +1,8 @@
+import os
 import subprocess
 import sys
+
+from runs_support import command, finish
 
 import radi
 
@@ -18,3 +21,11 @@ def test_version(radi_cli):
 def test_a_usage_error_is_one_line(radi_cli):
     assert "radi train --help" in radi_cli("train").refusal()
     assert "commongen-cpu" in radi_cli("train", "no-such-recipe").refusal()
+
+
+def test_text_that_the_locale_lacks_is_escaped(tmp_path, radi_cli):
+    (tmp_path / "corpus.txt").write_text("A dog sits in a caf\u00e9.\n", "utf-8")
+    assert radi_cli("index", tmp_path / "corpus.txt", "--out", tmp_path / "index").status == 0
+    search = command(["search", tmp_path / "index", "dog"])
+    out, _ = finish(search, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert "caf\\xe9" in out

@@ -47,7 +47,7 @@ def test_an_override_is_read_by_its_keys_type(override, read, value):
     ("override", "message"),
     [
         ("retrieval.topk=3", "did you mean retrieval.top_k?"),
-        ("top_k=3", "did you mean retrieval.top_k?"),
+        ("top_k=3", "did you mean retrieval.top_k or masked.top_k?"),
         ("train.steps=many", "train.steps cannot be 'many'; it takes a whole number"),
         ("train.steps=0", "at least 1"),
         ("train.steps=", "it takes a whole number"),

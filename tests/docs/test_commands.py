@@ -28,7 +28,6 @@ ENCODERS = (
     "distilbert/distilbert-base-uncased",
     "sentence-transformers/all-MiniLM-L6-v2",
     "GSAI-ML/LLaDA-8B-Instruct",
-    "nvidia/NV-Embed-v2",
 )
 PAGES_ON_QUESTIONS = ("questions.md", "retrieval.md")
 
@@ -62,7 +61,8 @@ PAGES = [page for page in PAGES if commands(page)]
 
 def shortened(words, server):
     command, given = words[0], " ".join(words)
-    if command in ("doctor", "setup"):  # Slow, or a large download; test_setup.py runs them.
+    # Slow, or large downloads; test_setup.py and test_nv_embed.py run them.
+    if command in ("doctor", "setup") or "NV-Embed" in given:
         return [*words, "--help"]
     if "--slurm" in words or command == "sweep":  # tests/experiments runs such jobs.
         return [*words, "--dry-run"]
