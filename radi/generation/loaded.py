@@ -82,7 +82,7 @@ class DiffusionGenerator:
     @property
     def identity(self) -> dict[str, Any]:
         origin = self.stored.origin
-        known = {key: origin[key] for key in ("step", "weights") if key in origin}
+        known: dict[str, Any] = {key: origin[key] for key in ("step", "weights") if key in origin}
         digest = weights_fingerprint(self.model.parameters())
         return {"name": self.model.family, **known, "fingerprint": digest}
 

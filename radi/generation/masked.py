@@ -115,7 +115,7 @@ class BackboneWriter:
             for example in examples
         ]
         order = sorted(range(len(prompts)), key=lambda at: -len(prompts[at].token_ids))
-        size, histories = config.masked.batch_size, {}
+        size, histories = config.masked.batch_size, dict[int, Any]()
         with Progress("Answering", len(order)) as progress:
             for chosen in (order[start : start + size] for start in range(0, len(order), size)):
                 history, calls = unmask_batch(

@@ -66,10 +66,11 @@ def read_checkpoint(path: Path, verify: bool = False) -> Checkpoint:
         raise RadiError(f"{path}: has format {version}, newer than this radi; upgrade radi")
     try:
         files = {name: data.numpy().tobytes() for name, data in content["files"].items()}
-        values = {field.name: content[field.name] for field in fields(Checkpoint)}
+        values: dict[str, Any] = {field.name: content[field.name] for field in fields(Checkpoint)}
     except (KeyError, AttributeError, TypeError) as error:
         raise _not_radis(path) from error
-    return Checkpoint(**values | {"files": files})
+    values["files"] = files
+    return Checkpoint(**values)
 
 
 def _load(path: Path, verify: bool) -> Any:

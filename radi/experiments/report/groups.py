@@ -22,7 +22,8 @@ def group_rows(study: Study, baseline: str | None = None) -> list[Group]:
     if len(answers) > 1:
         _name_across_data_sets(answers)
     wanted = chosen.label if chosen else wanted
-    labels = list(dict.fromkeys(one.label for one in (*study.rows, *study.absent)))
+    named = [row.label for row in study.rows] + [cell.label for cell in study.absent]
+    labels = list(dict.fromkeys(named))
     if baseline and wanted not in labels:
         raise RadiError(f"no row is labelled '{baseline}'; choose one of: {'; '.join(labels)}")
 

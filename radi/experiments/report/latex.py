@@ -79,7 +79,7 @@ def escaped(text: str) -> str:
 def _character(character: str) -> str:
     if character in _SYMBOLS or character.isascii():
         return _SYMBOLS.get(character, character)
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks):
         for mark in marks:
             letter = rf"\{_ACCENTS[mark]}{{{letter}}}"

@@ -6,7 +6,7 @@ import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeGuard
 
 from radi.config.keys import flatten
 from radi.data.files import parse_json, read_json_lines, read_text
@@ -113,7 +113,7 @@ class Result:
         return replace(self, report=report, records=records, traces={}, problems=[])
 
 
-def is_number(value: Any) -> bool:
+def is_number(value: Any) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)
 
 

@@ -84,7 +84,7 @@ class _Resolver:
         self._refuse_idle(late)
         if model is None:
             return self._to_train(row, given, late)
-        model = absolute_name(model)
+        model = absolute_name(str(model))
         weights: object = model
         if trained := self._trained(model):
             self._refuse_idle({name: row[name] for name in given if name in row})

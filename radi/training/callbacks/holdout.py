@@ -76,7 +76,8 @@ class EvaluateHoldout(StepCallback):
             {"source": e.query, "prediction": output.sentence, "reference": e.references[0]}
             for e, output in zip(examples[:_SENTENCES_LOGGED], outputs, strict=False)
         ]
-        row = self.scored(examples, outputs) | source_statistics(outputs) | {"sentences": sentences}
+        row = {**self.scored(examples, outputs), **source_statistics(outputs)}
+        row["sentences"] = sentences
         self._recorder.record("holdout", step, row)
         prune(self.folder, self.config)
 
