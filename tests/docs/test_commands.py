@@ -29,7 +29,7 @@ ENCODERS = (
     "sentence-transformers/all-MiniLM-L6-v2",
     "GSAI-ML/LLaDA-8B-Instruct",
 )
-PAGES_ON_QUESTIONS = ("questions.md", "retrieval.md")
+PAGES_ON_QUESTIONS = ("README.md", "questions.md", "retrieval.md")
 
 QUICK_SCORES = ["eval.limit=3", "eval.metrics=[bleu4]", "eval.protocol=commongen"]
 SHORT = ["train.steps=2", "train.batch_size=4", "train.devices=1", "data.holdout=4", *QUICK_SCORES]

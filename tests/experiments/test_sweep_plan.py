@@ -105,3 +105,15 @@ def test_a_bad_sweep_is_refused_by_its_name(plan, text, told):
     message = plan(text).refusal()
     assert "sweep.yaml" in message
     assert told in message
+
+
+def test_other_retrievers_leave_the_control_in_place(radi_cli):
+    changed = ["retrieval.kind=[bm25,dpr]", "retrieval.top_k=3"]
+    cells = radi_cli("sweep", "ablation-tiny", *changed, "--dry-run", "--json").json()["cells"]
+    trained = [cell["label"] for cell in cells if cell["run"]]
+    assert trained == ["no retrieval", "BM25, k=3", "DPR, k=3"]
+
+
+def test_a_baseline_that_is_gone_is_pointed_out(radi_cli):
+    result = radi_cli("sweep", "spread-cpu", "masked.strategy=[entropy,random]", "--dry-run")
+    assert "no row is the sweep's baseline, so the tests are against entropy" in result.err

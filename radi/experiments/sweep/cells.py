@@ -12,6 +12,7 @@ from radi.config.loading import load_config, with_settings
 from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.config.usable import FOR_ANY_TRAINED
+from radi.console import warn
 from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
 from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings
@@ -176,4 +177,6 @@ def _baseline(grid: Grid, points: list[_Point]) -> _Point:
     """The first row with the settings that the sweep names; the first of all if none has them."""
     wanted = (grid.baseline or {}).items()
     matching = (p for p in points if all(p.row.get(name) == value for name, value in wanted))
-    return next(matching, points[0])
+    if (found := next(matching, None)) is None:
+        warn(f"no row is the sweep's baseline, so the tests are against {label(points[0].row)}")
+    return found or points[0]

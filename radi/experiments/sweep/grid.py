@@ -51,8 +51,11 @@ def read_grid(sweep: str, overrides: Sequence[str] = ()) -> Grid:
     shared = _typed_settings(_mapping(saved.get("set"), "set", path), path)
     blocks = [_block(_mapping(one, "grid", path), path) for one in _listed(saved.get("grid"))]
     seeds = [_typed("seed", seed, path) for seed in _listed(saved.get("seeds")) if seed is not None]
+    baseline = _typed_settings(_mapping(saved.get("baseline"), "baseline", path), path)
+    control = {name: [value] for name, value in baseline.items()}
     for name, values in _changes(overrides).items():
         having = [block for block in blocks if name in block]
+        having = [block for block in having if block != control] or having
         if name == "seed":
             seeds = values
         elif having or len(values) > 1 or name.startswith(AT_EVALUATION):
@@ -63,7 +66,6 @@ def read_grid(sweep: str, overrides: Sequence[str] = ()) -> Grid:
     if any("run.dir" in block for block in blocks):
         raise RadiError(f"{path}: run.dir cannot be an axis; it is the folder of all the runs")
     folder = Path(shared.pop("run.dir", None) or f"runs/{path.stem}").expanduser()
-    baseline = _typed_settings(_mapping(saved.get("baseline"), "baseline", path), path)
     rows = _rows(blocks, len(seeds), path)
     recipe = _recipe(saved.get("recipe"), path)
     return Grid(path, folder, recipe, shared, rows, [*seeds] or [None], baseline or None)
