@@ -25,7 +25,7 @@ class LlmConfig:
     )
     batch_size: int = key(16, "`llm:` only: prompts at once.", minimum=1, may_change=True)
     precision: str = key(
-        "auto", "`llm:` only: `auto` is bf16 where the hardware has it.", choices=("auto", "fp32")
+        "auto", "`llm:` only: `auto` is bf16 where it is the faster.", choices=("auto", "fp32")
     )
     base_url: str | None = key(
         None,

@@ -72,7 +72,7 @@ class SampleConfig:
     batch_size: int = key(128, "Samples drawn at once. It does not change them.", minimum=1)
     precision: str = key(
         "fp32",
-        "`auto` is bf16 where the hardware has it. `int8` is for CPUs. Only `fp32` is exact.",
+        "`auto` is bf16 where it is the faster. `int8` is for CPUs. Only `fp32` is exact.",
         choices=("fp32", "auto", "bf16", "int8"),
     )
     compile: bool = key(

@@ -58,7 +58,7 @@ class TrainConfig:
     )
     precision: str = key(
         "auto",
-        "`auto` is bf16 on GPUs that have it, fp16 on older GPUs, and fp32 on CPUs without bf16.",
+        "`auto` is bf16 where it is the faster, fp16 on older GPUs, and fp32 on other CPUs.",
         choices=("auto", "fp32", "bf16", "fp16"),
         may_change=True,
     )

@@ -18,15 +18,31 @@ from radi.errors import first_line
 from radi.models.base import DiffusionModel
 
 
-@cache
 def has_bf16(device_type: str) -> bool:
     """In hardware: emulated bf16 is several times slower than float32."""
     if device_type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return _gpu_has_bf16()
+    return device_type == "cpu" and not {"avx512_bf16", "amx_bf16"}.isdisjoint(_processor())
+
+
+def gains_from_bf16(device_type: str) -> bool:
+    """Without AMX, Intel's processors multiply bf16 more slowly than float32."""
+    slower = (
+        device_type == "cpu" and "GenuineIntel" in _processor() and "amx_bf16" not in _processor()
+    )
+    return has_bf16(device_type) and not slower
+
+
+@cache
+def _gpu_has_bf16() -> bool:
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
+@cache
+def _processor() -> frozenset[str]:
     with suppress(OSError):
-        flags = Path("/proc/cpuinfo").read_text().split()
-        return device_type == "cpu" and not {"avx512_bf16", "amx_bf16"}.isdisjoint(flags)
-    return False
+        return frozenset(Path("/proc/cpuinfo").read_text().split())
+    return frozenset()
 
 
 def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel:
@@ -48,8 +64,11 @@ def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel
 
 
 def sampling_autocast(settings: SampleConfig, device: torch.device) -> torch.autocast:
-    wanted = settings.precision in ("auto", "bf16")
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bf16(device.type))
+    if settings.precision == "auto":
+        enabled = gains_from_bf16(device.type)
+    else:
+        enabled = settings.precision == "bf16" and has_bf16(device.type)
+    return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

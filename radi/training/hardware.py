@@ -19,7 +19,7 @@ from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
 
 from radi.config.training import TrainConfig
 from radi.errors import RadiError
-from radi.models.acceleration import has_bf16
+from radi.models.acceleration import gains_from_bf16
 
 _LIGHTNING_PRECISION = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 
@@ -137,6 +137,6 @@ def _precision(wanted: str, on_gpu: bool, sharded: bool, launch: bool) -> str:
         raise RadiError("train.precision=fp16 needs GPUs and train.strategy=ddp; use auto")
     if wanted != "auto":
         return wanted
-    if has_bf16("cuda" if on_gpu else "cpu"):
+    if gains_from_bf16("cuda" if on_gpu else "cpu"):
         return "bf16"
     return "fp16" if on_gpu and not sharded else "fp32"

@@ -151,6 +151,24 @@ def test_an_approximate_path_writes_what_the_model_has_learned(family, settings,
     assert bool(plain_layers) == (settings.get("precision") != "int8")
 
 
+@pytest.mark.parametrize(
+    ("processor", "halved"),
+    [
+        ("AuthenticAMD avx512_bf16", True),
+        ("GenuineIntel avx512_bf16 amx_bf16", True),
+        ("GenuineIntel avx512_bf16", False),
+        ("AuthenticAMD avx2", False),
+    ],
+)
+def test_auto_takes_bf16_only_where_it_is_the_faster(processor, halved, monkeypatch):
+    monkeypatch.setattr("radi.models.acceleration._processor", lambda: set(processor.split()))
+    loaded = radi.load(STORED / "pointer", {"sample": {"precision": "auto"}}, device="cpu")
+    layer, seen = loaded.model.blocks()[-1].cross_norm, []
+    layer.register_forward_hook(lambda *_: seen.append(torch.is_autocast_enabled("cpu")))
+    loaded.generate(INPUTS)
+    assert set(seen) == {halved}
+
+
 def test_an_unavailable_path_gives_way_with_a_notice(monkeypatch, capsys):
     def no_compiler(*_):
         raise RuntimeError("no C++ compiler")

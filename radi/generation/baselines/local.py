@@ -17,7 +17,7 @@ from radi.data.records import Example
 from radi.generation.baselines.asking import Asking
 from radi.generation.prompts import fit_prompt
 from radi.generation.writing import Output
-from radi.models.acceleration import has_bf16
+from radi.models.acceleration import gains_from_bf16
 from radi.runs.fingerprint import derive_seed
 
 _UNSTATED_CONTEXT = 10**9
@@ -94,7 +94,7 @@ class LocalWriter:
 def _load(name: str, precision: str) -> tuple[Any, Any]:
     folder = _download(name)
     on_gpu = torch.cuda.is_available()
-    fast = precision == "auto" and has_bf16("cuda" if on_gpu else "cpu")
+    fast = precision == "auto" and gains_from_bf16("cuda" if on_gpu else "cpu")
     with loading(name, "name a causal or sequence-to-sequence model without code of its own"):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     model, tokenizer = load_with_tokenizer(
