@@ -32,7 +32,7 @@ ENCODERS = (
 PAGES_ON_QUESTIONS = ("README.md", "questions.md", "retrieval.md")
 
 QUICK_SCORES = ["eval.limit=3", "eval.metrics=[bleu4]", "eval.protocol=commongen"]
-SHORT = ["train.steps=2", "train.batch_size=4", "train.devices=1", "data.holdout=4", *QUICK_SCORES]
+SHORT = ["train.steps=2", "train.batch_size=4", "train.devices=1", "data.holdout=4"]
 SMALL_GENIE = ["model.genie.width=32", "model.genie.heads=2", "model.genie.decoder_layers=1"]
 SMALL_GENIE += ["model.genie.encoder_layers=1", "model.genie.encoder_feed_forward=64"]
 SHORT_CANVAS = ["masked.gen_length=8", "masked.steps=2"]
@@ -69,7 +69,7 @@ def shortened(words, server):
     if command == "train":
         inherited = ("model.genie.", "model.pointer.") if "train.init" in given else ()
         sizes = [size for size in FOR_RECIPE.get(words[1], []) if not size.startswith(inherited)]
-        return [*words, *SHORT, *sizes]
+        return [*words, *SHORT, *sizes, *QUICK_SCORES * (words[1] != "dpr")]
     if command in ("score", "compare") and "qa" not in words:
         return [*words, "--metrics=bleu4", "--protocol=commongen"]
     if command == "evaluate":
@@ -95,6 +95,10 @@ def save_models(folder):
     for name, model in models.items():
         model.save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
+    pooling = folder / ENCODERS[2] / "1_Pooling"
+    pooling.mkdir()
+    (pooling / "config.json").write_text('{"pooling_mode": "mean"}')
+    (pooling.parent / "modules.json").write_text('[{"type": "Pooling", "path": "1_Pooling"}]')
 
 
 def save_data(folder):

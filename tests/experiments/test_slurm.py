@@ -123,9 +123,10 @@ def test_the_script_asks_for_what_the_keys_say_and_writes_nothing(tmp_path):
         'slurm.options=[--mem=64G,--comment=a "b" #c]',
     ]
     assert directives(job_script(load_config("tiny", overrides)))[1:] == [
-        *("--dependency=singleton", "--partition=gpu", "--account=nlp", "--nodes=3"),
-        *("--ntasks-per-node=2", "--cpus-per-task=6", "--gres=gpu:2", "--time=90"),
-        *("--signal=B:USR1@45", f'--output="{tmp_path}/50%% run/slurm.log"', "--open-mode=append"),
+        *("--dependency=singleton", f'--output="{tmp_path}/50%% run/slurm.log"'),
+        *("--partition=gpu", "--account=nlp", "--nodes=3", "--ntasks-per-node=2"),
+        *("--cpus-per-task=6", "--gres=gpu:2", "--time=90"),
+        *("--signal=B:USR1@45", "--open-mode=append"),
         *("--requeue", "--mem=64G", r'--comment="a \"b\" #c"'),
     ]
     assert not (tmp_path / "50% run").exists()
