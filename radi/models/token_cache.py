@@ -19,6 +19,10 @@ from radi.runs.fingerprint import fingerprint
 _VERSION = 1
 
 
+def token_ids(tokenizer: Tokenizer, text: str) -> list[int]:
+    return tokenizer.encode(text, add_special_tokens=False).ids
+
+
 class TokenCache:
     def __init__(self, tokenizer: Tokenizer, texts: Collection[str]) -> None:
         by_key = dict(sorted((_key(text), text) for text in texts))
@@ -28,10 +32,7 @@ class TokenCache:
         with suppress(OSError, pa.ArrowInvalid):
             self.__setstate__(path)
             return
-        rows = (
-            tokenizer.encode(text, add_special_tokens=False).ids
-            for text in track(by_key.values(), "Tokenising")
-        )
+        rows = (token_ids(tokenizer, text) for text in track(by_key.values(), "Tokenising"))
         ids = pa.array(rows, pa.large_list(pa.int32()), size=len(keys))
         table = pa.record_batch({"key": keys, "ids": ids})
         with atomic_file(path) as file, pa.ipc.new_file(file, table.schema) as writer:

@@ -19,7 +19,7 @@ from radi.errors import RadiError
 from radi.models.base import FREE, Batch, Canvas
 from radi.models.genie.settings import Settings
 from radi.models.source import UNUSED, fit_source, packed
-from radi.models.token_cache import TokenCache
+from radi.models.token_cache import TokenCache, token_ids
 from radi.models.tokenizer import CLS, MASK, PAD, SEP
 from radi.runs.fingerprint import derive_seed
 
@@ -159,7 +159,7 @@ class PairCollator:
 
     def _encode(self, text: str) -> list[int]:
         cached = self._cache.get(text) if self._cache else None
-        return cached or self.tokenizer.encode(text, add_special_tokens=False).ids
+        return cached or token_ids(self.tokenizer, text)
 
     def _padded(self, rows: list[list[int]], length: int) -> Tensor:
         return torch.tensor([row + [self.pad] * (length - len(row)) for row in rows])
