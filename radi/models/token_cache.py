@@ -34,7 +34,7 @@ class TokenCache:
             return
         rows = (token_ids(tokenizer, text) for text in track(by_key.values(), "Tokenising"))
         ids = pa.array(rows, pa.large_list(pa.int32()), size=len(keys))
-        table = pa.record_batch({"key": keys, "ids": ids})
+        table = pa.record_batch([keys, ids], names=["key", "ids"])
         with atomic_file(path) as file, pa.ipc.new_file(file, table.schema) as writer:
             writer.write_batch(table)
         self.__setstate__(path)

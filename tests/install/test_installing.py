@@ -103,7 +103,7 @@ def assert_main_job_runs(environment):
     assert {"bleu4", "cider", "coverage"} <= report["scores"].keys()
     first, again = (work / at / "predictions.jsonl" for at in ("runs/tiny/eval/dev", "again"))
     assert first.read_text() == again.read_text()
-    assert "bm25" in (work / "sweep/report/index.html").read_text("utf-8")
+    assert "BM25" in (work / "sweep/report/index.html").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")
