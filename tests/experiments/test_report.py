@@ -71,6 +71,13 @@ def test_only_a_real_difference_is_starred(sweep, radi_cli):
     assert "index.html" in result.err and "index.html" not in result.out
 
 
+def test_a_difference_too_small_to_show_is_not_starred(sweep, report, radi_cli):
+    sweep.add("nothing", 0, metrics=["bleu4"])
+    sweep.add("little", 0.05, metrics=["bleu4"])
+    assert report(sweep.folder)["by_label"]["little"]["differences"]["bleu4"]["p_holm"] < 0.05
+    assert "0.00*" not in radi_cli("report", sweep.folder).out
+
+
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.floats(0.0001, 1), min_size=1, max_size=8), st.floats(0.001, 0.999))
 def test_holm_rejects_what_the_step_down_procedure_does(p_values, level):

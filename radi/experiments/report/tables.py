@@ -75,12 +75,11 @@ def score_entry(group: Group, row: Row, metric: str, interval: bool = True) -> E
     if score.spread is not None:
         text += f" ± {figure(score.spread, metric)}"
     bounds = [figure(bound, metric) for bound in score.interval or () if interval]
-    difference = row.differences.get(metric)
     values = {other: one.value for other in group.rows if (one := other.score(metric))}
     return Entry(
         text,
         f"[{', '.join(bounds)}]" if bounds else "",
-        significant=bool(difference and difference.p_holm < LEVEL),
+        significant=_is_starred(row, metric),
         # In a mixed table there is no best.
         best=len(group.kinds()) == 1 and row in best_of(values, metric),
     )
@@ -196,4 +195,10 @@ def _difference(row: Row, metric: str) -> Entry:
     low, high = (figure(bound, metric, "+") for bound in found.interval)
     p = f"{found.p_holm:.4f}" if found.p_holm < 0.01 else f"{found.p_holm:.3f}"
     below = f"[{low}, {high}] p={p}"
-    return Entry(figure(found.value, metric, "+"), below, significant=found.p_holm < LEVEL)
+    return Entry(figure(found.value, metric, "+"), below, significant=_is_starred(row, metric))
+
+
+def _is_starred(row: Row, metric: str) -> bool:
+    found = row.differences.get(metric)
+    # BLEU is smoothed, so two scores of nothing can differ far behind the point.
+    return bool(found and found.p_holm < LEVEL and float(figure(found.value, metric)))
