@@ -143,10 +143,11 @@ def test_the_oldest_versions_of_all_dependencies(wheel, tmp_path):
         bound = environment.version(package).removesuffix(".0")
         assert f'"{package}>={bound}"' in (ROOT / "pyproject.toml").read_text()
     assert_main_job_runs(environment)
-    # These tests cover the code that is closest to the insides of torch and transformers.
+    # These tests cover the code that is closest to the insides of torch, transformers and NumPy.
     environment.install("pytest", "hypothesis")
     tests = ("masked/test_backbones.py", "masked/test_unmasking.py", "masked/test_writer.py")
     tests += ("masked/test_fine_tuning.py", "retrieval/test_dense.py", "stored")
+    tests += ("generation/test_shipped_model.py",)
     options = ("-q", "-m", "not slow and not gpu", "-p", "no:cacheprovider", "--tb=short")
     environment.run("pytest", *options, *(ROOT / "tests" / test for test in tests))
 

@@ -51,7 +51,7 @@ class Lexicon:
             "pieces": torch.tensor([piece for spelling in pieces for piece in spelling]),
             "piece_offsets": torch.tensor([0, *map(len, pieces[:-1])]).cumsum(0),
             "codes": torch.from_numpy(np.stack(codes)),
-            "unigram": torch.from_numpy(counts / self._total),
+            "unigram": torch.from_numpy(counts / np.float32(self._total)),
             "is_function_word": torch.tensor([word in _MAY_REPEAT for word in words]),
         }
 
