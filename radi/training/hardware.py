@@ -91,6 +91,11 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
         )
     accumulation = -(-train.batch_size // (world_size * (train.micro_batch_size or 10**9)))
     sharded = train.strategy == "fsdp" and world_size > 1
+    if launch and sharded and not gpus and not hasattr(torch.cpu.Stream, "record_event"):
+        raise RadiError(
+            f"torch {torch.__version__} cannot shard over CPU processes; "
+            "set train.strategy=ddp, or upgrade torch"
+        )
     return Placement(
         on_gpu=gpus > 0,
         devices=devices,

@@ -88,6 +88,13 @@ def test_two_torchrun_launchers_resume_a_run_as_two_nodes(trained, radi_cli, tmp
     assert_same_run(run, trained, radi_cli)
 
 
+def test_a_torch_that_cannot_shard_on_cpus_is_named(radi_cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: False)
+    monkeypatch.delattr("torch.cpu.Stream.record_event", raising=False)
+    result = radi_cli(*training(tmp_path, "train.devices=2", "train.strategy=fsdp"))
+    assert (result.status, "set train.strategy=ddp" in result.err) == (2, True)
+
+
 def test_an_error_among_several_ranks_is_told_once(tmp_path):
     settings = ["train.devices=2", "train.learning_rate=1e12", "eval.every=0"]
     _, err = finish(command(training(tmp_path, *settings)), status=2)
