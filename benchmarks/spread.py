@@ -7,9 +7,10 @@ steps are few: both make SPREAD's own work a larger share than it is at full siz
 import argparse
 import time
 
+import numpy as np
 import torch
 import transformers
-from workload import DEVICE, hardware, report, seconds
+from workload import DEVICE, hardware, seconds
 
 from radi.masked import Backbone, load_backbone, unmask
 from radi.masked.vocabulary import Vocabulary
@@ -44,7 +45,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--model", help="a backbone in place of the random one")
     parser.add_argument("--steps", type=int, default=8)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=200)
     options = parser.parse_args()
     torch.manual_seed(0)
     backbone = load_backbone(options.model) if options.model else small_backbone()
@@ -63,7 +64,13 @@ def main():
         costs = {strategy: cost(answer, strategy) for strategy in strategies}
         ratios.append(100 * (costs["spread"] / costs["low-confidence"] - 1))
     print(f"{hardware()}; {length:,} + {CANVAS_TOKENS} tokens, {options.steps} steps")
-    report("SPREAD's extra time over low-confidence", ratios, "%")
+    # Single rounds differ by far more than the effect, so their range would say nothing.
+    resampled = np.random.default_rng(0).choice(ratios, (10_000, len(ratios)))
+    low, high = np.percentile(np.median(resampled, axis=1), [2.5, 97.5])
+    print(
+        f"SPREAD's extra time over low-confidence: {np.median(ratios):.1f}% "
+        f"(95% interval of the median: {low:.1f} to {high:.1f})"
+    )
 
 
 if __name__ == "__main__":
