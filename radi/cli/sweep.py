@@ -8,7 +8,8 @@ import typer
 
 from radi.cli.options import Json, Overrides, print_json
 from radi.cli.report import report
-from radi.console import notice
+from radi.console import notice, warn
+from radi.errors import RadiError
 
 if TYPE_CHECKING:
     from radi.experiments.sweep.cells import Plan
@@ -36,6 +37,7 @@ def sweep(
         notice(f"{plan.merged} cell(s) equal another, and run once.")
     if dry_run:
         _list_cells(plan, as_json)
+        _warn_of_wrong_paths(plan)
     elif slurm:
         from radi.experiments.sweep.arrays import submit_sweep
 
@@ -70,3 +72,13 @@ def _list_cells(plan: Plan, as_json: bool) -> None:
         print("{label:{0}}  seed {seed}  {work:8}  {status:8}  {results}".format(width, **cell))
     runs = len({cell["run"] for cell in cells} - {None})
     notice(f"{len(cells)} cells, with {runs} training run(s), in {plan.folder}")
+
+
+def _warn_of_wrong_paths(plan: Plan) -> None:
+    from radi.experiments.sweep.jobs import unfinished_jobs
+    from radi.experiments.sweep.running import check_shared_inputs
+
+    try:
+        check_shared_inputs(unfinished_jobs(plan), download=False)
+    except RadiError as error:
+        warn(f"the sweep would not start: {error}")

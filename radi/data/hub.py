@@ -50,12 +50,17 @@ def model_folder(name: str, patterns: Sequence[str]) -> Path:
 
 def dataset_path(name: str, patterns: Sequence[str]) -> Path:
     """A local file or folder as it is, or a folder with the matching files of a hub data set."""
-    path = Path(name).expanduser()
-    if name and path.exists():
+    if is_hub_dataset(name):
+        return _snapshot(name, "dataset", patterns)
+    if name and (path := Path(name).expanduser()).exists():
         return path
-    if not _could_be_on_the_hub(name) or ending(path) in _FILE_ENDINGS:
-        raise RadiError(f"{name} does not exist; name a file, a folder, a hub data set or `sample`")
-    return _snapshot(name, "dataset", patterns)
+    raise RadiError(f"{name} does not exist; name a file, a folder, a hub data set or `sample`")
+
+
+def is_hub_dataset(name: str) -> bool:
+    """By its form alone; the hub is not asked."""
+    path = Path(name).expanduser()
+    return _could_be_on_the_hub(name) and ending(path) not in _FILE_ENDINGS and not path.exists()
 
 
 def _local_model(name: str) -> Path | None:

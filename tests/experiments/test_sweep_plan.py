@@ -117,3 +117,12 @@ def test_other_retrievers_leave_the_control_in_place(radi_cli):
 def test_a_baseline_that_is_gone_is_pointed_out(radi_cli):
     result = radi_cli("sweep", "spread-cpu", "masked.strategy=[entropy,random]", "--dry-run")
     assert "no row is the sweep's baseline, so the tests are against entropy" in result.err
+
+
+@pytest.mark.parametrize("key", ["retrieval.corpus", "data.path"])
+def test_a_dry_run_names_a_wrong_path(plan, key):
+    text = "recipe: tiny\ngrid: {retrieval.top_k: [1, 2]}"
+    assert "would not start" not in plan(text).err
+    result = plan(text, f"{key}=not/in/here")
+    assert len(result.json()["cells"]) == 2
+    assert "would not start" in result.err and "not/in/here does not exist" in result.err

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 from radi.console import notice
 from radi.data.corpus import corpus_files
 from radi.data.datasets import available_splits
+from radi.data.hub import is_hub_dataset
 from radi.errors import RadiError
 from radi.experiments.manifest import MANIFEST, read_manifest
 from radi.experiments.sweep.cells import Plan
@@ -51,10 +52,14 @@ def opened_sweep(plan: Plan) -> Iterator[list[Job]]:
         lock.release()
 
 
-def check_shared_inputs(jobs: Sequence[Job]) -> None:
+def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
     """A wrong path that every cell has is the user's to mend at once, not each cell's failure."""
     data = {job.config.data.path for job in jobs}
-    if len(data) == 1 and jobs[0].config.data.task != "qa":
+    if (
+        len(data) == 1
+        and jobs[0].config.data.task != "qa"
+        and (download or not is_hub_dataset(*data))
+    ):
         available_splits(*data)
     retrievals = [job.config.retrieval for job in jobs]
     corpora = {() if one.fallback or one.chunk_characters else (*one.corpus,) for one in retrievals}
