@@ -78,6 +78,25 @@ def test_a_difference_too_small_to_show_is_not_starred(sweep, report, radi_cli):
     assert "0.00*" not in radi_cli("report", sweep.folder).out
 
 
+def test_a_tiny_loss_has_no_minus_sign(sweep, radi_cli):
+    sweep.add("little", 0.05, metrics=["bleu4"])
+    sweep.add("nothing", 0, metrics=["bleu4"])
+    radi_cli("report", sweep.folder)
+    table = (sweep.folder / "report/table.md").read_text()
+    assert "+0.00 [" in table and "-0.00" not in table
+
+
+def test_the_legend_names_the_dense_encoder(sweep, radi_cli):
+    sweep.add("BM25", 0.5)
+    assert "Dense retrieval" not in radi_cli("report", sweep.folder).out
+    sweep.add("DPR", 0.5, kind="dpr")
+    assert "used sentence-transformers/all-MiniLM-L6-v2." in radi_cli("report", sweep.folder).out
+    saved = sweep.add("tuned", 0.6, kind="dpr") / "metrics.json"
+    saved.write_text(saved.read_text().replace('"top_k"', '"encoder": "runs/mine", "top_k"'))
+    shown = radi_cli("report", sweep.folder).out
+    assert "all-MiniLM-L6-v2: DPR." in shown and "used runs/mine: tuned." in shown
+
+
 @settings(derandomize=True, deadline=None, max_examples=50)
 @given(st.lists(st.floats(0.0001, 1), min_size=1, max_size=8), st.floats(0.001, 0.999))
 def test_holm_rejects_what_the_step_down_procedure_does(p_values, level):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
+from radi.config.retrieval import DEFAULT_ENCODER
 from radi.experiments.report.names import assignments, in_order, metric_name
 from radi.experiments.report.results import Conditions
 from radi.experiments.report.rows import Group, Row
@@ -86,7 +87,7 @@ def legend(group: Group) -> list[str]:
             f"* differs from {group.baseline.label} at p < {LEVEL}, by a two-sided paired "
             "bootstrap over examples, not over seeds; Holm-corrected within each column."
         )
-    return [*lines, *_decoding(group), *_scorers(group)]
+    return [*lines, *_decoding(group), *_encoders(group), *_scorers(group)]
 
 
 def _decoding(group: Group) -> list[str]:
@@ -97,6 +98,20 @@ def _decoding(group: Group) -> list[str]:
     if len(alike) == 1:
         return [f"Diffusion rows were decoded with {next(iter(alike))}."]
     return [f"Decoded with {settings}: {_who(rows, group)}." for settings, rows in alike.items()]
+
+
+def _encoders(group: Group) -> list[str]:
+    """A row called DPR may have any dense encoder."""
+    alike: dict[str, list[Row]] = {}
+    for row in group.rows:
+        if row.retriever in ("dpr", "hybrid"):
+            settings = row.first.settings
+            index = settings.get("retrieval.index")
+            usual = f"the encoder of {index}" if index else DEFAULT_ENCODER
+            alike.setdefault(settings.get("retrieval.encoder") or usual, []).append(row)
+    if len(alike) == 1:
+        return [f"Dense retrieval used {next(iter(alike))}."]
+    return [f"Dense retrieval used {name}: {_who(rows, group)}." for name, rows in alike.items()]
 
 
 def _scorers(group: Group) -> list[str]:

@@ -95,7 +95,8 @@ def best_of(values: Mapping[Key, float], metric: str) -> list[Key]:
 
 
 def figure(value: float, metric: str, sign: str = "") -> str:
-    return f"{value:{sign}.{3 if metric == 'seconds' else 2}f}"
+    digits = 3 if metric == "seconds" else 2
+    return f"{round(value, digits) or 0.0:{sign}.{digits}f}"  # Never -0.00.
 
 
 def _label(group: Group, row: Row) -> Entry:
@@ -183,7 +184,8 @@ def _differences(group: Group, warnings: list[str]) -> Table:
     columns = [Column("System"), *(Column(metric_name(metric)) for metric in metrics)]
     note = (
         "Each row less the baseline, with the 95% interval of that difference (uncorrected) and "
-        f"the p-value of a paired bootstrap, Holm-corrected within each column; * p < {LEVEL}."
+        f"the p-value of a paired bootstrap, Holm-corrected within each column; * p < {LEVEL}, "
+        "unless the difference rounds to zero."
     )
     title = f"{group.title}, differences from {group.baseline.label}"
     return Table(title, _caption(group), columns, rows, warnings, [note], minor=True)
