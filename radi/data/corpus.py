@@ -74,7 +74,7 @@ def _files_at(path: str) -> list[Path]:
     ]
     readable = [file for file in files if ending(file) in _ENDINGS]
     if readable and (others := sorted(set(files) - set(readable))):
-        warn(f"{len(others)} files in {path}, such as {others[0].name}, are not corpus files")
+        warn(f"{len(others)} file(s) in {path}, such as {others[0].name}, are not corpus files")
     return readable
 
 

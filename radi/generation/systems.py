@@ -14,6 +14,7 @@ from radi.config.keys import flatten, value_of
 from radi.config.loading import load_config, with_settings
 from radi.config.schema import Config
 from radi.config.usable import FOR_EVALUATING, FOR_MASKED, FOR_PROMPTING, refuse_idle_keys, usable
+from radi.console import warn
 from radi.errors import RadiError
 from radi.generation.names import COPY, ENDPOINT, is_baseline
 
@@ -94,7 +95,10 @@ def open_system(
 
     if recipe and (trained := trained_settings(name)):
         settings = _differences(load_config(recipe), trained.config, FOR_EVALUATING) | settings
-    return load_generator(name, settings, FOR_EVALUATING)
+    generator = load_generator(name, settings, FOR_EVALUATING)
+    if generator.config.data.task == "qa" and generator.stored.config.data.task != "qa":
+        warn(f"{name} was not trained to answer questions; use a masked model, or llm:NAME")
+    return generator
 
 
 def trained_settings(name: str) -> Trained | None:

@@ -36,3 +36,9 @@ def test_it_shows_the_passages_with_their_files(radi_cli, dream, documents):
 )
 def test_mistakes_are_refused_before_the_model_is_opened(radi_cli, tmp_path, arguments, message):
     assert message in radi_cli("answer", tmp_path / "no model", *arguments).refusal()
+
+
+def test_a_model_of_concept_sets_says_that_it_is_one(radi_cli, trained, documents):
+    result = radi_cli("answer", trained, "Which mill?", documents, "--json")
+    assert result.json()["passages"]
+    assert "was not trained to answer questions" in result.err
