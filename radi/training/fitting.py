@@ -17,7 +17,7 @@ from radi.console import is_first_process, notice
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
-from radi.training.hardware import Placement, tune_process
+from radi.training.hardware import Placement, tuned_for_training
 from radi.training.inputs import Inputs
 from radi.training.signals import handlers_restored, ranks_ending_together
 from radi.training.starting import resume_step
@@ -47,7 +47,6 @@ def fit(
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module=r"lightning\.")
-    tune_process(placement)
     trainer = Trainer(
         **placement.trainer_arguments(),
         callbacks=callbacks,
@@ -58,7 +57,7 @@ def fit(
         enable_model_summary=False,
         use_distributed_sampler=False,
     )
-    with handlers_restored(), ranks_ending_together():
+    with tuned_for_training(placement), handlers_restored(), ranks_ending_together():
         trainer.fit(module, data)
     return trainer
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -106,6 +108,17 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
         sharded=sharded,
         workers=(2 if gpus else 0) if train.workers is None else train.workers,
     )
+
+
+@contextmanager
+def tuned_for_training(placement: Placement) -> Iterator[None]:
+    """The kernels are put back, so that a run's last evaluation equals `radi evaluate`'s."""
+    with ExitStack() as undo:
+        undo.callback(torch.backends.cuda.enable_flash_sdp, torch.backends.cuda.flash_sdp_enabled())
+        if placement.on_gpu:
+            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+        tune_process(placement)
+        yield
 
 
 def tune_process(placement: Placement) -> None:

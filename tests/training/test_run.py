@@ -8,6 +8,7 @@ import yaml
 from runs_support import FAMILIES, checkpoints, losses, predictions, rows, training
 from safetensors.torch import load_file
 from support import hub_model, shared
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from radi.config.bundled import SAMPLE
 from radi.config.loading import load_config
@@ -221,3 +222,9 @@ def test_sentences_only_trains_on_sentences_and_says_how_many(radi_cli, tmp_path
 def test_a_dry_run_counts_each_familys_parameters(radi_cli, tmp_path, family):
     plan = radi_cli(*training(tmp_path / "run", *FAMILIES[family]), "--dry-run", "--json").json()
     assert plan["parameters"] > 0 and not plan["missing"]
+
+
+def test_training_leaves_the_choice_of_attention_kernel_as_it_was(radi_cli, tmp_path):
+    with sdpa_kernel(SDPBackend.MATH):
+        radi_cli(*training(tmp_path / "run", "train.precision=fp32"), "--json").json()
+        assert not torch.backends.cuda.flash_sdp_enabled()
