@@ -16,7 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from workload import DEVICE, report, seconds
 
 from radi.models.acceleration import compiled
-from radi.training.hardware import place, tune_process
+from radi.training.hardware import place, tuned_for_training
 from radi.training.optimiser import AveragedWeights, adamw
 from radi.training.order import PairOrder
 
@@ -84,7 +84,11 @@ def main():
     options = parser.parse_intermixed_args()
     size = f"train.batch_size={options.batch}"
     config = workload.recipe("radi4gcr", options, size, *options.overrides)
-    tune_process(place(config.train))
+    with tuned_for_training(place(config.train)):
+        measure(config, options)
+
+
+def measure(config, options):
     examples = workload.training_examples(config, 50 * options.batch)
     model = workload.new_model(config, examples)
     ours, theirs = Trainer(copy.deepcopy(model), config, examples), reference.Trainer(model)

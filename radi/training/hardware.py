@@ -115,23 +115,19 @@ def tuned_for_training(placement: Placement) -> Iterator[None]:
     """The kernels are put back, so that a run's last evaluation equals `radi evaluate`'s."""
     with ExitStack() as undo:
         undo.callback(torch.backends.cuda.enable_flash_sdp, torch.backends.cuda.flash_sdp_enabled())
+        # Despite its name this switch covers the CPU, whose fused bf16 backward pass is the slower.
+        torch.backends.cuda.enable_flash_sdp(placement.on_gpu or placement.precision != "bf16")
         if placement.on_gpu:
             undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-        tune_process(placement)
+            exact = placement.precision == "fp32"
+            torch.set_float32_matmul_precision("highest" if exact else "high")
+        elif platform.libc_ver()[0] == "glibc":
+            # Keep freed tensors' memory, rather than fault it in again at every step.
+            trim_threshold, most_mappings, never = -1, -4, -1
+            libc = ctypes.CDLL(None)
+            libc.mallopt(trim_threshold, never)
+            libc.mallopt(most_mappings, 0)
         yield
-
-
-def tune_process(placement: Placement) -> None:
-    # Despite its name this switch covers the CPU, whose fused bf16 backward pass is the slower.
-    torch.backends.cuda.enable_flash_sdp(placement.on_gpu or placement.precision != "bf16")
-    if placement.on_gpu:
-        torch.set_float32_matmul_precision("highest" if placement.precision == "fp32" else "high")
-    elif platform.libc_ver()[0] == "glibc":
-        # Keep freed tensors' memory, rather than fault it in again at every step.
-        trim_threshold, most_mappings, never = -1, -4, -1
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, never)
-        libc.mallopt(most_mappings, 0)
 
 
 def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
