@@ -12,6 +12,7 @@ import torch
 import transformers
 from workload import DEVICE, hardware, seconds
 
+from radi.evaluation.bootstrap import interval
 from radi.masked import Backbone, load_backbone, unmask
 from radi.masked.vocabulary import Vocabulary
 
@@ -66,7 +67,7 @@ def main():
     print(f"{hardware()}; {length:,} + {CANVAS_TOKENS} tokens, {options.steps} steps")
     # Single rounds differ by far more than the effect, so their range would say nothing.
     resampled = np.random.default_rng(0).choice(ratios, (10_000, len(ratios)))
-    low, high = np.percentile(np.median(resampled, axis=1), [2.5, 97.5])
+    low, high = interval(np.median(resampled, axis=1))
     print(
         f"SPREAD's extra time over low-confidence: {np.median(ratios):.1f}% "
         f"(95% interval of the median: {low:.1f} to {high:.1f})"
