@@ -9,7 +9,14 @@ import typer
 
 from radi.cli.options import Json, Overrides, print_json
 from radi.cli.tables import print_table
-from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RETRIEVERS, SELECTIONS, RetrievalConfig
+from radi.config.retrieval import (
+    DEFAULT_ENCODER,
+    DENSE_KINDS,
+    POOLINGS,
+    RETRIEVERS,
+    SELECTIONS,
+    RetrievalConfig,
+)
 from radi.errors import RadiError
 
 _KINDS = "|".join(RETRIEVERS)
@@ -177,7 +184,7 @@ def _checked(kind: str) -> str:
 
 def _refuse_unused(kind: str, dense_options: dict[str, Any]) -> None:
     given = [name for name, value in dense_options.items() if value is not None]
-    if given and kind not in ("dpr", "hybrid"):
+    if given and kind not in DENSE_KINDS:
         raise RadiError(f"--{given[0].replace('_', '-')} is for dpr and hybrid, not for {kind}")
 
 

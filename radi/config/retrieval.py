@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from radi.config.fields import key
 
 RETRIEVERS = ("bm25", "lucene", "dpr", "hybrid")
+DENSE_KINDS = ("dpr", "hybrid")
 POOLINGS = ("cls", "mean", "max", "last")
 SELECTIONS = ("rank", "cover", "cover-stop")
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from pathlib import Path
 
-from radi.config.retrieval import RetrievalConfig
+from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.errors import RadiError
 from radi.retrieval import analyser, lucene
 from radi.retrieval.corpora import Corpus, file_corpus
@@ -21,7 +21,6 @@ from radi.runs.atomic import PARTIAL_SUFFIX, remove_partial, write_json
 from radi.runs.cache import cache_folder
 
 ANALYSERS = {"bm25": analyser.ANALYSER, "hybrid": analyser.ANALYSER, "lucene": lucene.ANALYSER}
-DENSE_KINDS = ("dpr", "hybrid")
 
 _CHEAP_STEPS = ("passages-*.arrow", "postings-*", lucene.PARTS, lucene.LUCENE)
 

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from radi.config.retrieval import RetrievalConfig
+from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.errors import RadiError
 from radi.retrieval.base import Retriever
 from radi.retrieval.bm25 import BM25
 from radi.retrieval.building import (
     ANALYSERS,
-    DENSE_KINDS,
     cached_index,
     check_requirements,
     plan_index,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 
-from radi.config.retrieval import DEFAULT_ENCODER
+from radi.config.retrieval import DEFAULT_ENCODER, DENSE_KINDS
 from radi.experiments.report.names import assignments, in_order, metric_name
 from radi.experiments.report.results import Conditions
 from radi.experiments.report.rows import Group, Row
@@ -104,7 +104,7 @@ def _encoders(group: Group) -> list[str]:
     """A row called DPR may have any dense encoder."""
     alike: dict[str, list[Row]] = {}
     for row in group.rows:
-        if row.retriever in ("dpr", "hybrid"):
+        if row.retriever in DENSE_KINDS:
             settings = row.first.settings
             index = settings.get("retrieval.index")
             usual = f"the encoder of {index}" if index else DEFAULT_ENCODER

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from radi.config.keys import all_keys, value_of
+from radi.config.retrieval import DENSE_KINDS
 from radi.config.schema import Config
 from radi.generation.names import COPY, is_baseline
 from radi.runs.fingerprint import fingerprint
@@ -56,7 +57,7 @@ def _effective(config: Config) -> dict[str, Any]:
     if retrieval.kind == "none" or not retrieval.top_k:
         kept = {name: settings[name] for name in _WITHOUT_RETRIEVAL if name in settings}
         return _without(settings, ("retrieval.",)) | kept | {"retrieval.kind": "none"}
-    return settings if retrieval.kind in ("dpr", "hybrid") else _without(settings, _DENSE)
+    return settings if retrieval.kind in DENSE_KINDS else _without(settings, _DENSE)
 
 
 def _without(settings: dict[str, Any], prefixes: tuple[str, ...]) -> dict[str, Any]:
