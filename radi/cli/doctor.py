@@ -25,19 +25,50 @@ def doctor(as_json: Json = False) -> None:
 
 
 def setup(
-    what: Annotated[str, typer.Argument(metavar="WHAT", help="What to set up: spice.")],
+    what: Annotated[str, typer.Argument(metavar="WHAT", help="What to set up: corpus or spice.")],
     source: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="DIR", help="Take CoreNLP's two jars from this folder."),
+        str | None,
+        typer.Option(
+            "--from",
+            metavar="PLACE",
+            help="For corpus, a mirror's address or folder; for spice, a folder with the two jars.",
+        ),
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Put CoreNLP 3.6.0, which SPICE needs, into the user's cache (385 MB)."""
+    """Put the open corpus (34 MB), or CoreNLP for SPICE (385 MB), into the user's cache."""
+    if what == "corpus":
+        _set_up_corpus(source, as_json)
+    elif what == "spice":
+        _set_up_spice(Path(source) if source else None, as_json)
+    else:
+        raise RadiError(
+            f"there is nothing named '{what}' to set up; "
+            "run 'radi setup corpus' or 'radi setup spice'"
+        )
+
+
+def _set_up_corpus(mirror: str | None, as_json: bool) -> None:
+    from radi.data.corpus import OPEN_NAME
+    from radi.retrieval.open_corpus import install, sources
+
+    folder, pinned = install(mirror), sources()
+    count = sum(part.lines for source in pinned for part in source.parts.values())
+    if Path(OPEN_NAME).exists() and not Path(OPEN_NAME).samefile(folder):
+        warn(f"here retrieval.corpus=open means your ./open; give retrieval.corpus={folder}")
+    if as_json:
+        fields = ("name", "makers", "licence", "repository", "commit")
+        credits = [{field: getattr(source, field) for field in fields} for source in pinned]
+        print_json({"folder": str(folder), "passages": count, "sources": credits})
+    else:
+        print(*(source.credit for source in pinned), sep="\n")
+        print(f"\n{count:,} sentences are in {folder}. Use them with retrieval.corpus=open.")
+
+
+def _set_up_spice(source: Path | None, as_json: bool) -> None:
     from radi.evaluation.corenlp import install
     from radi.evaluation.health import check_spice
 
-    if what != "spice":
-        raise RadiError(f"there is nothing named '{what}' to set up; run 'radi setup spice'")
     folder = install(source)
     _, works, detail = check_spice()
     if not works:

@@ -52,6 +52,7 @@ def print_comparison(report: Report) -> None:
     _print_heading(report)
     for key in "ab":
         mark = " (UNFILTERED)" if report[key].get("unfiltered") else ""
+        mark += " (FALLBACK CORPUS)" if report[key].get("fallback_corpus") else ""
         print(f"{key.upper()}: {report[key]['name']}{mark}, selection: {report[key]['selection']}")
     rows = [
         [
@@ -114,6 +115,8 @@ def _label(metric: str) -> str:
 def _print_heading(report: Report) -> None:
     if report.get("unfiltered"):
         print(_UNFILTERED)
+    if corpus := report.get("fallback_corpus"):
+        print(f"FALLBACK CORPUS: passages came from '{corpus}', so these scores may be low.")
     parts = [
         report["data"],
         report["split"] and f"split {report['split']}",

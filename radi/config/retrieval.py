@@ -15,7 +15,11 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 class RetrievalConfig:
     kind: str = key("bm25", "The retriever.", choices=("none", *RETRIEVERS))
     top_k: int = key(10, "Passages given to the model.", minimum=0)
-    corpus: list[str] = key([], "A file, a folder or a list of them; `sample` is the bundled one.")
+    corpus: list[str] = key(
+        [],
+        "A file, a folder or a list of them; `sample` is the bundled one, "
+        "and `open` that of `radi setup corpus`.",
+    )
     chunk_characters: int | None = key(
         None,
         "Read each text file or record as a document, and cut it into passages of at most this "

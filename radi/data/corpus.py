@@ -12,7 +12,9 @@ from radi.data.columns import column_key, first_present
 from radi.data.files import NOT_TEXT, ending, read_lines
 from radi.data.records import Passage
 from radi.errors import RadiError
+from radi.runs.cache import cache_folder
 
+OPEN_NAME = "open"
 _ENDINGS = ("", ".txt", ".text", *delimited.DELIMITED, *tables.JSON)
 _DOCUMENTATION = ("readme", "license", "licence")
 _TEXT_COLUMNS = ("text", "contents", "content", "passage", "sentence", "caption", "body")
@@ -53,14 +55,28 @@ def read_numbered_passages(file: Path) -> Numbered:
     return _from_text(file)
 
 
+def open_corpus_folder() -> Path:
+    return cache_folder("corpora", OPEN_NAME).absolute()
+
+
 def corpus_place(path: str) -> Path:
+    """A file or folder of the user's that is named `open` comes before radi's."""
+    if path == OPEN_NAME and not Path(path).exists():
+        return open_corpus_folder()
     return SAMPLE / "corpus.txt" if path == SAMPLE_NAME else Path(path).expanduser()
 
 
-def _files_at(path: str) -> list[Path]:
+def existing_corpus(path: str) -> Path:
     place = corpus_place(path)
-    if not path or not place.exists():
-        raise RadiError(f"the corpus {path} does not exist; check the path")
+    if path and place.exists():
+        return place
+    if path == OPEN_NAME:
+        raise RadiError("the open corpus is not set up; run 'radi setup corpus'")
+    raise RadiError(f"the corpus {path} does not exist; check the path")
+
+
+def _files_at(path: str) -> list[Path]:
+    place = existing_corpus(path)
     if not place.is_dir():
         return [place]
     if place.resolve() == SAMPLE.resolve():

@@ -12,7 +12,7 @@ from typing import Any
 from radi.console import warn
 from radi.data import tables
 from radi.data.columns import first_present
-from radi.data.corpus import corpus_place, read_passages
+from radi.data.corpus import existing_corpus, read_passages
 from radi.data.delimited import DELIMITED
 from radi.data.files import NOT_TEXT, ending, read_text
 from radi.data.json_records import fields_of, read_records
@@ -72,9 +72,7 @@ def document_files(paths: Sequence[str]) -> dict[Path, str]:
     """The files that `paths` name, each with its name within the folder given, sorted by that."""
     files: dict[Path, tuple[Path, str]] = {}
     for path in paths:
-        place = corpus_place(path)
-        if not path or not place.exists():
-            raise RadiError(f"the corpus {path} does not exist; check the path")
+        place = existing_corpus(path)
         if place.is_dir():
             found = {file: file.relative_to(place).as_posix() for file in _files_in(place)}
         else:

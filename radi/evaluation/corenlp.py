@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import hashlib
-import http.client
 import shutil
 import subprocess
 import tempfile
-import urllib.request
 import zipfile
 import zlib
 from contextlib import ExitStack
 from pathlib import Path
 
-from radi.console import Progress, notice, warn
+from radi.console import notice, warn
 from radi.errors import RadiError, first_line
 from radi.runs.atomic import atomic_file, write_error
 from radi.runs.cache import cache_folder
+from radi.runs.download import download
 
 _CODE, _MODELS = "stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar"
 _ARTIFACTS = {
@@ -113,20 +112,13 @@ def _fetch_with_maven(names: list[str], target: Path) -> bool:
 
 def _fetch_from_stanford(names: list[str], target: Path) -> None:
     archive = target / "corenlp.zip"
+    remedy = f"get {_CODE} and {_MODELS} on another machine, then run 'radi setup spice --from DIR'"
+    download(STANFORD_ZIP, archive, None, remedy, bar=True)  # The jars in it have the checksums.
     try:
-        with urllib.request.urlopen(STANFORD_ZIP, timeout=60) as reply, archive.open("wb") as file:
-            size = int(reply.headers.get("Content-Length", 0)) // _MEGABYTE
-            with Progress("Downloading CoreNLP, MB", size or None) as progress:
-                while chunk := reply.read(_MEGABYTE):
-                    file.write(chunk)
-                    progress.advance()
         with zipfile.ZipFile(archive) as files:
             for member in files.namelist():
                 if (name := member.rpartition("/")[2]) in names:
                     with files.open(member) as packed, (target / name).open("wb") as file:
                         shutil.copyfileobj(packed, file, _MEGABYTE)
-    except (OSError, http.client.HTTPException, zipfile.BadZipFile, zlib.error) as error:
-        raise RadiError(
-            f"cannot download {STANFORD_ZIP} ({first_line(error)}); get {_CODE} and {_MODELS} "
-            "on another machine, then run 'radi setup spice --from DIR'"
-        ) from error
+    except (OSError, zipfile.BadZipFile, zlib.error) as error:
+        raise RadiError(f"cannot unpack {STANFORD_ZIP} ({first_line(error)}); {remedy}") from error

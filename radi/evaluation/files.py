@@ -33,9 +33,10 @@ def score_file(
     _check_names(metrics, protocol)
     _, data, split = references
     system, examples = _read(path, references, protocol)
+    mark = {"fallback_corpus": system.fallback} if system.fallback else {}
     if protocol == QA_PROTOCOL:
         scored = score_answers(system.sentences, examples, encoder, metrics=metrics)
-        return answer_report(scored, system.sentences, encoder, data=data, split=split)
+        return answer_report(scored, system.sentences, encoder, data=data, split=split) | mark
     report = score(
         system.sentences,
         examples,
@@ -48,7 +49,7 @@ def score_file(
     )
     if system.unfiltered:
         report["unfiltered"] = True
-    return report | copy_baseline(report, examples, encoder)
+    return report | mark | copy_baseline(report, examples, encoder)
 
 
 def compare_files(
@@ -86,6 +87,8 @@ def compare_files(
         }
         if system.unfiltered:
             report["unfiltered"] = report[key]["unfiltered"] = True
+        if system.fallback:
+            report[key]["fallback_corpus"] = system.fallback
     return report | {
         "differences": {
             metric: report["b"]["scores"][metric] - report["a"]["scores"][metric]

@@ -9,6 +9,7 @@ from importlib import metadata
 from typing import NamedTuple
 
 from radi.console import warn
+from radi.data.corpus import open_corpus_folder
 from radi.data.records import Example
 from radi.errors import RadiError, extras, first_line, how_to_install
 from radi.evaluation import spice
@@ -30,6 +31,7 @@ class Check(NamedTuple):
 def checks() -> Iterator[Check]:
     yield from _torch()
     yield _cache()
+    yield _open_corpus()
     yield _java()
     yield _scores("bleu, rouge_l, cider, coverage", ["bleu4", "rouge_l", "cider", "coverage"])
     yield _scores("coco protocol", ["bleu4"], "coco")
@@ -93,6 +95,12 @@ def _cache() -> Check:
     except OSError as error:
         return Check("cache", False, f"{folder}: {error.strerror}; set RADI_CACHE to another place")
     return Check("cache", True, str(folder))
+
+
+def _open_corpus() -> Check:
+    folder = open_corpus_folder()
+    found = folder.is_dir()
+    return Check("open corpus", found, str(folder) if found else "run 'radi setup corpus'")
 
 
 def _java() -> Check:

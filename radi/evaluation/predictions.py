@@ -31,6 +31,7 @@ class Predictions:
     passages: list[tuple[Passage, ...]]
     selection: str = _AS_GIVEN
     unfiltered: bool = False
+    fallback: str = ""
 
 
 class _Row(NamedTuple):
@@ -39,6 +40,7 @@ class _Row(NamedTuple):
     concepts: str = ""
     passages: tuple[Passage, ...] = ()
     unfiltered: bool = False
+    fallback: str = ""
     blank: bool = False
 
 
@@ -58,6 +60,7 @@ def read_predictions(path: Path, examples: Sequence[Example]) -> Predictions:
         [row.passages for row in chosen],
         selection,
         unfiltered=any(row.unfiltered for row in rows),
+        fallback=max((row.fallback for row in rows), default=""),
     )
 
 
@@ -92,6 +95,7 @@ def _json_row(place: str, value: Any) -> _Row:
         " ".join(map(str, concepts)) if isinstance(concepts, list) else "",
         _passages(place, texts),
         bool(row.get("unfiltered")),
+        str(row.get("fallback_corpus") or ""),
     )
 
 
@@ -109,6 +113,7 @@ def _table_rows(path: Path, line: int, delimiter: str, keys: list[str]) -> Itera
             row.get("concepts", ""),
             _passages(place, as_list(row.get("passages", "").strip()) or []),
             row.get("unfiltered", "").strip().lower() in ("true", "1", "1.0"),
+            row.get("fallback_corpus", "").strip(),
             blank=not any(map(str.strip, cells)),
         )
 

@@ -19,6 +19,7 @@ from radi.evaluation.answer_report import answer_report, score_answers
 from radi.evaluation.answers import holds_answer
 from radi.generation.evaluating import Evaluation, save_traces
 from radi.generation.journal import Answer, Journal
+from radi.generation.loaded import fallback_mark
 from radi.generation.names import ENDPOINT, LOCAL
 from radi.generation.prompts import question_prompt
 from radi.generation.questions import GOLD_ONLY, retrieved_questions, searches_gold_only
@@ -64,14 +65,16 @@ def evaluate_answers(
         data = questions_name(config.data.path)
         report = answer_report(scored, predictions, encoder, data=data, split=split)
         report["notes"] += notes + ([_APPROXIMATE] if system.get("approximate") else [])
+        mark = fallback_mark(config.retrieval)
         report |= {
+            **mark,
             "system": dict(system),
             "source": _source(questions, answers),
             "cost": {"batch_size": size, **_totals(answers)},
             "settings": answer_settings(config, system),
         }
         records = [
-            _record(question, predictions[at], scored.of_question(at))
+            _record(question, predictions[at], scored.of_question(at)) | mark
             for at, question in enumerate(questions)
         ]
         # Scores of earlier predictions must never stand beside these.

@@ -15,7 +15,7 @@ from radi.data.records import Example
 from radi.data.splits import read_split
 from radi.errors import RadiError
 from radi.evaluation.outputs import assess
-from radi.generation.loaded import DiffusionGenerator
+from radi.generation.loaded import DiffusionGenerator, fallback_mark
 from radi.generation.systems import System
 from radi.generation.writing import Output, prediction_record
 from radi.retrieval.dense.sentences import LazyEncoder
@@ -37,8 +37,9 @@ def evaluate(system: System, out: Path, ranks: Ranks | None = None) -> Evaluatio
     search = system.search(sentence for example in whole for sentence in example.references)
     examples, removed = ranks.on_first(lambda: search.attach(whole[: config.eval.limit]))
     outputs = ranks.share_out(examples, system.write)
+    mark = fallback_mark(config.retrieval)
     records = [
-        prediction_record(example, output, system.unfiltered)
+        prediction_record(example, output, system.unfiltered) | mark
         for example, output in zip(examples, outputs, strict=True)
     ]
 
@@ -60,6 +61,7 @@ def evaluate(system: System, out: Path, ranks: Ranks | None = None) -> Evaluatio
             encoder=LazyEncoder(config.qa.drift_encoder),
         )
         report |= {
+            **mark,
             "system": system.identity,
             "source": source_statistics(outputs),
             "settings": sentence_settings(system),

@@ -17,7 +17,7 @@ from radi.config.schema import Config
 from radi.config.usable import FOR_GENERATING, refuse_idle_keys
 from radi.console import warn
 from radi.data.concepts import parse_concepts
-from radi.data.corpus import corpus_place
+from radi.data.corpus import OPEN_NAME, corpus_place
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.locating import open_model
@@ -25,10 +25,11 @@ from radi.generation.selection import describe_selection
 from radi.generation.writing import DiffusionWriter, Output, prediction_record
 from radi.models.acceleration import accelerated
 from radi.models.storage import StoredModel
-from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
+from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint, retrieves
 from radi.runs.fingerprint import derive_seed, weights_fingerprint
 
 _TEMPERATURES_FOR_VARIETY = (0.2, 0.5, 1.0)
+_OWN_CORPUS = "give retrieval.corpus=PATH"
 
 
 class DiffusionGenerator:
@@ -91,7 +92,8 @@ class DiffusionGenerator:
         return describe_selection(self.config.sample.candidates)
 
     def record(self, example: Example, output: Output) -> dict[str, Any]:
-        return prediction_record(example, output, self.unfiltered)
+        mark = fallback_mark(self.config.retrieval)
+        return prediction_record(example, output, self.unfiltered) | mark
 
     @property
     def unfiltered(self) -> bool:
@@ -107,7 +109,7 @@ class DiffusionGenerator:
             if retrieval != trained:
                 raise
             raise RadiError(
-                f"the model's corpus cannot be used: {error}, or give retrieval.corpus=PATH"
+                f"the model's corpus cannot be used: {error}, or {_OWN_CORPUS}"
             ) from error
         known = self.stored.origin.get("fingerprints", {}).get("corpus")
         if retrieval == trained and known and known != corpus_fingerprint(retrieval):
@@ -166,11 +168,19 @@ def load_generator(
     )
 
 
+def fallback_mark(retrieval: RetrievalConfig) -> dict[str, str]:
+    """The field that records and reports have when their passages are the fallback corpus's."""
+    searched = retrieval.corpus if retrieves(retrieval) and not retrieval.index else []
+    in_use = searched and searched == retrieval.fallback
+    return {"fallback_corpus": ", ".join(searched)} if in_use else {}
+
+
 def _fall_back(retrieval: RetrievalConfig) -> None:
     absent = [path for path in retrieval.corpus if not corpus_place(path).exists()]
-    if absent and retrieval.fallback and retrieval.kind != "none" and not retrieval.index:
+    if absent and retrieval.fallback and retrieves(retrieval) and not retrieval.index:
+        remedy = "run 'radi setup corpus'" if absent == [OPEN_NAME] else _OWN_CORPUS
         warn(
             f"the model's corpus {absent[0]} is not here, so it retrieves from "
-            f"'{', '.join(retrieval.fallback)}' and writes less well; give retrieval.corpus=PATH"
+            f"'{', '.join(retrieval.fallback)}' and writes less well; {remedy}"
         )
         retrieval.corpus = retrieval.fallback

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
+from radi.data.corpus import corpus_place
 from radi.errors import RadiError
 from radi.retrieval import analyser, lucene
 from radi.retrieval.corpora import Corpus, file_corpus
@@ -103,7 +104,7 @@ def _prepare(folder: Path, plan: Plan) -> None:
 
 
 def _check_destination(folder: Path, corpus: Sequence[str]) -> None:
-    if any(folder.resolve().is_relative_to(Path(path).expanduser().resolve()) for path in corpus):
+    if any(folder.resolve().is_relative_to(corpus_place(path).resolve()) for path in corpus):
         raise RadiError(f"{folder} lies within the corpus; choose an --out beside it")
     ours = any((folder / name).exists() for name in (MANIFEST, UNFINISHED))
     if folder.is_file() or (not ours and any(folder.glob("[!.]*"))):

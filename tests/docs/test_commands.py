@@ -22,7 +22,7 @@ from radi.config.bundled import SAMPLE
 from radi.errors import RadiError
 from radi.retrieval.jvm import check_pyserini
 
-CORPORA = ("CORPUS", "RACO", "corpus", "my_corpus", "my_docs", "data/corpus", "data/raco")
+CORPORA = ("CORPUS", "RACO", "open", "corpus", "my_corpus", "my_docs", "data/corpus", "data/raco")
 ENCODERS = (
     "google-bert/bert-base-uncased",
     "distilbert/distilbert-base-uncased",

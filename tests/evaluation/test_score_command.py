@@ -76,6 +76,14 @@ def test_passages_give_the_copy_baseline(run):
     assert report["copy_baseline"]["scores"] == pytest.approx({"rouge_l": 50})
 
 
+def test_the_fallback_mark_is_carried(run):
+    marked = json_lines(*[{"prediction": DOG, "fallback_corpus": "sample"}] * 2)
+    assert run("score", marked).json()["fallback_corpus"] == "sample"
+    assert "fallback_corpus" not in run("score", "a\nb").json()
+    assert "FALLBACK CORPUS" in run("score", marked, options=()).out
+    assert "system1 (FALLBACK CORPUS)" in run("compare", "a\nb", marked, options=()).out
+
+
 def test_the_unfiltered_mark_is_carried(run):
     marked = json_lines(*[{"prediction": DOG, "unfiltered": True}] * 2)
     assert run("score", marked).json()["unfiltered"] is True

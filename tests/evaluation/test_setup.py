@@ -4,6 +4,7 @@ import hashlib
 import zipfile
 
 import pytest
+from download_support import serving_files
 
 from radi.evaluation import corenlp
 from radi.evaluation.health import unready
@@ -12,13 +13,14 @@ from radi.evaluation.health import unready
 @pytest.fixture
 def jars(tmp_path, monkeypatch, empty_cache, programs):
     programs()
-    monkeypatch.setattr(corenlp, "STANFORD_ZIP", (tmp_path / "stanford.zip").as_uri())
     folder = tmp_path / "jars"
     folder.mkdir()
     for name in corenlp.SHA256:
         (folder / name).write_text(name)
         monkeypatch.setitem(corenlp.SHA256, name, hashlib.sha256(name.encode()).hexdigest())
-    return folder
+    with serving_files(tmp_path, monkeypatch) as server:
+        monkeypatch.setattr(corenlp, "STANFORD_ZIP", f"{server.url}/stanford.zip")
+        yield folder
 
 
 def assert_installed(result):
@@ -55,6 +57,11 @@ def test_a_failed_download_names_the_other_way(radi_cli, jars):
     assert list(corenlp.corenlp_folder().iterdir()) == []
 
 
+def test_a_download_that_is_no_zip_names_the_other_way(radi_cli, jars, tmp_path):
+    (tmp_path / "stanford.zip").write_text("<html>Moved</html>")
+    assert "--from DIR" in radi_cli("setup", "spice").refusal()
+
+
 def test_wrong_or_absent_jars_are_refused(radi_cli, jars):
     models = jars / "stanford-corenlp-3.6.0-models.jar"
     models.write_text("another version")
@@ -78,6 +85,7 @@ def test_doctor_without_java(radi_cli, programs):
     programs()
     checks = {check["name"]: check for check in radi_cli("doctor", "--json").json()["checks"]}
     assert checks["bleu, rouge_l, cider, coverage"]["works"]
+    assert "radi setup corpus" in checks["open corpus"]["detail"]
     assert {"extra dense", "extra endpoint", "extra lora"} <= checks.keys()
     for name in ("java", "coco protocol", "meteor", "spice"):
         assert not checks[name]["works"]

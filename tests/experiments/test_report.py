@@ -139,6 +139,13 @@ def test_unlike_results_are_warned_of_in_every_format(
     assert "**" not in (sweep.folder / "report/table.md").read_text().replace("**Warning:**", "")
 
 
+def test_a_fallback_corpus_is_warned_of_in_every_format(sweep, radi_cli):
+    sweep.add("base", 0.6)
+    sweep.add("odd", 0.9)
+    change_metrics(sweep.add("odd", 0.9, seed=1), fallback_corpus="sample")
+    assert said_everywhere(sweep.folder, radi_cli, "FALLBACK CORPUS (odd)")
+
+
 def test_seeds_on_other_examples_are_not_averaged(sweep, report, tmp_path):
     lines = (SAMPLE / "dev.jsonl").read_text().splitlines(keepends=True)
     sweep.add("ours", 0.6)

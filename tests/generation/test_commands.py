@@ -160,6 +160,22 @@ def test_an_absent_corpus_falls_back_with_a_warning_unless_it_was_asked_for(
     assert "absent" in radi_cli("generate", model, "dog", absent).refusal()
 
 
+def test_results_with_the_fallback_corpus_say_so(trained, radi_cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    radi_cli("export", trained, "--out", "m", "retrieval.corpus=open", "retrieval.fallback=sample")
+    result = radi_cli("generate", "m", "dog", "--json")
+    assert result.json()["fallback_corpus"] == "sample" and "radi setup corpus" in result.err
+
+    assert "FALLBACK CORPUS" in radi_cli("evaluate", "m", "eval.limit=2", "--out", "scored").out
+    for name in ("metrics.json", "predictions.jsonl"):
+        assert '"fallback_corpus": "sample"' in (tmp_path / "scored" / name).read_text()
+
+    without = radi_cli("generate", "m", "dog", "retrieval.top_k=0", "--json")
+    assert "fallback_corpus" not in without.json() and "corpus" not in without.err
+    (tmp_path / "open").write_text("A dog barks at night.\n")
+    assert "fallback_corpus" not in radi_cli("generate", "m", "dog", "--json").json()
+
+
 def test_export_never_replaces_other_files(trained, radi_cli, tmp_path):
     (tmp_path / "README.md").write_text("mine")
     assert "holds other files" in radi_cli("export", trained, "--out", tmp_path).refusal()

@@ -35,6 +35,11 @@ def warnings(group: Group) -> list[str]:
             f"UNFILTERED ({_who(unfiltered, group)}): retrieval could return the references, "
             "so these scores may be inflated."
         )
+    for corpus, rows in _by_fallback(group).items():
+        found.append(
+            f"FALLBACK CORPUS ({_who(rows, group)}): passages came from '{corpus}', "
+            "so these scores may be low."
+        )
     if short := [row for row in group.rows if row.reads_too_few]:
         counts = "; ".join(f"{row.label} read {row.passages_read:.2f} of {row.k}" for row in short)
         cut = any(row.mean("source", "truncated_share") for row in short)
@@ -54,6 +59,8 @@ def figure_warning(groups: Sequence[Group]) -> str:
     found = unique(line for group in groups for line in _mixture(group))
     if any(row.first.filtering == "off" for group in groups for row in group.rows):
         found.append("UNFILTERED results are shown, which may be inflated.")
+    if any(map(_by_fallback, groups)):
+        found.append("Results with a FALLBACK CORPUS are shown, which may be low.")
     return f"Warning: {' '.join(found)}" if found else ""
 
 
@@ -146,6 +153,15 @@ def evaluation_notes(groups: Sequence[Group]) -> list[str]:
 
 def unique(lines: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(lines))
+
+
+def _by_fallback(group: Group) -> dict[str, list[Row]]:
+    alike: dict[str, list[Row]] = {}
+    for row in group.rows:
+        for corpus in unique(str(one.report.get("fallback_corpus") or "") for one in row.results):
+            if corpus:
+                alike.setdefault(corpus, []).append(row)
+    return alike
 
 
 def _mixture(group: Group) -> list[str]:
