@@ -7,6 +7,22 @@ from radi.config.fields import key
 
 @dataclass
 class GenieConfig:
+    pretrained: str | None = key(
+        None,
+        "A T5, Flan-T5 or BART, as a folder or hub name, from which encoder and denoiser start. "
+        "It gives the tokenizer and the sizes, in place of `model.pretrained` and the keys below.",
+    )
+    frozen_layers: int = key(
+        0,
+        "With `model.genie.pretrained`: the lowest encoder layers that stay as they are.",
+        minimum=0,
+    )
+    common_tokens: int = key(
+        2000,
+        "With `model.genie.pretrained`: the commonest tokens of the targets, which any output may "
+        "use beside those of its source.",
+        minimum=1,
+    )
     prediction: str = key("x0", "What the denoiser predicts.", choices=("x0", "noise"))
     objective: str = key(
         "pairs",

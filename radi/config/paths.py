@@ -12,7 +12,7 @@ from radi.config.schema import Config
 PATH_KEYS = (
     *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
     *("data.path", "data.train_path", "retrieval.corpus", "retrieval.index"),
-    *("train.init", "model.pretrained"),
+    *("train.init", "model.pretrained", "model.genie.pretrained"),
 )
 
 
@@ -21,9 +21,9 @@ def with_absolute_paths(config: Config) -> Config:
     config = copy.deepcopy(config)
     for name in PATH_KEYS:
         if value := value_of(config, name):
-            section, key = name.split(".")
+            section, _, key = name.rpartition(".")
             whole = list(map(absolute, value)) if isinstance(value, list) else absolute(value)
-            setattr(getattr(config, section), key, whole)
+            setattr(value_of(config, section), key, whole)
     return config
 
 

@@ -55,9 +55,17 @@ class SampleConfig:
     )
     exploration: float = key(
         1.0,
-        "`pointer` only: the least temperature of all but one of the blocks that continue a draft.",
+        "The least temperature of all but one: of the blocks that continue a `pointer` draft, or of "
+        "the samples of a `genie` from an encoder-decoder.",
         minimum=0,
     )
+    wave: int = key(
+        3,
+        "A `genie` from an encoder-decoder only: the positions over which noise rises from none to "
+        "full. 1 writes from left to right, and a large value gives all positions one time.",
+        minimum=1,
+    )
+    clamp: bool | None = key(None, "`genie` only. Unset: its `model.genie.clamp`.")
     block_words: int | None = key(
         None,
         "`pointer` only: words that are denoised together. Unset: the model's most.",

@@ -37,6 +37,13 @@ class TrainConfig:
     extra_passages: int = key(
         0, "Training draws its k passages from the top k plus this many.", minimum=0
     )
+    passage_dropout: float = key(
+        0.0,
+        "The share of steps with poor retrieval: half of them have no passages, and the rest "
+        "have a few, some of which are other examples'.",
+        minimum=0,
+        maximum=1,
+    )
     group_by_length: bool = key(
         False, "Batch similar lengths together: of sources for `genie`, of targets for `pointer`."
     )

@@ -43,9 +43,22 @@ def model_file(name: str, filename: str) -> Path:
     return Path(cached)
 
 
-def model_folder(name: str, patterns: Sequence[str]) -> Path:
-    """A folder with those files of a model that match any of `patterns`, such as `*.json`."""
-    return _local_model(name) or _snapshot(name, "model", patterns)
+def model_folder(name: str, patterns: Sequence[str], revision: str | None = None) -> Path:
+    """A folder with those files of a model that match any of `patterns`, such as `*.json`.
+
+    With a `revision`, it is that commit of the hub's model, and never a local folder.
+    """
+    if not revision:
+        return _local_model(name) or _snapshot(name, "model", patterns)
+    from huggingface_hub import snapshot_download
+
+    with _explained(name, f"its revision {revision}"):
+        return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+
+
+def revision_of(name: str, folder: Path) -> str | None:
+    """The hub's commit that `model_folder` gave, or None for a local folder."""
+    return folder.name if folder != Path(name).expanduser() else None
 
 
 def dataset_path(name: str, patterns: Sequence[str]) -> Path:

@@ -7,7 +7,9 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
+from torch.nn.functional import linear, normalize
+
+from radi.diffusion.level import Level
 
 _SCORES_AT_ONCE = 1 << 25
 
@@ -33,3 +35,20 @@ def best_rows(latents: Tensor, table: Tensor, bias: Tensor) -> Tensor:
 def distance_bias(table: Tensor) -> Tensor:
     """-|row|^2 / 2: the bias with which the best row is the nearest one."""
     return full_precision(table).square().sum(dim=-1) / -2
+
+
+def evidence(x_t: Tensor, level: Level, table: Tensor) -> Tensor:
+    """log q(x_t | row) plus a constant: (alpha x_t . row - alpha^2 |row|^2 / 2) / sigma^2."""
+    products = row_scores(x_t / level.alpha, table, distance_bias(table))
+    return level.snr * products
+
+
+def whitened_embeddings(vectors: Tensor, dim: int, squared_norm: float) -> Tensor:
+    """The first `dim` whitened principal components of `vectors`' directions, scaled to one norm."""
+    directions = normalize(vectors.double(), dim=1)
+    directions = directions - directions.mean(0)
+    variances, axes = torch.linalg.eigh(directions.T @ directions)
+    variances, axes = variances[-dim:], axes[:, -dim:]
+    axes = axes * axes.sum(0).sign()  # An eigenvector's sign differs between libraries.
+    components = directions @ axes / variances.clamp(min=1e-9).sqrt()
+    return (normalize(components, dim=1) * squared_norm**0.5).float()

@@ -11,6 +11,7 @@ import numpy as np
 from radi.config.schema import Config
 from radi.data.records import Example
 from radi.runs.fingerprint import derive_seed
+from radi.text.copies import CopyFinder
 
 _BATCHES_SORTED_TOGETHER = 50
 
@@ -26,7 +27,7 @@ class PairOrder:
     ) -> None:
         self._pairs = [(example, target) for example in examples for target in example.references]
         self._seed, self._size = config.seed, config.train.batch_size
-        self._top_k = config.retrieval.top_k
+        self._top_k, self._dropout = config.retrieval.top_k, config.train.passage_dropout
         self._group_by_length, self._length = config.train.group_by_length, length
         self._epoch, self._batches = -1, np.empty(0)
 
@@ -36,7 +37,23 @@ class PairOrder:
             self._epoch, self._batches = epoch, self._plan(epoch)
         rng = np.random.default_rng(derive_seed(self._seed, "variation", step))
         pairs = [self._pairs[index] for index in self._batches[at]]
-        return [self._vary(example, target, rng) for example, target in pairs]
+        examples = [self._vary(example, target, rng) for example, target in pairs]
+        # For a whole step, so that its sources stay alike in length.
+        return self._with_poor_passages(examples, rng) if rng.random() < self._dropout else examples
+
+    def _with_poor_passages(
+        self, examples: list[Example], rng: np.random.Generator
+    ) -> list[Example]:
+        count = 0 if rng.random() < 0.5 else rng.integers(1, max(self._top_k // 2, 1) + 1)
+        poor = []
+        for example, at in zip(examples, rng.permutation(len(examples)), strict=True):
+            # Another example's hits were not filtered of this one's reference.
+            copies = CopyFinder(example.references)
+            foreign = [one for one in examples[at].passages if not copies.find(one.text)]
+            pool = [*example.passages, *foreign]
+            passages = tuple(pool[kept] for kept in rng.permutation(len(pool))[:count])
+            poor.append(replace(example, passages=passages))
+        return poor
 
     def _plan(self, epoch: int) -> np.ndarray:
         rng = np.random.default_rng(derive_seed(self._seed, "epoch", epoch))

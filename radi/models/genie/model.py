@@ -28,6 +28,7 @@ from radi.models.genie.bert import settings_around_bert, start_from_bert
 from radi.models.genie.collator import PairCollator, ParagraphCollator
 from radi.models.genie.denoiser import Denoiser
 from radi.models.genie.encoder import Encoder
+from radi.models.genie.pretrained.model import PretrainedGenie
 from radi.models.genie.settings import Settings, new_settings, training_choices
 from radi.models.token_cache import TokenCache
 from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
@@ -66,7 +67,9 @@ class GenieModel(DiffusionModel):
         self.rounding_bias = nn.Parameter(torch.zeros(settings.vocabulary))
 
     @classmethod
-    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> GenieModel:
+    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> DiffusionModel:
+        if config.genie.pretrained:
+            return PretrainedGenie.create(config, examples)
         name = config.pretrained
         if not name:
             tokenizer = tokenizer_from_examples(examples)
@@ -84,7 +87,9 @@ class GenieModel(DiffusionModel):
         return model
 
     @classmethod
-    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> GenieModel:
+    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> DiffusionModel:
+        if "pretrained" in description:
+            return PretrainedGenie.from_description(description, tokenizer)
         return cls(Settings(**description), tokenizer)
 
     def describe(self) -> dict[str, Any]:

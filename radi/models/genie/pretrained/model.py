@@ -1,0 +1,190 @@
+"""`genie` from an encoder-decoder: how it is put together, and its loss."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from itertools import chain
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radi.config.model import ModelConfig
+from radi.config.schema import SampleConfig
+from radi.data.records import Example
+from radi.diffusion.rounding import evidence, whitened_embeddings
+from radi.diffusion.schedule import SqrtSchedule
+from radi.diffusion.wave import level_at
+from radi.errors import RadiError
+from radi.models.base import Batch, Candidate, DiffusionModel, Loss
+from radi.models.genie.pretrained.backbone import read_backbone
+from radi.models.genie.pretrained.collator import Collator
+from radi.models.genie.pretrained.denoiser import Context, Denoiser
+from radi.models.genie.pretrained.sampler import WaveSampler
+from radi.models.genie.pretrained.settings import Settings, training_choices
+from radi.models.genie.pretrained.transformer import Architecture, Encoder, Memory
+from radi.models.source import UNUSED, same_piece
+
+_SQUARED_NORM = 8.0
+"""Of the diffused embeddings. At GENIE's 128, a token is readable over nearly all of the schedule,
+and the network never has to use the source."""
+_COMMONEST, _RAREST = 2.0, 4.0
+"""-log10 of a token's frequency, between which repeating it becomes a fault."""
+
+
+class PretrainedGenie(DiffusionModel):
+    family = "genie"
+    steady_shapes = False
+    denoiser: Denoiser
+    embeddings: Tensor
+    counts: Tensor
+
+    def __init__(self, settings: Settings, tokenizer: Tokenizer) -> None:
+        super().__init__()
+        self.settings, self.tokenizer, size = settings, tokenizer, settings.architecture
+        self.schedule = SqrtSchedule(settings.diffusion_steps)
+        self.vectors = nn.Parameter(torch.zeros(size.vocabulary, size.width), False)
+        self.encoder = Encoder(size, settings.dropout, decodes=False)
+        self.denoiser = Denoiser(size, settings.dropout)
+        self.register_buffer("embeddings", torch.zeros(size.vocabulary, settings.embedding_width))
+        self.register_buffer("counts", torch.zeros(size.vocabulary))
+        if settings.frozen_layers:
+            # What lies below them too, so that no gradient has to pass through.
+            below = [self.encoder.positions, *([] if size.is_t5 else [self.encoder.norm])]
+            for module in (*below, *self.encoder.layers[: settings.frozen_layers]):
+                module.requires_grad_(False)
+
+    @classmethod
+    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> PretrainedGenie:
+        choices, name = training_choices(config), str(config.genie.pretrained)
+        backbone, width = read_backbone(name), config.genie.embedding_width
+        settings = Settings(name, backbone.revision, backbone.architecture, width, **choices)
+        model = cls(settings, backbone.tokenizer)
+        embeddings = whitened_embeddings(backbone.weights["vectors"], width, _SQUARED_NORM)
+        model.load_state_dict(model.state_dict() | backbone.weights | {"embeddings": embeddings})
+        return model._counting(examples)
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> PretrainedGenie:
+        architecture = Architecture(**description["architecture"])
+        return cls(Settings(**description | {"architecture": architecture}), tokenizer)
+
+    def describe(self) -> dict[str, Any]:
+        return asdict(self.settings)
+
+    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> PretrainedGenie:
+        model = PretrainedGenie(replace(self.settings, **training_choices(config)), self.tokenizer)
+        model.load_state_dict(self.state_dict())
+        return model._counting(examples)
+
+    def collator(self) -> Collator:
+        return Collator(self.tokenizer, self.settings, self.counts)
+
+    def blocks(self) -> list[nn.Module]:
+        return [*self.encoder.layers, *self.denoiser.layers]
+
+    def forward(self, batch: Batch) -> Loss:
+        """Cross-entropy of the denoiser's posterior, and of its next-token prediction.
+
+        A wave's moments are trained together: each block is noisy, and sees clean tokens before it.
+        """
+        draws, blocks, targets = self.settings.noise_draws, batch["blocks"], batch["targets"]
+        context = self.context(batch, draws, batch["lengths"].repeat_interleave(draws))
+        first_draws = context.with_rows(context.memory.rows[::draws])
+        reading, caches = self.denoiser.read(targets[:, :-1], first_draws)
+
+        rows, times = context.examples, batch["times"].flatten(0, 1)
+        if draws > 1:
+            caches = [cache._replace(own=cache.own.take(rows)) for cache in caches]
+        table, level = self.embeddings[batch["vocabulary"]], level_at(self.schedule, times)
+        x_t = level.alpha * table[targets[rows]] + level.sigma * batch["noise"].flatten(0, 1)
+        seen = evidence(x_t, level, table)
+        positions, starts = (
+            torch.arange(len(blocks), device=x_t.device),
+            torch.searchsorted(blocks, blocks),
+        )
+
+        def denoise(prior: Tensor) -> Tensor:
+            prior = torch.where((positions == starts)[:, None], reading.detach()[rows], prior)
+            beliefs, known = (prior + seen).softmax(-1), targets[rows, :-1]
+            return self.denoiser.denoise(beliefs, times, positions, starts, known, context, caches)
+
+        prior = context.log_prior[rows, None]
+        if batch["self_conditioned"]:
+            with torch.no_grad():
+                prior = denoise(prior)
+        denoising = _cross_entropy(denoise(prior) + seen, targets[rows], batch["denoised"][rows])
+        terms = {
+            "denoising": denoising / batch["denoised_count"],
+            "next_token": _cross_entropy(reading, targets, batch["read"]) / batch["read_count"],
+        }
+        return Loss(terms["denoising"] + terms["next_token"], terms)
+
+    def check_sampling(self, settings: SampleConfig) -> None:
+        if settings.sampler == "dpm-solver++":
+            raise RadiError(
+                "sample.sampler=dpm-solver++ needs one noise level for all positions, which this "
+                "model does not have; set it to ancestral or ddim"
+            )
+
+    def write(
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
+    ) -> list[list[Candidate]]:
+        self.check_sampling(settings)
+        count = settings.candidates
+        lengths = batch.get("lengths", batch["source"].new_zeros(len(seeds) * count))
+        sampler = WaveSampler(self, batch, self.context(batch, count, lengths), settings, traced)
+        rows = sampler.run(seeds)
+        return [rows[at : at + count] for at in range(0, len(rows), count)]
+
+    def context(self, batch: Batch, copies: int, lengths: Tensor) -> Context:
+        """Encode the sources, each for `copies` rows."""
+        vocabulary, is_form, weights = (
+            batch["vocabulary"],
+            batch["is_form"],
+            batch["source_weights"],
+        )
+        unigram = (self.counts[vocabulary] + 0.1) / (self.counts.sum() + 1)
+        in_source = torch.zeros_like(is_form[:, 0]).scatter_add(1, batch["source"], weights)
+        concepts = F.normalize(is_form, p=1, dim=-1).sum(1)
+        prior = 0.5 * unigram + 0.25 * F.normalize(in_source, p=1, dim=-1) + 0.08 * concepts
+        barred = batch.get("allowed", torch.ones_like(prior)).float().log()
+        rows = torch.arange(len(lengths), device=lengths.device)
+        return Context(
+            memory=Memory(*self._encode(batch), rows, copies),
+            start=self.vectors[self.settings.architecture.start_id],
+            vectors=self.vectors[vocabulary],
+            output_vectors=self.denoiser.output_vectors[vocabulary],
+            output_bias=self.denoiser.bias_of(vocabulary) + barred,
+            log_prior=prior.log() + barred,
+            rarity=((-unigram.log10() - _COMMONEST) / (_RAREST - _COMMONEST)).clamp(0, 1),
+            closes=batch["closes"],
+            is_form=is_form,
+            source=batch["source"],
+            source_weights=weights,
+            lengths=lengths,
+        )
+
+    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor]:
+        ids = batch["source_ids"]
+        mask, vectors = ids != UNUSED, self.vectors[ids.clamp(min=0)]
+        if "source_positions" not in batch:
+            positions = torch.arange(ids.shape[1], device=ids.device)[None]
+            return self.encoder(vectors, positions, mask[:, None]), mask
+        positions = batch["source_positions"].flatten(0, 1)
+        states = self.encoder(vectors.flatten(0, 1), positions, same_piece(positions))
+        return states.reshape(len(ids), -1, states.shape[-1]), mask.flatten(1)
+
+    def _counting(self, examples: Sequence[Example]) -> PretrainedGenie:
+        references = (reference for example in examples for reference in example.references)
+        ids = torch.tensor([*chain.from_iterable(map(self.collator().target_ids, references))])
+        self.counts.copy_(ids.long().bincount(minlength=len(self.counts)))
+        return self
+
+
+def _cross_entropy(logits: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
+    losses = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
+    return (losses * counted.flatten()).sum()
