@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -52,25 +52,34 @@ def demo(
     ] = None,
     as_json: Json = False,
 ) -> None:
-    """Train a small model for a few minutes, and show what it writes."""
+    """Show what the shipped model writes, then train a small one for a few minutes."""
     from radi.cli.tables import print_report
-    from radi.experiments.demo import demo_config, next_command
+    from radi.experiments.demo import demo_config, next_command, shipped_model_records
     from radi.training import run
 
     config = demo_config(data, overrides or [])
+    if not as_json and (records := shipped_model_records()):
+        fallback = records[0].get("fallback_corpus")
+        corpus = f"the fallback corpus '{fallback}'" if fallback else "the open corpus"
+        _show_records(f"checkpoints/commongen-genie, the paper's model, with {corpus}:", records)
     if not (evaluation := run.train(config)):
         return
     if as_json:
         print_json(evaluation.report)
         return
-    for record in evaluation.records[:_SENTENCES_SHOWN]:
+    _show_records(f"The small {config.model.family} model just trained:", evaluation.records)
+    print_report(evaluation.report)
+    print(f"\nNext: {next_command(config)}")
+
+
+def _show_records(heading: str, records: list[dict[str, Any]]) -> None:
+    print(heading)
+    for record in records[:_SENTENCES_SHOWN]:
         print(f"\n{' '.join(record['concepts']) or record['source']}")
         for passage in record["passages"][:_PASSAGES_SHOWN]:
             print(f"  retrieved: {passage}")
         print(f"  written:   {record['prediction']}")
-    print()
-    print_report(evaluation.report)
-    print(f"\nNext: {next_command(config)}")
+    print(flush=True)
 
 
 def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:

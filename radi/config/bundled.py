@@ -7,5 +7,7 @@ _ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.pa
 
 RECIPES = _ROOT / "configs"
 SAMPLE = _ROOT / "data" / "sample"
+SHIPPED_MODEL = _ROOT / "checkpoints" / "commongen-genie"
+"""Only a checkout has it."""
 SAMPLE_NAME = "sample"
 """Stands for the bundled sample in `data.path` and `retrieval.corpus`."""

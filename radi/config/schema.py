@@ -55,8 +55,8 @@ class SampleConfig:
     )
     exploration: float = key(
         1.0,
-        "The least temperature of all but one: of the blocks that continue a `pointer` draft, or of "
-        "the samples of a `genie` from an encoder-decoder.",
+        "The least temperature of all but one: of the blocks that continue a `pointer` draft, or "
+        "of the samples of a `genie` from an encoder-decoder.",
         minimum=0,
     )
     wave: int = key(

@@ -20,6 +20,7 @@ SECONDS_TO_ANSWER = 8.0
 DATA_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
 
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_COMMIT = re.compile(r"[0-9a-f]{40}")
 _FILE_ENDINGS = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet", ".src", ".tgt")
 _LISTING = "radi-files.txt"
 _NOUNS = {"model": "model", "dataset": "data set"}
@@ -48,12 +49,11 @@ def model_folder(name: str, patterns: Sequence[str], revision: str | None = None
 
     With a `revision`, it is that commit of the hub's model, and never a local folder.
     """
-    if not revision:
+    if revision is None:
         return _local_model(name) or _snapshot(name, "model", patterns)
-    from huggingface_hub import snapshot_download
-
-    with _explained(name, f"its revision {revision}"):
-        return Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+    if not (_could_be_on_the_hub(name) and _COMMIT.fullmatch(revision)):
+        raise RadiError(f"{name}@{revision} is not a hub name with a commit; check both")
+    return _snapshot(name, "model", patterns, revision)
 
 
 def revision_of(name: str, folder: Path) -> str | None:
@@ -89,13 +89,13 @@ def _could_be_on_the_hub(name: str) -> bool:
     return bool(_HUB_NAME.fullmatch(str(name)))
 
 
-def _snapshot(name: str, kind: str, patterns: Sequence[str]) -> Path:
+def _snapshot(name: str, kind: str, patterns: Sequence[str], revision: str | None = None) -> Path:
     from huggingface_hub import constants
 
     home = Path(constants.HF_HUB_CACHE).expanduser() / f"{kind}s--{name.replace('/', '--')}"
-    folder, cached = _cached_files(home)
+    folder, cached = _cached_files(home, revision)
     # The hub's own list of files tells a finished download from a broken-off one.
-    listing = home / _LISTING
+    listing = home / (f"{revision}-{_LISTING}" if revision else _LISTING)
     if listing.is_file():
         expected = _matching(listing.read_text("utf-8").splitlines(), patterns)
         usable = complete = bool(expected) and expected <= set(cached)
@@ -111,26 +111,32 @@ def _snapshot(name: str, kind: str, patterns: Sequence[str]) -> Path:
             if usable:
                 return folder
             raise
-        return _download(name, kind, patterns, listing)
+        return _download(name, kind, patterns, listing, revision)
 
 
-def _download(name: str, kind: str, patterns: Sequence[str], listing: Path) -> Path:
+def _download(
+    name: str, kind: str, patterns: Sequence[str], listing: Path, revision: str | None
+) -> Path:
     from huggingface_hub import HfApi
 
     api = HfApi()
-    files = api.list_repo_files(name, repo_type=kind)
+    files = api.list_repo_files(name, repo_type=kind, revision=revision)
     if not _matching(files, patterns):
         raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
     listing.parent.mkdir(parents=True, exist_ok=True)
     _write_whole(listing, "\n".join(files))
-    return Path(api.snapshot_download(name, repo_type=kind, allow_patterns=list(patterns)))
+    return Path(
+        api.snapshot_download(
+            name, repo_type=kind, revision=revision, allow_patterns=list(patterns)
+        )
+    )
 
 
-def _cached_files(home: Path) -> tuple[Path, list[str]]:
+def _cached_files(home: Path, revision: str | None) -> tuple[Path, list[str]]:
     reference = home / "refs" / "main"
-    if not reference.is_file():
+    if not (revision or reference.is_file()):
         return home, []
-    folder = home / "snapshots" / reference.read_text().strip()
+    folder = home / "snapshots" / (revision or reference.read_text().strip())
     files = [file for file in folder.rglob("*") if file.is_file()]
     return folder, [file.relative_to(folder).as_posix() for file in files]
 

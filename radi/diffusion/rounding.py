@@ -44,7 +44,7 @@ def evidence(x_t: Tensor, level: Level, table: Tensor) -> Tensor:
 
 
 def whitened_embeddings(vectors: Tensor, dim: int, squared_norm: float) -> Tensor:
-    """The first `dim` whitened principal components of `vectors`' directions, scaled to one norm."""
+    """The first `dim` whitened principal components of `vectors`' directions, at one norm."""
     directions = normalize(vectors.double(), dim=1)
     directions = directions - directions.mean(0)
     variances, axes = torch.linalg.eigh(directions.T @ directions)

@@ -1,4 +1,4 @@
-"""The demo: a short run on CommonGen if it can be had, else on the bundled sample."""
+"""The demo: the shipped model writes, and then a small one trains for a few minutes."""
 
 from __future__ import annotations
 
@@ -8,18 +8,38 @@ import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
-from radi.config.bundled import SAMPLE_NAME
+from radi.config.bundled import SAMPLE_NAME, SHIPPED_MODEL
 from radi.config.loading import load_config, parse_overrides
 from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import notice
 from radi.data.datasets import available_splits
 from radi.errors import RadiError
+from radi.generation.loaded import load_generator
 from radi.runs.folder import RunFolder
+
+_CONCEPT_SETS = (
+    "dog frisbee catch throw",
+    "farmer tractor plow field",
+    "umbrella open rain street",
+    "chef onion knife chop",
+    "child sand castle build beach",
+)
+
+
+def shipped_model_records() -> list[dict[str, Any]]:
+    """None, with a notice, where the model or the hub model under it cannot be had."""
+    try:
+        return load_generator(SHIPPED_MODEL, {}).records(_CONCEPT_SETS)
+    except RadiError as error:
+        notice(f"Going on without the shipped genie model, which is in radi's clone: {error}")
+        return []
 
 
 def demo_config(data: str | None, overrides: Sequence[str]) -> Config:
+    """On CommonGen if it can be had, else on the bundled sample."""
     config = load_config("demo", [*([f"data.path={data}"] if data else []), *overrides])
     given = parse_overrides(overrides)
     if not data and "data.path" not in given:

@@ -1,4 +1,4 @@
-"""A self-contained model folder, with a card that says what is in it."""
+"""A model folder to hand on, with a card that says what is in it."""
 
 from __future__ import annotations
 
@@ -81,13 +81,14 @@ def model_card(stored: StoredModel, reports: list[dict[str, Any]]) -> str:
     retrieval = config.retrieval
     corpus = [Path(path).name for path in retrieval.corpus]
     corpus += ["the training sentences"] if stored.train_sentences else []
+    pretrained = config.model.genie.pretrained or config.model.pretrained
     facts = {
         "Family": stored.model.family,
         "Parameters": f"{sum(weight.numel() for weight in stored.model.parameters()):,}",
         "Weights": origin.get("weights"),
         "Bits a weight": origin.get("bits"),
         "Step": origin.get("step"),
-        "Started from": Path(config.train.init or config.model.pretrained or "nothing").name,
+        "Started from": Path(config.train.init or pretrained or "nothing").name,
         "Data": origin.get("data") and Path(origin["data"]).name,
         "Retrieval": "none"
         if retrieval.kind == "none"

@@ -116,6 +116,10 @@ class DiffusionModel(nn.Module, ABC):
     def observe(self, feedback: Tensor) -> None:
         """After each optimiser step: the `feedback` of the whole global batch, in its order."""
 
+    def hub_weights(self) -> dict[str, Tensor]:
+        """The weights that it started from, if the hub keeps them at a pinned commit."""
+        return {}
+
     def training_state(self) -> dict[str, Tensor]:
         """What `observe` has gathered. It belongs in a checkpoint, not in an exported model."""
         return {}

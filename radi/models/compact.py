@@ -1,4 +1,7 @@
-"""Storing large matrices with 8 bits a weight and a scale for each row."""
+"""Storing large matrices with 8 bits a weight and a scale for each row.
+
+Weights that started from a hub model are stored as their changes, which are small and round well.
+"""
 
 from __future__ import annotations
 
@@ -28,3 +31,13 @@ def unpacked(stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
         for name, value in stored.items()
         if not name.endswith(_SCALES)
     }
+
+
+def changes(weights: Mapping[str, Tensor], start: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """An unchanged tensor becomes a single zero, so that a missing one is still noticed."""
+    differences = {name: weights[name] - value for name, value in start.items()}
+    return {**weights, **{name: d if d.any() else d.sum() for name, d in differences.items()}}
+
+
+def with_changes(start: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {**stored, **{name: value + stored[name] for name, value in start.items()}}

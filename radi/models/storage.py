@@ -21,12 +21,14 @@ from radi.config.loading import with_settings
 from radi.config.schema import Config
 from radi.errors import RadiError, first_line
 from radi.models.base import DiffusionModel
-from radi.models.compact import packed, unpacked
+from radi.models.compact import changes, packed, unpacked, with_changes
 from radi.models.families import family_class
 from radi.reading import MAX_EXPANSION, unpacks_too_far
 from radi.runs.atomic import atomic_folder
 
 FORMAT_VERSION = 1
+_CHANGES_VERSION = 2
+"""Of a folder whose weights are changes to those of a hub model."""
 CONFIG, TOKENIZER, SENTENCES = SMALL_FILES = ("config.json", "tokenizer.json", "sentences.json.gz")
 WEIGHTS = "model.safetensors"
 CARD = "README.md"
@@ -54,8 +56,10 @@ def save_model(
         if present and not (SENTENCES in present and present <= ours):
             raise RadiError(f"{folder}: holds other files; name a new or empty folder")
     weights = {name: value.cpu().contiguous() for name, value in stored.model.state_dict().items()}
-    weights = packed(weights) if compact else weights
-    files = {**small_files(stored), WEIGHTS: safetensors.torch.save(weights)}
+    start = stored.model.hub_weights() if compact else {}
+    weights = packed(changes(weights, start)) if compact else weights
+    files = small_files(stored, _CHANGES_VERSION if start else FORMAT_VERSION)
+    files[WEIGHTS] = safetensors.torch.save(weights)
     if card is not None:
         files[CARD] = card.encode()
     with atomic_folder(folder) as partial:
@@ -79,10 +83,10 @@ def read_model_folder(folder: Path) -> StoredModel:
     return assemble({name: (folder / name).read_bytes() for name in SMALL_FILES}, weights, folder)
 
 
-def small_files(stored: StoredModel) -> dict[str, bytes]:
+def small_files(stored: StoredModel, version: int = FORMAT_VERSION) -> dict[str, bytes]:
     """All of a model but its weights. Checkpoints embed the same files."""
     description = {
-        "format_version": FORMAT_VERSION,
+        "format_version": version,
         "family": stored.model.family,
         "origin": stored.origin,
         "config": dataclasses.asdict(stored.config),
@@ -103,7 +107,7 @@ def read_settings(files: Mapping[str, bytes], place: Path) -> tuple[dict[str, An
         version, settings = description["format_version"], description["config"]
     except (KeyError, TypeError) as error:
         raise _damaged(place, error) from error
-    if version != FORMAT_VERSION:
+    if version not in (FORMAT_VERSION, _CHANGES_VERSION):
         raise RadiError(f"{place}: has model format {version}, newer than this radi; upgrade radi")
     # radi stores settings resolved. A reference could copy a secret out of the environment.
     if not isinstance(settings, dict) or "${" in str(settings):
@@ -120,6 +124,8 @@ def assemble(files: Mapping[str, bytes], weights: Mapping[str, Tensor], place: P
         with torch.random.fork_rng(devices=[]):
             family = family_class(description["family"])
             model = family.from_description(description["model"], tokenizer)
+            if description["format_version"] == _CHANGES_VERSION:
+                weights = with_changes(model.hub_weights(), weights)
         model.load_state_dict(weights)
         return StoredModel(
             model.eval(), config, sentences["train"], sentences["guarded"], description["origin"]

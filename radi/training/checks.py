@@ -36,7 +36,8 @@ def advice(config: Config) -> list[str]:
     retrieval, notes = config.retrieval, []
     if retrieval.kind != "none" and not (retrieval.corpus or retrieval.index):
         notes.append("retrieval.corpus is unset, so only the training sentences are searched.")
-    from_bert = config.model.family == "genie" and config.model.pretrained
+    model = config.model
+    from_bert = model.family == "genie" and model.pretrained and not model.genie.pretrained
     if from_bert and not (config.train.init or pretrains(config)):
         notes.append("train.init is unset, so GENIE's pre-trained weights are not used.")
     return notes

@@ -57,7 +57,8 @@ def plan(config: Config) -> dict[str, Any]:
         found["parameters"] = _parameters(config, inputs)
     # A vocabulary built from the data also takes in the passages, which are not retrieved here.
     masked = config.model.family == "masked"
-    given = config.model.family == "genie" and bool(config.model.pretrained or config.train.init)
+    starts = (config.model.pretrained, config.model.genie.pretrained, config.train.init)
+    given = config.model.family == "genie" and any(starts)
     found["parameters_exact"] = config.retrieval.fine_tune or masked or given
     metrics = [] if masked else config.eval.metrics
     trial = measure(_TRIAL.references, [_TRIAL], metrics, config.eval.protocol)

@@ -176,3 +176,16 @@ def test_a_local_path_never_reaches_the_hub(tmp_path, server):
     with pytest.raises(RadiError, match="neither a folder nor a hub name"):
         model_folder(str(tmp_path / "none"), ["*"])
     assert server.requests == []
+
+
+def test_a_pinned_commit_downloads_once_and_is_never_a_local_folder(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "lab/model").mkdir(parents=True)
+    folder = model_folder("lab/model", ["*.json", "optional.txt"], COMMIT)
+    assert (folder.name, names(folder)) == (COMMIT, ["config.json"])
+    assert not any("/main" in path for path in server.requests)
+    server.requests.clear()
+    assert model_folder("lab/model", ["*.json", "optional.txt"], COMMIT) == folder
+    with pytest.raises(RadiError, match="not a hub name with a commit"):
+        model_folder("lab/model", ["*.json"], "../..")
+    assert server.requests == []

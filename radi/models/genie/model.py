@@ -48,6 +48,7 @@ class SamplingState(NamedTuple):
     visible: Tensor | None
     distance_bias: Tensor
     fixed: Tensor | None  # The canvases' token ids.
+    clamp: bool
 
 
 class GenieModel(DiffusionModel):
@@ -196,9 +197,11 @@ class GenieModel(DiffusionModel):
                 frames.append(read(x0, state))
             return x0, state
 
+        x_t, state = self.begin(batch, levels[0], noise, settings.temperature)
         x0, state = sample(
             watched if traced else self.estimate,
-            *self.begin(batch, levels[0], noise, settings.temperature),
+            x_t,
+            state if settings.clamp is None else state._replace(clamp=settings.clamp),
             levels,
             noise,
             sampler=settings.sampler,
@@ -228,7 +231,8 @@ class GenieModel(DiffusionModel):
         if "fixed" in batch:
             bias = bias.masked_fill(~batch["whole_words"], -torch.inf)
         keys_values = self.denoiser.keys_values(memory)
-        return temperature * x_t, SamplingState(keys_values, visible, bias, batch.get("fixed"))
+        state = SamplingState(keys_values, visible, bias, batch.get("fixed"), self.settings.clamp)
+        return temperature * x_t, state
 
     def estimate(
         self, x_t: Tensor, level: Level, state: SamplingState
@@ -238,7 +242,7 @@ class GenieModel(DiffusionModel):
         x0 = self.denoiser(x_t, t, state.keys_values, state.visible)
         if self.settings.prediction == "noise":
             x0 = level.alpha * x_t - level.sigma * x0
-        if self.settings.clamp:
+        if state.clamp:
             x0 = full_precision(self.words(best_rows(x0, self.words.weight, state.distance_bias)))
         if state.fixed is not None:
             known = self.words(state.fixed.clamp(min=0))

@@ -27,17 +27,16 @@ class Backbone(NamedTuple):
 
 
 def read_backbone(name: str, revision: str | None = None) -> Backbone:
-    from radi.data.pretrained import SMALL_FILES, load_with_tokenizer  # Slow to import.
+    from radi.data.pretrained import SMALL_FILES, load_with_tokenizer, loading  # Slow to import.
 
     folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"], revision)
+    with loading(name):
+        kind = json.loads((folder / "config.json").read_bytes())["model_type"]
+    if kind not in ("t5", "bart"):
+        raise RadiError(f"model.genie.pretrained={name} is a {kind}; name a T5, Flan-T5 or BART")
     network, loaded = load_with_tokenizer(name, folder, "AutoModelForSeq2SeqLM", dtype="float32")
     config = network.config
-    if config.model_type not in ("t5", "bart"):
-        raise RadiError(
-            f"model.genie.pretrained={name} is a {config.model_type} model; "
-            "name a T5, Flan-T5 or BART"
-        )
-    weights = (_t5_weights if config.model_type == "t5" else _bart_weights)(network)
+    weights = (_t5_weights if kind == "t5" else _bart_weights)(network)
     weights |= {
         "vectors": network.get_input_embeddings().weight,
         "denoiser.output_vectors": network.lm_head.weight,

@@ -137,7 +137,7 @@ class Collator:
         return batch
 
     def _waves(self, length: int, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
-        """Blocks (length,) that each stand for one moment of a wave, and times (count, draws, length)."""
+        """Blocks (length,), each one moment of a wave, and times (count, draws, length)."""
         width, positions = _WAVES[rng.integers(len(_WAVES))], np.arange(length)
         shape = (count, self._settings.noise_draws, length)
         if width is None:

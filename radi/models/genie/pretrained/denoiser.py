@@ -1,8 +1,8 @@
 """The pre-trained decoder as a denoiser. All that is new in it starts at zero.
 
-It never reads a latent, but the belief that follows from it: softmax(log prior + evidence), over the
-batch's vocabulary. Position i's input is the mean word vector under the belief about token i - 1,
-which is the shifted input that the decoder was trained on.
+It never reads a latent, but the belief that follows from it: softmax(log prior + evidence), over
+the batch's vocabulary. Position i's input is the mean word vector under the belief about token
+i - 1, which is the shifted input that the decoder was trained on.
 """
 
 from __future__ import annotations
@@ -85,7 +85,7 @@ class Denoiser(Stack):
         context: Context,
         caches: list[Cache],
     ) -> Tensor:
-        """Logits (rows, T, V) for noisy `positions` (T,), to which their own evidence is to be added.
+        """Logits (rows, T, V) for noisy `positions` (T,), before their own evidence is added.
 
         Each sees the `known` tokens before `starts` (T,), and the noisy positions with its start.
         """

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from itertools import chain
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -61,6 +62,8 @@ class PretrainedGenie(DiffusionModel):
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> PretrainedGenie:
         choices, name = training_choices(config), str(config.genie.pretrained)
         backbone, width = read_backbone(name), config.genie.embedding_width
+        # A local folder is never read again, and its path would mean nothing to others.
+        name = name if backbone.revision else Path(name).name
         settings = Settings(name, backbone.revision, backbone.architecture, width, **choices)
         model = cls(settings, backbone.tokenizer)
         embeddings = whitened_embeddings(backbone.weights["vectors"], width, _SQUARED_NORM)
@@ -79,6 +82,17 @@ class PretrainedGenie(DiffusionModel):
         model = PretrainedGenie(replace(self.settings, **training_choices(config)), self.tokenizer)
         model.load_state_dict(self.state_dict())
         return model._counting(examples)
+
+    def hub_weights(self) -> dict[str, Tensor]:
+        name, revision = self.settings.pretrained, self.settings.revision
+        try:
+            return read_backbone(name, revision).weights if revision else {}
+        except RadiError as error:
+            raise RadiError(
+                f"a compact model holds only its changes to {name} at {revision}, which did not "
+                f"load: {str(error).rpartition('; ')[0]}; run this once with a network, or copy "
+                "that model into the Hugging Face cache"
+            ) from error
 
     def collator(self) -> Collator:
         return Collator(self.tokenizer, self.settings, self.counts)
@@ -102,10 +116,8 @@ class PretrainedGenie(DiffusionModel):
         table, level = self.embeddings[batch["vocabulary"]], level_at(self.schedule, times)
         x_t = level.alpha * table[targets[rows]] + level.sigma * batch["noise"].flatten(0, 1)
         seen = evidence(x_t, level, table)
-        positions, starts = (
-            torch.arange(len(blocks), device=x_t.device),
-            torch.searchsorted(blocks, blocks),
-        )
+        positions = torch.arange(len(blocks), device=x_t.device)
+        starts = torch.searchsorted(blocks, blocks)
 
         def denoise(prior: Tensor) -> Tensor:
             prior = torch.where((positions == starts)[:, None], reading.detach()[rows], prior)
@@ -142,11 +154,8 @@ class PretrainedGenie(DiffusionModel):
 
     def context(self, batch: Batch, copies: int, lengths: Tensor) -> Context:
         """Encode the sources, each for `copies` rows."""
-        vocabulary, is_form, weights = (
-            batch["vocabulary"],
-            batch["is_form"],
-            batch["source_weights"],
-        )
+        vocabulary, is_form = batch["vocabulary"], batch["is_form"]
+        weights = batch["source_weights"]
         unigram = (self.counts[vocabulary] + 0.1) / (self.counts.sum() + 1)
         in_source = torch.zeros_like(is_form[:, 0]).scatter_add(1, batch["source"], weights)
         concepts = F.normalize(is_form, p=1, dim=-1).sum(1)

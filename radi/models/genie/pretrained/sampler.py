@@ -1,7 +1,7 @@
 """The reverse process under a wave of noise levels.
 
-The whole sentence has latents at every step, and the number of steps is fixed. The network runs only
-where its answer is used: on the positions whose time moves, of the rows that have not ended.
+The whole sentence has latents at every step, and the number of steps is fixed. The network runs
+only where its answer is used: on the positions whose time moves, of the rows that have not ended.
 """
 
 from __future__ import annotations
@@ -52,9 +52,8 @@ class WaveSampler:
     def run(self, seeds: Sequence[int]) -> list[Candidate]:
         """An example's first row has `sample.temperature`; the others, `exploration` if higher."""
         settings, count = self._settings, self._settings.candidates
-        scales = [settings.temperature] + [max(settings.temperature, settings.exploration)] * (
-            count - 1
-        )
+        exploration = max(settings.temperature, settings.exploration)
+        scales = [settings.temperature] + [exploration] * (count - 1)
         row_seeds = [derive_seed(seed, number) for seed in seeds for number in range(count)]
         noise = RowNoise(row_seeds, scales * len(seeds))
         x_t = noise.draw(self._tokens.shape[1], self._table.shape[1]).to(self._table)
@@ -114,7 +113,7 @@ class WaveSampler:
         return x0, None
 
     def _read(self, first: int, clean: int) -> None:
-        """Cache the tokens whose time has reached 0, score them, and drop the rows that have ended."""
+        """Cache the tokens whose time has reached 0, score them, and drop finished rows."""
         rows = self._context.memory.rows
         known = self._tokens[rows, :clean]
         logits, caches = self._model.denoiser.read(known, self._context, self._caches)

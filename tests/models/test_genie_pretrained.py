@@ -1,0 +1,222 @@
+"""`genie` from T5, Flan-T5 and BART."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pytest
+import torch
+import transformers
+from encoder_decoder_support import save_bart, save_t5
+from runs_support import assert_identical_state, checkpoints, command, finish, losses, training
+
+import radi
+from radi.cli.app import run
+from radi.config.loading import load_config
+from radi.config.schema import SampleConfig
+from radi.data.records import Example, Passage
+from radi.generation.writing import DiffusionWriter
+from radi.models.families import family_class
+
+SENTENCES = ["A cat sleeps.", "The dog catches a frisbee in the park.", "Boys run.", "It is red."]
+EXAMPLES = [
+    Example(("cat", "sofa", "dog")[: 1 + n % 3], (text,), passages=passages)
+    for n, text in enumerate(SENTENCES)
+    for passages in [tuple(Passage("0", text) for text in SENTENCES[:n])]
+]
+INPUTS = ["dog frisbee catch", "cat sofa", "chef onion chop knife"]
+each_kind = pytest.mark.parametrize("kind", ["t5", "flan", "bart"])
+
+
+@pytest.fixture(scope="module")
+def starts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("starts")
+    save_t5(folder / "t5"), save_t5(folder / "flan", flan=True), save_bart(folder / "bart")
+    return folder
+
+
+def starting_from(name):
+    sizes = ["embedding_width=16", "frozen_layers=1", "common_tokens=60", f"pretrained={name}"]
+    return [f"model.genie.{size}" for size in sizes] + ["train.passage_dropout=0.5"]
+
+
+def new_model(folder, *overrides):
+    config = load_config("tiny", [*starting_from(folder), "model.dropout=0", *overrides]).model
+    return family_class("genie").create(config, EXAMPLES)
+
+
+def perturbed(model):
+    """So that the parts which start at zero have an effect."""
+    torch.manual_seed(0)
+    for weight in model.parameters():
+        weight.data += 0.02 * torch.randn_like(weight)
+    return model
+
+
+@pytest.fixture(scope="module")
+def finished(starts, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs") / "run"
+    assert run(training(folder, *starting_from(starts / "flan"))) == 0
+    return folder
+
+
+@each_kind
+def test_before_training_it_predicts_what_its_start_does(starts, kind):
+    model = new_model(starts / kind).eval()
+    original = transformers.AutoModelForSeq2SeqLM.from_pretrained(starts / kind).eval()
+    # Without "a", whose token T5 lacks.
+    examples = [replace(e, passages=e.passages[:1]) for e in (EXAMPLES[0], *EXAMPLES[2:])]
+    (batch,) = model.collator().training_batches(examples, 0, [slice(None)])
+    known = batch["vocabulary"] < original.config.vocab_size
+    source = batch["source_ids"] = batch["source_ids"].clamp(max=original.config.vocab_size - 1)
+    context = model.context(batch, 1, torch.zeros(len(examples), dtype=torch.long))
+    ours, _ = model.denoiser.read(batch["targets"][:, :-1], context)
+    labels = batch["vocabulary"][batch["targets"]]
+    theirs = original(source.clamp(min=0), source >= 0, labels=labels).logits
+    expected = theirs[..., batch["vocabulary"][known]]
+    torch.testing.assert_close(ours[..., known], expected, rtol=1e-4, atol=1e-4)
+
+
+@each_kind
+def test_it_learns_cased_and_punctuated_sentences(starts, kind):
+    targets = ["A cat sleeps, in London.", "The dog catches a frisbee."]
+    examples = [Example(("cat",), (targets[0],)), Example(("dog",), (targets[1],))]
+    config = load_config("tiny", [*starting_from(starts / kind), "model.target_length=20"]).model
+    torch.manual_seed(0)
+    model = family_class("genie").create(config, examples)
+    collator, optimiser = model.collator(), torch.optim.Adam(model.parameters(), 1e-2)
+    for step in range(80):
+        optimiser.zero_grad()
+        model(collator.training_batches(examples * 2, step, [slice(None)])[0]).total.backward()
+        optimiser.step()
+    writer = DiffusionWriter(model.eval(), SampleConfig(steps=24, temperature=0), seed=0)
+    assert [output.sentence for output in writer.write(examples)] == targets
+
+
+@pytest.mark.parametrize("extra", ["model.genie.noise_draws=2", "model.passages_apart=true"])
+def test_the_parts_of_a_batch_add_up_to_it(starts, extra):
+    model = perturbed(new_model(starts / "flan", extra))
+    for seed in range(6):
+        parts = [slice(None), slice(0, 1), slice(1, None)]
+        whole, *rest = (
+            model(batch).total for batch in model.collator().training_batches(EXAMPLES, seed, parts)
+        )
+        torch.testing.assert_close(whole, sum(rest))
+
+
+@each_kind
+def test_it_trains_and_writes_in_bf16(starts, kind):
+    model = new_model(starts / kind)
+    (batch,) = model.collator().training_batches(EXAMPLES, 0, [slice(None)])
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = model(batch).total
+        written = model.write(
+            model.collator().sampling_batch(EXAMPLES, 1), SampleConfig(), range(4)
+        )
+    assert loss.item() == pytest.approx(model(batch).total.item(), rel=0.05)
+    assert all(candidate.log_likelihood < 0 for (candidate,) in written)
+
+
+@pytest.mark.parametrize(("steps", "wave"), [(1, 3), (4, 1), (8, 3), (40, 2), (5, 1000)])
+def test_a_sentence_does_not_depend_on_its_batch_and_takes_the_steps_asked_for(starts, steps, wave):
+    model = perturbed(new_model(starts / "flan")).eval()
+    writer = DiffusionWriter(model, SampleConfig(steps, candidates=3, wave=wave), seed=0)
+    together = [output.candidates for output in writer.write(EXAMPLES)]
+    assert together == [writer.write([example])[0].candidates for example in EXAMPLES]
+    assert len({text for own in together for text in own}) > 1
+    assert all(len(trace) <= steps + 1 for trace in writer.trace(EXAMPLES))
+
+
+def test_a_candidates_likelihood_is_the_networks_next_token_likelihood(starts):
+    model = perturbed(new_model(starts / "flan")).eval()
+    collator, settings = model.collator(), SampleConfig(steps=5)
+    batch = collator.sampling_batch(EXAMPLES[:1], 1, [["The", "cat", "sleeps"]])
+    ((candidate,),) = model.write(batch, settings, [0])
+    targets = batch["fixed"][:, : batch["lengths"]]
+    logits, _ = model.denoiser.read(targets[:, :-1], model.context(batch, 1, batch["lengths"]))
+    expected = logits.log_softmax(-1).gather(-1, targets[..., None]).mean().item()
+    assert candidate.words == ["The", "cat", "sleeps."]
+    assert candidate.log_likelihood == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_run_resumes_exactly_and_leaves_frozen_layers_alone(starts, finished, tmp_path, radi_cli):
+    again = shutil.copytree(finished, tmp_path / "run", symlinks=True)
+    checkpoints(again)[-1].unlink()
+    assert radi_cli(*training(again, *starting_from(starts / "flan"))).status == 0
+    assert_identical_state(again, finished)
+    before, after = (m.encoder.layers for m in (new_model(starts / "flan"), radi.load(again).model))
+    kept = [
+        a.expand.weight.equal(b.expand.weight.cpu()) for a, b in zip(before, after, strict=True)
+    ]
+    assert kept == [True, False]
+
+
+@pytest.mark.parametrize("strategy", ["ddp", "fsdp"])
+def test_two_processes_train_as_one_does(starts, finished, tmp_path, monkeypatch, strategy):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    shared_out = ["train.devices=2", "train.micro_batch_size=3", f"train.strategy={strategy}"]
+    shared_out += ["train.gradient_checkpointing=true", "eval.every=0"]
+    finish(command(training(tmp_path, *starting_from(starts / "flan"), *shared_out)))
+    assert losses(tmp_path) == pytest.approx(losses(finished), rel=1e-3)
+
+
+def test_the_controls_work(finished):
+    (sentence,) = radi.load(finished).generate(INPUTS[:1], template="A boy ... in the park.")
+    assert sentence.startswith("A boy ") and sentence.endswith(" in the park.")
+    clamped, free = (radi.load(finished, {"sample.clamp": on}) for on in (True, False))
+    assert radi.load(finished).generate(INPUTS) == clamped.generate(INPUTS) != free.generate(INPUTS)
+    assert all(radi.load(finished, {"sample.precision": "int8"}, device="cpu").generate(INPUTS))
+
+
+def test_a_compact_model_holds_its_changes_to_a_pinned_commit(
+    starts, tmp_path, monkeypatch, radi_cli
+):
+    home, commit = tmp_path / "hub/models--lab--t5", "a" * 40
+    shutil.copytree(starts / "flan", home / "snapshots" / commit)
+    (home / "refs").mkdir()
+    (home / "refs/main").write_text(commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home.parent))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    assert radi_cli(*training(tmp_path / "run", *starting_from("lab/t5"))).status == 0
+    small, whole = tmp_path / "small", tmp_path / "run/model"
+    assert radi_cli("export", tmp_path / "run", "--out", small, "--compact").status == 0
+    sizes = [(folder / "model.safetensors").stat().st_size for folder in (small, whole)]
+    assert sizes[0] < 0.6 * sizes[1]
+    assert json.loads((small / "config.json").read_text())["format_version"] == 2
+
+    shutil.copytree(starts / "t5", home / "snapshots" / ("b" * 40))
+    (home / "refs/main").write_text("b" * 40)
+    ours, theirs = (radi.load(folder).model.state_dict() for folder in (small, whole))
+    torch.testing.assert_close(ours.pop("embeddings"), theirs.pop("embeddings"), atol=0.02, rtol=0)
+    torch.testing.assert_close(ours, theirs)
+    assert radi_cli(*training(tmp_path / "more", f"train.init={small}")).status == 0
+
+    shutil.rmtree(home)
+    assert f"changes to lab/t5 at {commit}" in radi_cli("generate", small, "dog").refusal()
+    assert radi_cli("generate", whole, "dog").status == 0
+
+
+def test_a_compact_model_from_a_local_folder_needs_it_no_more(finished, tmp_path, radi_cli):
+    assert radi_cli("export", finished, "--out", tmp_path / "small", "--compact").status == 0
+    assert json.loads((tmp_path / "small/config.json").read_text())["format_version"] == 1
+    assert "starts" not in (tmp_path / "small/config.json").read_text()
+    assert all(radi.load(tmp_path / "small").generate(INPUTS))
+
+
+@pytest.mark.parametrize(
+    ("setting", "said"),
+    [
+        ("model.genie.frozen_layers=3", "set it to 2 or less"),
+        ("model.genie.embedding_width=64", "set it to 32 or less"),
+        ("model.genie.prediction=noise", "set model.genie.prediction=x0"),
+        ("sample.sampler=dpm-solver++", "ancestral or ddim"),
+    ],
+)
+def test_settings_that_it_cannot_follow_are_named(starts, tmp_path, radi_cli, setting, said):
+    arguments = training(tmp_path, *starting_from(starts / "t5"), setting, "--dry-run", "--json")
+    assert said in radi_cli(*arguments).json()["missing"][0]
+
+
+def test_a_start_that_is_no_encoder_decoder_is_refused(bert_folder, tmp_path, radi_cli):
+    result = radi_cli(*training(tmp_path, *starting_from(bert_folder)))
+    assert result.status == 2 and "T5, Flan-T5 or BART" in result.err.splitlines()[-1]
