@@ -1,9 +1,10 @@
-"""Sentences a second of a trained model, with one sample, against T5-small with beam 4.
+"""Sentences a second of a trained model, against beam search with the shipped genie's start.
 
-    python benchmarks/against_t5.py [DATA CORPUS] [--model checkpoints/commongen-cpu]
+    python benchmarks/against_t5.py [DATA CORPUS] [--model checkpoints/commongen-genie]
 
 Both read the same concepts and passages. T5 writes as many tokens as radi's sentence has in T5's
-vocabulary, in batches of one length. Tokenising is timed, and retrieval is not.
+vocabulary, in batches of one length, with beam 4 and cached keys.
+Tokenising is timed, and retrieval is not.
 """
 
 from itertools import groupby
@@ -15,7 +16,7 @@ from workload import DEVICE, report, seconds
 
 import radi
 
-T5 = "google-t5/t5-small"
+T5 = "google/flan-t5-small"
 
 
 @torch.no_grad()
@@ -29,12 +30,12 @@ def write_with_t5(model, tokenizer, sources, lengths):
 
 def main():
     parser = workload.option_parser(__doc__)
-    parser.add_argument("--model", default="checkpoints/commongen-cpu")
+    parser.add_argument("--model", default="checkpoints/commongen-genie")
     parser.add_argument("--examples", type=int, default=128)
     options = parser.parse_args()
-    generator = radi.load(
-        options.model, {"sample.candidates": 1, "retrieval.corpus": options.corpus}
-    )
+    corpus = {"retrieval.corpus": options.corpus}
+    generator = radi.load(options.model, corpus | {"sample.candidates": 1})
+    default = radi.load(options.model, corpus)
     generator.config.data.path = options.data
     examples = workload.training_examples(generator.config, options.examples)
     outputs = generator.write(examples)
@@ -50,13 +51,16 @@ def main():
     times = [
         (
             seconds(generator.write, examples),
+            seconds(default.write, examples),
             seconds(write_with_t5, t5, tokenizer, sources, lengths),
         )
         for _ in range(options.rounds)
     ]
     print(f"{workload.hardware()}; {len(examples)} examples")
-    report("radi", [len(examples) / ours for ours, _ in times], " sentences/s")
-    report("radi against T5", [theirs / ours for ours, theirs in times])
+    report(T5, [len(examples) / own[-1] for own in times], " sentences/s")
+    for at, label in enumerate((generator.selection, default.selection)):
+        report(label, [len(examples) / own[at] for own in times], " sentences/s")
+        report(f"{label}, against T5", [own[-1] / own[at] for own in times])
 
 
 if __name__ == "__main__":

@@ -11,7 +11,11 @@ every=(sampling against_t5 training long_sources quality training_memory audit s
 
 run() {
     case $1 in
-    sampling | against_t5 | training | long_sources | audit | scaling)
+    against_t5)
+        for shipped in checkpoints/commongen-genie "$model"; do
+            python benchmarks/against_t5.py "$data" "$corpus" --model "$shipped" || return
+        done ;;
+    sampling | training | long_sources | audit | scaling)
         python "benchmarks/$1.py" "$data" "$corpus" ;;
     quality)
         python benchmarks/grammar_task.py "$work/grammar" &&

@@ -13,6 +13,7 @@ import textwrap
 import pytest
 import torch
 import transformers
+from encoder_decoder_support import save_t5
 from endpoint_support import serving
 from runs_support import SMALL_POINTER, training
 from support import ROOT, shared, unavailable
@@ -35,10 +36,13 @@ QUICK_SCORES = ["eval.limit=3", "eval.metrics=[bleu4]", "eval.protocol=commongen
 SHORT = ["train.steps=2", "train.batch_size=4", "train.devices=1", "data.holdout=4"]
 SMALL_GENIE = ["model.genie.width=32", "model.genie.heads=2", "model.genie.decoder_layers=1"]
 SMALL_GENIE += ["model.genie.encoder_layers=1", "model.genie.encoder_feed_forward=64"]
+SMALL_FLAN = ["model.genie.embedding_width=16", "model.genie.frozen_layers=1"]
+SMALL_FLAN += ["data.caption_examples=0", "sample.candidates=2"]
 SHORT_CANVAS = ["masked.gen_length=8", "masked.steps=2"]
 FOR_RECIPE = {
     "commongen-cpu": [*SMALL_POINTER, "data.caption_examples=0"],
     "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
+    **dict.fromkeys(("genie-cpu", "radi4gcr-t5"), SMALL_FLAN),
     "pretrain": [*SMALL_GENIE, "data.holdout=0"],
     "spread": SHORT_CANVAS,
 }
@@ -87,14 +91,13 @@ def save_models(folder):
     tokenizer = transformers.BertTokenizer(vocab={token: at for at, token in enumerate(tokens)})
     sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
     bert = transformers.BertConfig(vocab_size=len(tokens), num_hidden_layers=1, **sizes)
-    sizes = {"d_model": 16, "d_ff": 16, "num_layers": 1, "decoder_start_token_id": 0}
-    t5 = transformers.T5Config(vocab_size=len(tokens), **sizes)
     torch.manual_seed(0)
-    models = dict.fromkeys(ENCODERS, transformers.BertForMaskedLM(bert))
-    models["google/flan-t5-base"] = transformers.T5ForConditionalGeneration(t5)
-    for name, model in models.items():
+    model = transformers.BertForMaskedLM(bert)
+    for name in ENCODERS:
         model.save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
+    for size in ("small", "base"):
+        save_t5(folder / f"google/flan-t5-{size}", flan=True)
     pooling = folder / ENCODERS[2] / "1_Pooling"
     pooling.mkdir()
     (pooling / "config.json").write_text('{"pooling_mode": "mean"}')
@@ -135,6 +138,10 @@ def stand_ins(tmp_path_factory):
     save_models(folder)
     save_data(folder)
     assert run(training(folder / "trained", *SMALL_POINTER, f"data.path={folder}/COMMONGEN")) == 0
+    places = [f"data.path={folder}/COMMONGEN", f"retrieval.corpus={folder}/open"]
+    places += [f"model.genie.pretrained={folder}/google/flan-t5-small"]
+    places += [f"run.dir={folder}/trained-genie"]
+    assert run(["train", "genie-cpu", *places, *SHORT, *SMALL_FLAN, *QUICK_SCORES]) == 0
     return folder
 
 
@@ -148,6 +155,8 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
         if f"report {name} " in f"{text} " or f"init={name}" in text:
             shutil.copytree(stand_ins / "trained", folder / name, symlinks=True)
     shutil.copytree(ROOT / "checkpoints/commongen-cpu", folder / "checkpoints/commongen-cpu")
+    # The real one is slow, and tests/generation/test_shipped_model.py runs it.
+    shutil.copytree(stand_ins / "trained-genie/model", folder / "checkpoints/commongen-genie")
     if "checkpoints/genie" in text:
         shutil.copy(shared("genie/tiny/model_checkpoint-120000"), folder / "GENIE_CHECKPOINT")
         shutil.rmtree(folder / ENCODERS[0])
@@ -176,8 +185,8 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
             # A page may show several ways to start the same run.
             if words[0] == "train" and f"runs/{words[1]}" not in str(remaining):
                 shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
-            if words[0] == "train" and page.parent.name == "commongen-cpu":
-                shutil.rmtree("checkpoints/commongen-cpu")  # Its card goes on to export it anew.
+            if words[0] == "train" and page.parent.parent.name == "checkpoints":
+                shutil.rmtree(f"checkpoints/{page.parent.name}")  # Its card exports it anew.
     if page.name in ("api.md", "spread.md"):
         (code,) = blocks(page, "python")
         exec(code, {})

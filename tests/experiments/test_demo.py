@@ -19,6 +19,7 @@ def test_without_the_hub_the_demo_says_why_and_names_the_sample(radi_cli):
     result = radi_cli("demo", *QUICK)
     assert result.status == 0
     assert result.err.startswith("Using the bundled model-written sample, not CommonGen: ")
+    assert "holds only its changes to google/flan-t5-small" in result.err
     assert (result.out.count("retrieved: "), result.out.count("written: ")) == (10, 5)
     assert "the bundled model-written sample, split dev" in result.out
     assert "CommonGen" not in result.out

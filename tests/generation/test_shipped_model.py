@@ -1,11 +1,12 @@
-"""checkpoints/commongen-cpu, as a user meets it straight after the install."""
+"""The models in checkpoints/, as a user meets them straight after the install."""
 
 import json
 
 import pytest
-from support import ROOT
+from runs_support import SMALL_POINTER
+from support import ROOT, hub_model
 
-MODEL = ROOT / "checkpoints/commongen-cpu"
+POINTER, GENIE = ROOT / "checkpoints/commongen-cpu", ROOT / "checkpoints/commongen-genie"
 
 
 @pytest.fixture(autouse=True)
@@ -13,20 +14,44 @@ def away_from_any_corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def test_it_is_small_and_names_no_place_on_any_machine():
-    assert sum(file.stat().st_size for file in MODEL.iterdir()) < 25_000_000
-    assert '"/' not in json.dumps(json.loads((MODEL / "config.json").read_text())["config"])
+@pytest.fixture(params=[POINTER, GENIE], ids=["pointer", "genie"])
+def model(request):
+    if request.param == GENIE:
+        hub_model("google/flan-t5-small")
+    return request.param
 
 
-def test_it_writes_with_the_bundled_corpus_and_says_so(radi_cli):
-    result = radi_cli("generate", MODEL, "dog frisbee catch", "--json")
-    assert "retrieves from 'sample'" in result.err
+@pytest.mark.parametrize(("folder", "most"), [(POINTER, 25_000_000), (GENIE, 50_000_000)])
+def test_it_is_small_and_names_no_place_on_any_machine(folder, most):
+    assert sum(file.stat().st_size for file in folder.iterdir()) < most
+    assert '"/' not in json.dumps(json.loads((folder / "config.json").read_text())["config"])
+
+
+def test_it_writes_with_the_bundled_corpus_and_says_so(model, radi_cli):
+    result = radi_cli("generate", model, "dog frisbee catch", "--json")
+    assert "retrieves from 'sample'" in result.err and "radi setup corpus" in result.err
+    assert result.json()["fallback_corpus"] == "sample"
     sentence = result.json()["prediction"]
-    assert all(concept in sentence for concept in ("dog", "frisbee", "catch")), sentence
+    assert all(concept in sentence.lower() for concept in ("dog", "frisbee", "catch")), sentence
 
 
-def test_it_fills_a_template(radi_cli):
+def test_it_fills_a_template(model, radi_cli):
     template = ("--template", "A boy ... in the park.")
-    sentence = radi_cli("generate", MODEL, "dog frisbee catch", *template).out.strip()
+    sentence = radi_cli("generate", model, "dog frisbee catch", *template).out.strip()
     assert sentence.startswith("A boy ") and sentence.endswith(" in the park.")
-    assert "frisbee" in sentence
+    assert "frisbee" in sentence.lower()
+
+
+def test_genie_writes_a_cased_sentence_without_passages(radi_cli):
+    hub_model("google/flan-t5-small")
+    sentence = radi_cli("generate", GENIE, "cat sleep couch", "retrieval.top_k=0").out.strip()
+    assert sentence[0].isupper() and sentence.endswith(".")
+    assert all(concept in sentence for concept in ("cat", "sleep", "couch")), sentence
+
+
+def test_the_demo_shows_genie_first(radi_cli):
+    hub_model("google/flan-t5-small")
+    quick = [*SMALL_POINTER, "train.steps=1", "eval.limit=2", "model.pretrained=null"]
+    shipped, trained = radi_cli("demo", "--data", "sample", *quick).out.split("just trained")
+    assert shipped.startswith("checkpoints/commongen-genie") and "fallback corpus" in shipped
+    assert (shipped.count("written: "), trained.count("written: ")) == (5, 2)
