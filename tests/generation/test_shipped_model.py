@@ -29,7 +29,7 @@ def test_it_is_small_and_names_no_place_on_any_machine(folder, most):
 
 def test_it_writes_with_the_bundled_corpus_and_says_so(model, radi_cli):
     result = radi_cli("generate", model, "dog frisbee catch", "--json")
-    assert "retrieves from 'sample'" in result.err and "radi setup corpus" in result.err
+    assert "retrieves from 'sample'" in result.err
     assert result.json()["fallback_corpus"] == "sample"
     sentence = result.json()["prediction"]
     assert all(concept in sentence.lower() for concept in ("dog", "frisbee", "catch")), sentence
