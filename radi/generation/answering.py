@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from radi.config.keys import flatten
+from radi.config.keys import all_keys, flatten
 from radi.config.schema import Config
 from radi.console import Progress, notice
 from radi.data.questions import Question, load_questions, questions_name
@@ -32,6 +32,8 @@ from radi.runs.ranks import Ranks
 _COUNTERS = ("generated_tokens", "model_calls")
 _DECIDE_ANSWERS = ("seed", "data.", "retrieval.", "qa.", "masked.", "llm.", "sample.", "eval.split")
 _HARMLESS = ("llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encoder")
+# These count only when they are set, so that a journal from before them keeps its name.
+_LATER_KEYS = ("sample.wave", "sample.clamp")
 _APPROXIMATE = "The decoding is approximate, and can answer otherwise than the exact one."
 
 
@@ -147,7 +149,9 @@ def _deciding(config: Config) -> dict[str, Any]:
     return {
         name: value
         for name, value in flatten(dataclasses.asdict(config)).items()
-        if name.startswith(_DECIDE_ANSWERS) and name not in _HARMLESS
+        if name.startswith(_DECIDE_ANSWERS)
+        and name not in _HARMLESS
+        and not (name in _LATER_KEYS and value == all_keys()[name].default)
     }
 
 

@@ -34,6 +34,18 @@ def test_a_sweep_stays_finished_and_reports_its_scores(folder, enter, radi_cli):
         assert f"{scores['rouge_l']:.2f}" in table
 
 
+@stored("sweep")
+def test_a_half_finished_sweep_runs_only_what_is_left(folder, enter, radi_cli):
+    enter(folder)
+    (left,) = Path("runs").glob("copy-*/eval/dev")
+    expected = (left / "predictions.jsonl").read_text()
+    shutil.rmtree(left)
+    finished = {path: path.stat().st_mtime_ns for path in Path("runs").glob("*/eval/dev/*")}
+    assert radi_cli("sweep", "grid.yaml", "run.dir=runs").status == 0
+    assert (left / "predictions.jsonl").read_text() == expected
+    assert finished and all(path.stat().st_mtime_ns == at for path, at in finished.items())
+
+
 @stored("masked")
 def test_a_masked_run_answers_and_goes_on(folder, enter, radi_cli):
     """It has learned the model-written answers of its `train.csv` by heart."""
