@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import importlib
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from types import ModuleType
 from typing import NamedTuple
 
@@ -26,6 +27,18 @@ def first_line(error: BaseException) -> str:
     """Another library's error, short enough to quote inside a one-line message."""
     lines = str(error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+@contextmanager
+def file_errors_explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise RadiError(
+            f"{error.filename}: {error.strerror}; check the path and its permissions"
+        ) from error
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 
+import pytest
 from runs_support import command, finish
 
 import radi
@@ -12,6 +13,29 @@ def test_help_imports_nothing_heavy():
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
     assert {"train", "evaluate", "generate"} <= set(printed.split())
     assert not {"torch", "numpy", "spacy", "omegaconf", "huggingface_hub"} & set(printed.split())
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "train tiny train.step=3",
+        "train tiny data.path=/no/such",
+        "train tiny retrieval.corpus=/no/such",
+        "train tiny retrieval.index=/no/such",
+        "train tiny train.init=/no/such",
+        "evaluate /no/such",
+        "evaluate . data.path=/no/such",
+        "generate /no/such dog",
+        "answer /no/such Why?",
+        "export /no/such --out out",
+        "sweep ablation-tiny retrieval.corpus=/no/such",
+    ],
+)
+def test_a_wrong_key_or_path_is_reported_before_torch_is_imported(typed, tmp_path):
+    script = f"import sys; from radi.cli.app import run; print(run({typed.split()}), *sys.modules)"
+    out, err = finish([sys.executable, "-c", script], cwd=tmp_path)
+    assert out.startswith("2 ") and "torch" not in out.split()
+    assert "/no/such" in err or "train.steps" in err
 
 
 def test_version(radi_cli):

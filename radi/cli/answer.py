@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import textwrap
-import time
 from typing import Annotated
 
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
-from radi.console import notice, warn
+from radi.console import notice
 from radi.errors import RadiError
 
 
@@ -40,44 +39,26 @@ def answer(
         raise RadiError(f"'{stray[0]}' is not key=value; put the question in quotation marks")
     settings = parse_overrides(overrides or [])
 
-    from radi.generation.questions import ask, check_documents
+    from radi.generation.answerer import Answerer
+    from radi.generation.preflight import check_model
+    from radi.generation.questions import check_documents
     from radi.generation.systems import open_system
 
     check_documents(settings)
-    system = open_system(model, settings, recipe=recipe, task="qa")
-    asked = ask(system.config, question)
-    started = time.perf_counter()
-    (output,) = system.write([asked])
-    seconds, calls = time.perf_counter() - started, getattr(system.writer, "model_calls", None)
-    if output.truncated:
-        warn(f"the prompt had room for {output.passages_read} of {len(asked.passages)} passages")
+    check_model(model, settings)
+    (record,) = Answerer(open_system(model, settings, recipe=recipe, task="qa")).records([question])
     if as_json:
-        fields = ("id", "text", "score", "source")
-        print_json(
-            {
-                "question": question,
-                "prediction": output.sentence,
-                "passages": [passage.text for passage in asked.passages],
-                "hits": [{field: getattr(p, field) for field in fields} for p in asked.passages],
-                "passages_read": output.passages_read,
-                "truncated": output.truncated,
-                "system": system.identity,
-                "seconds": seconds,
-                "model_calls": calls,
-            }
-        )
+        print_json(record)
         return
-    notice(
-        f"Answered in {seconds:.1f} s" + (f", with {calls} calls of the model." if calls else ".")
-    )
-    print(_printable(output.sentence))
-    for number, passage in enumerate(asked.passages, 1):
-        place = passage.id if passage.source in passage.id else f"{passage.source}: {passage.id}"
-        unread = (
-            " (not read: no room)" if output.truncated and number > output.passages_read else ""
-        )
-        print(f"\n[{number}] {_printable(place)}{unread}")
-        print(textwrap.indent(_printable(passage.text), "    "))
+    calls = record["model_calls"]
+    cost = f", with {calls} calls of the model." if calls else "."
+    notice(f"Answered in {record['seconds']:.1f} s{cost}")
+    print(_printable(record["prediction"]))
+    for number, hit in enumerate(record["hits"], 1):
+        place = hit["id"] if hit["source"] in hit["id"] else f"{hit['source']}: {hit['id']}"
+        unread = record["truncated"] and number > record["passages_read"]
+        print(f"\n[{number}] {_printable(place)}{' (not read: no room)' * unread}")
+        print(textwrap.indent(_printable(hit["text"]), "    "))
 
 
 def _printable(text: str) -> str:

@@ -22,7 +22,7 @@ from radi.cli import (
     sweep,
     train,
 )
-from radi.errors import RadiError
+from radi.errors import RadiError, file_errors_explained
 
 app = typer.Typer(
     help=radi.__doc__,
@@ -66,16 +66,13 @@ app.command()(doctor.setup)
 def run(arguments: list[str]) -> int:
     """Run a command and return its exit status. Bad input is one line and status 2."""
     try:
-        return app(arguments, prog_name="radi", standalone_mode=False) or 0
+        with file_errors_explained():
+            return app(arguments, prog_name="radi", standalone_mode=False) or 0
     except RadiError as error:
         return _refuse(str(error))
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
-    except OSError as error:
-        if error.filename is None:
-            raise
-        return _refuse(f"{error.filename}: {error.strerror}; check the path and its permissions")
     except (KeyboardInterrupt, typer.Abort):
         return 130
     except Exception as error:

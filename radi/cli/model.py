@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+import radi
 from radi.cli.options import Json, Model, Overrides, print_json
 from radi.cli.trace import show_trace
 from radi.console import notice, warn
@@ -28,15 +29,11 @@ def evaluate(
 
     MODEL may also be a baseline: copy, llm:NAME (a Hugging Face model) or endpoint:NAME.
     """
+    from radi.cli.tables import print_report
     from radi.config.loading import parse_overrides
 
-    settings = parse_overrides(overrides or [])
-
-    from radi.cli.tables import print_report
-    from radi.generation.any_model import evaluate_model
-
-    evaluation = evaluate_model(model, settings, recipe, out)
-    (print_json if as_json else print_report)(evaluation.report)
+    report = radi.evaluate(model, parse_overrides(overrides or []), out=out, recipe=recipe)
+    (print_json if as_json else print_report)(report)
 
 
 def generate(
@@ -69,6 +66,9 @@ def generate(
         raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
     inputs = _input_lines(input_file) if input_file else [" ".join(words)]
 
+    from radi.generation.preflight import check_model
+
+    check_model(model, settings)
     from radi.generation.loaded import load_generator
 
     generator = load_generator(model, settings)
@@ -95,9 +95,12 @@ def export(
 ) -> None:
     """Write a self-contained model folder, with a model card. Settings become its defaults."""
     from radi.config.loading import parse_overrides
-    from radi.generation.export import export_model
+    from radi.generation.preflight import check_model
 
     settings = parse_overrides(overrides or [])
+    check_model(model, {})  # Its settings may name paths of the machine that it is for.
+    from radi.generation.export import export_model
+
     origin = export_model(model, out, "raw" if raw else None, settings, compact).origin
     notice(f"Wrote {out}")
     if as_json:

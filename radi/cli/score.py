@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+import radi
 from radi.cli.options import Json, print_json
 from radi.cli.tables import print_comparison, print_report
-from radi.config.evaluation import METRICS, PROTOCOLS, QA_METRICS, QA_PROTOCOL
+from radi.config.evaluation import METRICS, PROTOCOLS, default_metrics
 from radi.errors import RadiError
 
 if TYPE_CHECKING:
-    from radi.evaluation.drift import SentenceEncoder
     from radi.evaluation.references import ReferenceSet
 
 _COLUMN_KEYS = ("data.source_column", "data.target_column")
-_ANSWER_KEYS = ("eval.limit", "qa.drift_encoder")
 _LAYOUTS = "A line per example, a line per reference, or predictions.jsonl."
-_DEFAULT_METRICS = "bleu4,rouge_l,meteor,cider,spice,coverage"
-_DEFAULT_FOR_ANSWERS = ",".join(m for m in QA_METRICS if m not in ("seconds", "tokens_per_second"))
+_DEFAULT_METRICS = ",".join(default_metrics("commongen"))
 
 References = Annotated[
     str,
@@ -64,11 +62,10 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score any system's output with the official scorers."""
-    from radi.evaluation.files import score_file
-
-    examples, encoder = _inputs(references, split, columns, protocol)
-    names = _names(metrics, protocol)
-    report = score_file(predictions, examples, metrics=names, protocol=protocol, encoder=encoder)
+    settings, names = _settings(columns, protocol), _names(metrics, protocol)
+    report = radi.score(
+        predictions, references, settings, metrics=names, protocol=protocol, split=split
+    )
     (print_json if as_json else print_report)(report)
 
 
@@ -83,9 +80,15 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Test whether two systems' scores differ, by a paired bootstrap."""
+    from radi.config.loading import with_settings
+    from radi.config.schema import Config
     from radi.evaluation.files import compare_files
+    from radi.evaluation.references import reference_set
+    from radi.retrieval.dense.sentences import LazyEncoder
 
-    examples, encoder = _inputs(references, split, columns, protocol)
+    config = with_settings(Config(), _settings(columns, protocol), "command line")
+    examples = reference_set(references, split, protocol, config)
+    encoder = LazyEncoder(config.qa.drift_encoder)
     names = _names(metrics, protocol)
     report = compare_files(a, b, examples, metrics=names, protocol=protocol, encoder=encoder)
     (print_json if as_json else print_comparison)(report)
@@ -94,40 +97,29 @@ def compare(
 def read_references(path: str, split: str | None, columns: list[str] | None) -> ReferenceSet:
     from radi.evaluation.references import load_references
 
-    named = {}
-    for argument in columns or []:
-        key, equals, column = argument.partition("=")
-        if not equals or key not in _COLUMN_KEYS:
+    named = _only(columns, _COLUMN_KEYS)
+    return load_references(path, split, **{k.removeprefix("data."): v for k, v in named.items()})
+
+
+def _settings(arguments: list[str] | None, protocol: str) -> dict[str, Any]:
+    from radi.config.unread import read_in_scoring
+
+    return _only(arguments, read_in_scoring(protocol))
+
+
+def _only(arguments: list[str] | None, keys: tuple[str, ...]) -> dict[str, Any]:
+    from radi.config.loading import parse_overrides
+
+    for argument in arguments or []:
+        if not argument.startswith(tuple(f"{key}=" for key in keys)):
             raise RadiError(
                 f"unexpected argument '{argument}'; the only keys here are "
-                f"{' and '.join(_COLUMN_KEYS)}, and --help lists the options"
+                f"{' and '.join(keys)}, and --help lists the options"
             )
-        named[key.removeprefix("data.")] = column
-    return load_references(path, split, **named)
-
-
-def _inputs(
-    path: str, split: str | None, keys: list[str] | None, protocol: str
-) -> tuple[ReferenceSet, SentenceEncoder]:
-    """The references, and the encoder for drift."""
-    from radi.config.loading import with_overrides
-    from radi.config.schema import Config
-    from radi.evaluation.references import load_answers
-    from radi.retrieval.dense.sentences import LazyEncoder
-
-    allowed = _ANSWER_KEYS if protocol == QA_PROTOCOL else ("qa.drift_encoder",)
-    ours = [key for key in keys or [] if key.partition("=")[0] in allowed]
-    others = [key for key in keys or [] if key not in ours]
-    config = with_overrides(Config(), ours)
-    encoder = LazyEncoder(config.qa.drift_encoder)
-    if protocol != QA_PROTOCOL:
-        return read_references(path, split, others), encoder
-    if others:
-        raise RadiError(f"unexpected argument '{others[0]}'; qa takes {' and '.join(allowed)}")
-    return load_answers(path, split, config.eval.limit), encoder
+    return parse_overrides(arguments or [])
 
 
 def _names(metrics: str | None, protocol: str) -> list[str]:
     if metrics is None:
-        metrics = _DEFAULT_FOR_ANSWERS if protocol == QA_PROTOCOL else _DEFAULT_METRICS
+        return default_metrics(protocol)
     return metrics.lower().replace(",", " ").split() or [metrics]

@@ -27,9 +27,11 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Index, retrieve, train, export and evaluate. The same command again resumes."""
-    from radi.config.loading import load_config
+    from radi.config.loading import load_config, parse_overrides
+    from radi.training.launch import check_run, train_any
 
     config = load_config(recipe, overrides or [])
+    check_run(config, parse_overrides(overrides or []), here=not (dry_run or slurm))
     if dry_run:
         _show_plan(config, slurm, as_json)
     elif slurm:
@@ -39,7 +41,6 @@ def train(
         print_json({"job": job}) if as_json else print(job)
     else:
         from radi.cli.tables import print_report
-        from radi.training.launch import train_any
 
         if evaluation := train_any(config):
             (print_json if as_json else print_report)(evaluation.report)

@@ -13,3 +13,10 @@ QA_METRICS = (
     *("precision", "recall", "f1", "exact_match", "drift", "copy_rate", "redundancy"),
     *("rouge1", "rouge_l", "answer_length", "seconds", "tokens_per_second"),
 )
+
+
+def default_metrics(protocol: str) -> list[str]:
+    """For scoring given predictions, whose speed is unknown."""
+    if protocol == QA_PROTOCOL:
+        return [metric for metric in QA_METRICS if metric not in ("seconds", "tokens_per_second")]
+    return ["bleu4", "rouge_l", "meteor", "cider", "spice", "coverage"]

@@ -98,6 +98,13 @@ def to_yaml(config: Config) -> str:
     return yaml.safe_dump(dataclasses.asdict(config), sort_keys=False, allow_unicode=True)
 
 
+def recipe_text(config: Config) -> str:
+    """The recipe that a job reads its settings from."""
+    if "${" in (text := to_yaml(config)):
+        raise RadiError("a setting holds '${', which a job's recipe cannot keep; rename it")
+    return text
+
+
 def recipe_names() -> list[str]:
     return sorted(path.stem for path in RECIPES.glob("*.yaml"))
 

@@ -6,6 +6,13 @@ from radi.config.fields import key
 
 RETRIEVERS = ("bm25", "lucene", "dpr", "hybrid")
 DENSE_KINDS = ("dpr", "hybrid")
+DENSE_KEYS = tuple(
+    f"retrieval.{name}"
+    for name in (
+        *("encoder", "query_encoder", "pooling", "query_prefix", "passage_prefix"),
+        *("precision", "memory_gb", "devices"),
+    )
+)
 POOLINGS = ("cls", "mean", "max", "last")
 SELECTIONS = ("rank", "cover", "cover-stop")
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

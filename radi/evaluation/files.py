@@ -22,7 +22,7 @@ from radi.evaluation.scoring import provenance, score
 
 
 def score_file(
-    path: Path,
+    path: Path | Sequence[str],
     references: ReferenceSet,
     *,
     metrics: Sequence[str],
@@ -108,9 +108,18 @@ def _check_names(metrics: Sequence[str], protocol: str) -> None:
         raise RadiError(f"no metric '{unknown[0]}' for qa; choose among {', '.join(QA_METRICS)}")
 
 
-def _read(path: Path, references: ReferenceSet, protocol: str) -> tuple[Predictions, list[Example]]:
+def _read(
+    path: Path | Sequence[str], references: ReferenceSet, protocol: str
+) -> tuple[Predictions, list[Example]]:
     """A system's output, and the examples with that system's passages."""
     examples = references.examples
+    if not isinstance(path, Path):
+        if len(path) != len(examples) or not all(isinstance(text, str) for text in path):
+            raise RadiError(
+                f"there are {len(path)} predictions for {len(examples)} examples; "
+                "give one string for each"
+            )
+        return Predictions(list(path), [()] * len(examples)), examples
     # Answers have a line for each question, however many references it has.
     aligned = [replace(one, references=one.references[:1]) for one in examples]
     system = read_predictions(path, aligned if protocol == QA_PROTOCOL else examples)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from radi.config.evaluation import QA_PROTOCOL
+from radi.config.schema import Config
 from radi.data.datasets import data_name, load_split
 from radi.data.layouts import split_of
-from radi.data.questions import load_questions, questions_name
+from radi.data.questions import Question, load_questions, questions_name
 from radi.data.records import Example
 from radi.errors import RadiError
 
@@ -16,6 +19,27 @@ class ReferenceSet(NamedTuple):
     examples: list[Example]
     data: str
     split: str
+
+
+def reference_set(
+    given: Sequence[Sequence[str] | str] | str | Path,
+    split: str | None,
+    protocol: str,
+    config: Config,
+) -> ReferenceSet:
+    """From a data set, or from each example's references."""
+    data, answers = config.data, protocol == QA_PROTOCOL
+    if isinstance(given, str | Path):
+        if answers:
+            return load_answers(str(given), split, config.eval.limit)
+        columns = {"source_column": data.source_column, "target_column": data.target_column}
+        return load_references(str(given), split, **columns)
+    listed = [(own,) if isinstance(own, str) else tuple(own) for own in given]
+    for number, own in enumerate(listed or [()], start=1):
+        if not (own and all(isinstance(text, str) for text in own)):
+            raise RadiError(f"references, item {number}: give one or more strings for each example")
+    examples = [(Question if answers else Example)(references=own) for own in listed]
+    return ReferenceSet(examples, "the given references", split or "unknown")
 
 
 def load_references(path: str, split: str | None = None, **columns: str | None) -> ReferenceSet:

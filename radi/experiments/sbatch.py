@@ -11,8 +11,6 @@ import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from radi.config.loading import to_yaml
-from radi.config.schema import Config
 from radi.config.slurm import SlurmConfig
 from radi.console import notice
 from radi.errors import RadiError
@@ -86,13 +84,6 @@ def task_lines(arguments: Sequence[object], checkpoints: Path, failure: object =
 
 def output_line(log: Path) -> str:
     return f"exec >>{shlex.quote(str(log))} 2>&1"
-
-
-def recipe_text(config: Config) -> str:
-    """The recipe that a job reads its settings from."""
-    if "${" in (text := to_yaml(config)):
-        raise RadiError("a setting holds '${', which a job's recipe cannot keep; rename it")
-    return text
 
 
 def job_name(folder: Path) -> str:

@@ -7,11 +7,12 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from radi.config.loading import recipe_text
 from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import notice
 from radi.errors import RadiError
-from radi.experiments.sbatch import job_name, output_line, recipe_text, sbatch, script, task_lines
+from radi.experiments.sbatch import job_name, output_line, sbatch, script, task_lines
 from radi.runs.atomic import write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder

@@ -14,6 +14,7 @@ from radi.config.keys import flatten
 from radi.config.loading import with_settings
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
+from radi.config.unread import unread_by, warn_of_unread
 from radi.config.usable import FOR_GENERATING, refuse_idle_keys
 from radi.console import warn
 from radi.data.concepts import parse_concepts
@@ -154,14 +155,22 @@ def load_generator(
     settings: Mapping[str, Any],
     allowed: tuple[str, ...] = FOR_GENERATING,
     device: torch.device | str | None = None,
+    beneath: Mapping[str, Any] | None = None,
 ) -> DiffusionGenerator:
-    """Load a MODEL with changed `settings`, of which only the `allowed` could take effect."""
-    settings = flatten(settings)
+    """Load a MODEL with changed `settings`, of which only the `allowed` could take effect.
+
+    `beneath` are those of a recipe, which may hold keys for other models.
+    """
+    given = flatten(settings)
+    settings = {**(beneath or {}), **given}
     refuse_idle_keys(settings, allowed)
     stored = open_model(name, settings.get("eval.weights"))
     config = with_settings(stored.config, settings, "settings")
     if "retrieval.corpus" not in settings:
         _fall_back(config.retrieval)
+    model = stored.model
+    if config.data.task != "qa":
+        warn_of_unread(given, unread_by(model.reads, f"this {model.family} model", config))
     config.eval.weights = stored.origin.get("weights", config.eval.weights)
     return DiffusionGenerator(
         stored, config, device or ("cuda" if torch.cuda.is_available() else "cpu")

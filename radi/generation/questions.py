@@ -31,8 +31,8 @@ def retrieved_questions(config: Config, split: str, whole: Sequence[Question]) -
     return with_passages(question_search(config, split, whole), whole[: config.eval.limit])
 
 
-def ask(config: Config, text: str) -> Question:
-    """One question, with passages from where those of `eval.split` would come."""
+def ask(config: Config, texts: Sequence[str]) -> list[Question]:
+    """Questions with passages from where those of `eval.split` would come."""
     retrieval = config.retrieval
     if retrieves(retrieval) and not (retrieval.corpus or retrieval.index):
         advice = "give retrieval.corpus=FOLDER with your text files"
@@ -45,7 +45,7 @@ def ask(config: Config, text: str) -> Question:
         notice(f"Searching the documents of {config.data.path}; retrieval.corpus names others.")
     else:
         search = question_search(config, config.eval.split)
-    return with_passages(search, [Question(text=text)])[0]
+    return with_passages(search, [Question(text=text) for text in texts])
 
 
 def check_documents(settings: Mapping[str, Any]) -> None:

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from radi.config.bundled import RECIPES
 from radi.config.keys import flatten, value_of
 from radi.config.loading import load_config, with_settings
 from radi.config.schema import Config
+from radi.config.unread import COPYING, MASKED, PROMPTING, Keys, unread_by, warn_of_unread
 from radi.config.usable import FOR_EVALUATING, FOR_MASKED, FOR_PROMPTING, refuse_idle_keys, usable
 from radi.console import warn
 from radi.errors import RadiError
@@ -70,6 +72,7 @@ class Prompted:
 class Trained(NamedTuple):
     config: Config
     step: int | None
+    reads: Keys
 
 
 def open_system(
@@ -84,18 +87,21 @@ def open_system(
         base = load_config(recipe) if recipe else default_config(name, settings)
         config = with_settings(base, settings, "settings")
         check_system(name, config)
+        warn_of_unread(settings, unread_keys(name, None, config))
         return open_baseline(name, config)
 
     from radi.generation import masked
 
     if masked.is_masked_model(name):
-        return _open_masked(name, settings, recipe)
+        return open_masked(name, settings, recipe)
 
     from radi.generation.loaded import load_generator
 
-    if recipe and (trained := trained_settings(name)):
-        settings = _differences(load_config(recipe), trained.config, FOR_EVALUATING) | settings
-    generator = load_generator(name, settings, FOR_EVALUATING)
+    trained = trained_settings(name) if recipe else None
+    of_recipe = (
+        _differences(load_config(str(recipe)), trained.config, FOR_EVALUATING) if trained else {}
+    )
+    generator = load_generator(name, settings, FOR_EVALUATING, beneath=of_recipe)
     if generator.config.data.task == "qa" and generator.stored.config.data.task != "qa":
         warn(f"{name} was not trained to answer questions; use a masked model, or llm:NAME")
     return generator
@@ -109,8 +115,20 @@ def trained_settings(name: str) -> Trained | None:
     from radi.generation.masked import is_masked_model
     from radi.masked.storage import find_fine_tune
 
-    stored = find_fine_tune(name) if is_masked_model(name) else open_model(name)
-    return Trained(stored.config, stored.origin.get("step")) if stored else None
+    if not is_masked_model(name):
+        stored = open_model(name)
+        return Trained(stored.config, stored.origin.get("step"), stored.model.reads)
+    fine_tune = find_fine_tune(name)
+    return Trained(fine_tune.config, fine_tune.origin.get("step"), MASKED) if fine_tune else None
+
+
+def unread_keys(name: str, trained: Trained | None, config: Config) -> dict[str, str]:
+    """What evaluating this MODEL ignores."""
+    if trained:
+        return unread_by(trained.reads, Path(name).name, config)
+    if is_baseline(name):
+        return unread_by(COPYING if name == COPY else PROMPTING, name, config)
+    return unread_by(MASKED, "a masked model", config) if config.data.task == "qa" else {}
 
 
 def default_config(name: str, settings: Mapping[str, Any]) -> Config:
@@ -133,10 +151,13 @@ def check_system(name: str, config: Config) -> None:
         raise RadiError("copy needs a passage; set retrieval.kind, and retrieval.top_k above 0")
 
 
-def _open_masked(name: str, settings: Mapping[str, Any], recipe: str | None) -> Prompted:
+def open_masked(
+    name: str, settings: Mapping[str, Any], recipe: str | None, device: str | None = None
+) -> Prompted:
     from radi.generation.masked import MaskedWriter, stored_config
     from radi.generation.questions import question_search
 
+    settings = given = flatten(settings)
     refuse_idle_keys(settings, FOR_MASKED)
     if (base := stored_config(name)) is None:
         base = load_config(recipe) if recipe else default_config(name, settings)
@@ -145,7 +166,8 @@ def _open_masked(name: str, settings: Mapping[str, Any], recipe: str | None) -> 
     config = with_settings(base, settings, "settings")
     if config.data.task != "qa":
         raise RadiError(f"{name} is a masked model, which answers questions; set data.task=qa")
-    writer = MaskedWriter(name, config)
+    warn_of_unread(given, unread_by(MASKED, "a masked model", config))
+    writer = MaskedWriter(name, config, device)
     return Prompted(
         config, writer, writer.identity, lambda *_: question_search(config, config.eval.split)
     )

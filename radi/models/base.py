@@ -73,6 +73,8 @@ class DiffusionModel(nn.Module, ABC):
     """A network with its collator and loss. `forward` is the training loss."""
 
     family: ClassVar[str]
+    reads: ClassVar[tuple[str, ...]]
+    """Its config keys, of those that only some models read."""
     steady_shapes: ClassVar[bool]
     """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
     tokenizer: Tokenizer

@@ -110,6 +110,11 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
     )
 
 
+def starts_processes(train: TrainConfig) -> bool:
+    """Whether this process has to start the job's other ranks."""
+    return place(train).devices > 1 and not _launcher()[1]
+
+
 @contextmanager
 def tuned_for_training(placement: Placement) -> Iterator[None]:
     """The kernels are put back, so that a run's last evaluation equals `radi evaluate`'s."""

@@ -27,7 +27,7 @@ class StopRequest:
         self.number = 0
 
     def listen(self) -> None:
-        for number in STOP_SIGNALS:
+        for number in _catchable():
             signal.signal(number, self._note)
 
     def _note(self, number: int, frame: FrameType | None) -> None:
@@ -35,6 +35,10 @@ class StopRequest:
             self.number, self._asked_at = number, time.monotonic()
         elif number == signal.SIGINT and time.monotonic() - self._asked_at > _PATIENCE_SECONDS:
             raise KeyboardInterrupt
+
+
+def _catchable() -> tuple[int, ...]:
+    return STOP_SIGNALS if threading.current_thread() is threading.main_thread() else ()
 
 
 def obey_only_the_parent(worker: int) -> None:
@@ -53,7 +57,7 @@ def obey_only_the_parent(worker: int) -> None:
 
 @contextmanager
 def handlers_restored() -> Iterator[None]:
-    previous = {number: signal.getsignal(number) for number in STOP_SIGNALS}
+    previous = {number: signal.getsignal(number) for number in _catchable()}
     try:
         yield
     finally:

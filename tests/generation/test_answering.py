@@ -75,7 +75,7 @@ def test_questions_without_documents_ask_for_a_corpus(tmp_path):
     with pytest.raises(RadiError, match=r"set retrieval\.corpus"):
         retrieved(configured(f"data.path={file}"), "dev")
     with pytest.raises(RadiError, match=r"retrieval\.corpus=FOLDER"):
-        ask(Config(), "Which mill?")
+        ask(Config(), ["Which mill?"])
 
 
 def test_gold_evidence_alone_is_marked_until_the_corpus_is_there(tmp_path):

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from radi.config.loading import load_config, with_settings
 from radi.config.paths import with_absolute_paths
 from radi.config.schema import Config
+from radi.config.unread import unread_in_training, warn_of_unread
 from radi.config.usable import FOR_ANY_TRAINED
 from radi.console import warn
 from radi.errors import RadiError
@@ -55,11 +56,13 @@ class _Point(NamedTuple):
     config: Config
     training: Config | None
     digest: str
+    unread: dict[str, str]
 
 
 def plan_sweep(grid: Grid) -> Plan:
     folder, resolver = grid.folder.resolve(), _Resolver(grid)
     points = [resolver.point(row, seed) for row in grid.rows for seed in grid.seeds]
+    _check_keys_are_read(grid, points)
     different: dict[str, _Point] = {}
     for point in points:
         different.setdefault(point.digest, point)
@@ -69,6 +72,22 @@ def plan_sweep(grid: Grid) -> Plan:
     baseline = _baseline(grid, points)
     manifest = Manifest(grid.path.stem, label_of[baseline.digest], [one.cell for one in cells])
     return Plan(folder, manifest, cells, len(points) - len(cells))
+
+
+def _check_keys_are_read(grid: Grid, points: list[_Point]) -> None:
+    """An axis that no cell reads would give a table of equal models."""
+    for name in dict.fromkeys(name for point in points for name in point.row):
+        having = [point for point in points if name in point.row]
+        readers = [point.unread.get(name) for point in having]
+        if all(readers) and any(point.row[name] != having[0].row[name] for point in having):
+            raise RadiError(
+                f"{grid.path}: the axis {name} would give equal results, as {readers[0]} does not "
+                "read it; sweep another key, or another recipe"
+            )
+    unread = {
+        name: v for name, v in points[0].unread.items() if all(name in p.unread for p in points)
+    }
+    warn_of_unread(grid.shared, unread)
 
 
 class _Resolver:
@@ -95,7 +114,9 @@ class _Resolver:
             base = self._recipe or systems.default_config(model, given)
         config = self._changed(base, given | late)
         systems.check_system(model, config)
-        return _Point(row, model, config, None, result_digest(config, weights))
+        unread = systems.unread_keys(model, trained, config)
+        unread |= {AT_EVALUATION + name: reader for name, reader in unread.items()}
+        return _Point(row, model, config, None, result_digest(config, weights), unread)
 
     def _settings_of(self, model: str) -> systems.Trained | None:
         try:
@@ -117,7 +138,11 @@ class _Resolver:
                 "`radi train`, and sweep over retrieval.encoder"
             )
         config = self._changed(training, late)
-        return _Point(row, None, config, training, result_digest(config, training_digest(training)))
+        digest = result_digest(config, training_digest(training))
+        late_unread = {AT_EVALUATION + name: v for name, v in unread_in_training(config).items()}
+        return _Point(
+            row, None, config, training, digest, unread_in_training(training) | late_unread
+        )
 
     def _changed(self, config: Config, settings: Settings) -> Config:
         return with_absolute_paths(with_settings(config, settings, self._origin))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from radi.config.keys import all_keys, value_of
-from radi.config.retrieval import DENSE_KINDS
+from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS
 from radi.config.schema import Config
 from radi.generation.names import COPY, is_baseline
 from radi.runs.fingerprint import fingerprint
@@ -16,13 +16,6 @@ _EXTENDING = ("train.steps", "train.export", "train.precision")
 _DECODING = ("sample.", "eval.", "llm.")
 _MASKED_DECODING = tuple(
     name for name, key in all_keys().items() if name.startswith("masked.") and key.may_change
-)
-_DENSE = tuple(
-    f"retrieval.{name}"
-    for name in (
-        *("encoder", "query_encoder", "pooling", "query_prefix", "passage_prefix"),
-        *("precision", "memory_gb"),
-    )
 )
 # Without retrieval, the corpus and the filter still decide the examples made from captions.
 _WITHOUT_RETRIEVAL = ("retrieval.kind", "retrieval.corpus", "retrieval.filter")
@@ -57,7 +50,7 @@ def _effective(config: Config) -> dict[str, Any]:
     if retrieval.kind == "none" or not retrieval.top_k:
         kept = {name: settings[name] for name in _WITHOUT_RETRIEVAL if name in settings}
         return _without(settings, ("retrieval.",)) | kept | {"retrieval.kind": "none"}
-    return settings if retrieval.kind in DENSE_KINDS else _without(settings, _DENSE)
+    return settings if retrieval.kind in DENSE_KINDS else _without(settings, DENSE_KEYS)
 
 
 def _without(settings: dict[str, Any], prefixes: tuple[str, ...]) -> dict[str, Any]:

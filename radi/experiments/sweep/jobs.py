@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from radi.config.loading import recipe_text
 from radi.config.schema import Config
 from radi.experiments.manifest import failure_note
-from radi.experiments.sbatch import recipe_text
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.runs.atomic import write_text
 

@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy
 
 from radi.config.model import ModelConfig
 from radi.config.schema import SampleConfig
+from radi.config.unread import GENIE
 from radi.console import notice
 from radi.data.records import Example
 from radi.diffusion.level import Level, add_noise
@@ -53,6 +54,7 @@ class SamplingState(NamedTuple):
 
 class GenieModel(DiffusionModel):
     family = "genie"
+    reads = GENIE
     steady_shapes = True
     denoiser: Denoiser
     reverse_variance = staticmethod(neighbour_beta_variance)

@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from radi.config.model import ModelConfig, PointerConfig
 from radi.config.schema import SampleConfig
+from radi.config.unread import POINTER
 from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -45,6 +46,7 @@ class Architecture:
 
 class PointerModel(DiffusionModel):
     family = "pointer"
+    reads = POINTER
     steady_shapes = False
     denoiser: Denoiser
 

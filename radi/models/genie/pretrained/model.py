@@ -15,6 +15,7 @@ from torch.nn import functional as F
 
 from radi.config.model import ModelConfig
 from radi.config.schema import SampleConfig
+from radi.config.unread import PRETRAINED_GENIE
 from radi.data.records import Example
 from radi.diffusion.rounding import evidence, whitened_embeddings
 from radi.diffusion.schedule import SqrtSchedule
@@ -38,6 +39,7 @@ _COMMONEST, _RAREST = 2.0, 4.0
 
 class PretrainedGenie(DiffusionModel):
     family = "genie"
+    reads = PRETRAINED_GENIE
     steady_shapes = False
     denoiser: Denoiser
     embeddings: Tensor

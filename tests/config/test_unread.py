@@ -1,0 +1,58 @@
+"""A key that changes nothing must not pass for an ablation."""
+
+import pytest
+from support import ROOT
+
+STORED = ROOT / "tests/stored/format-1"
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def plan(radi_cli, tmp_path, text):
+    (tmp_path / "grid.yaml").write_text(text)
+    return radi_cli("sweep", "grid.yaml", "--dry-run")
+
+
+@pytest.mark.parametrize(
+    ("start", "axis"),
+    [
+        ("recipe: commongen-cpu", "model.genie.decoder_layers: [1, 2]"),
+        ("recipe: genie-cpu", "model.genie.decoder_layers: [1, 2]"),
+        ("recipe: tiny", "model.pointer.width: [32, 64]"),
+        ("recipe: tiny", "at_evaluation.sample.wave: [2, 3]"),
+        ("recipe: tiny", "retrieval.pooling: [cls, mean]"),
+        ("recipe: tiny\nset: {train.init: start}", "model.genie.width: [32, 64]"),
+        ("recipe: spread-cpu", "sample.steps: [2, 4]"),
+        ("set: {evaluate: copy}", "sample.steps: [2, 4]"),
+        (f"set: {{evaluate: {STORED}/genie}}", "sample.block_words: [2, 3]"),
+    ],
+)
+def test_a_sweep_over_an_unread_key_is_refused(start, axis, radi_cli, tmp_path):
+    refusal = plan(radi_cli, tmp_path, f"{start}\ngrid:\n  {axis}").refusal()
+    assert f"the axis {axis.partition(':')[0]} would give equal results" in refusal
+
+
+def test_an_axis_that_some_cells_read_is_kept(radi_cli, tmp_path):
+    axes = "{retrieval.kind: [bm25, dpr], retrieval.pooling: [cls, mean]}"
+    assert len(plan(radi_cli, tmp_path, f"recipe: tiny\ngrid: {axes}").out.splitlines()) == 3
+
+
+def test_an_unread_setting_of_a_sweep_gets_a_warning(radi_cli):
+    result = radi_cli("sweep", "ablation-tiny", "model.pointer.width=64", "--dry-run")
+    assert result.status == 0 and "model.pointer.width has no effect" in result.err
+
+
+def test_only_unread_overrides_of_a_run_get_a_warning(radi_cli):
+    keys = ("model.pointer.width=64", "retrieval.pooling=cls", "model.genie.heads=4")
+    result = radi_cli("train", "tiny", *keys, "--dry-run")
+    warned = [line.split()[1] for line in result.err.splitlines() if "has no effect" in line]
+    assert (result.status, warned) == (0, ["model.pointer.width", "retrieval.pooling"])
+
+
+@pytest.mark.parametrize(("family", "warns"), [("genie", True), ("pointer", False)])
+def test_a_trained_model_warns_of_another_familys_key(family, warns, radi_cli):
+    result = radi_cli("generate", STORED / family / "model", "dog ball", "sample.block_words=2")
+    assert (result.status, "sample.block_words has no effect" in result.err) == (0, warns)
