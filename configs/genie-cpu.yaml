@@ -17,15 +17,15 @@ model:
     pretrained: google/flan-t5-small
     frozen_layers: 5
 train:
-  steps: 3000
-  batch_size: 16
-  learning_rate: 5.0e-4
+  steps: 1800
+  batch_size: 32
+  learning_rate: 6.0e-4
   warmup_steps: 50
   decay_share: 0.6
   adam_beta2: 0.98
   adam_eps: 1.0e-8
   clip: 1.0
-  ema_decay: 0.995
+  ema_decay: 0.99
   passage_dropout: 0.35
   group_by_length: true
   checkpoint_every: 100
