@@ -135,8 +135,8 @@ class Denoiser(Stack):
             filled.append(cache)
         x = self.leave(x)
 
-        gates = 3 * _SLOW * F.linear(F.layer_norm(x, x.shape[-1:]), self.to_gates)
-        gates = (gates.float() + _FAST * self.gate_bias)[..., None].unbind(-2)
+        from_state = 3 * _SLOW * F.linear(F.layer_norm(x, x.shape[-1:]), self.to_gates)
+        gates = (from_state.float() + _FAST * self.gate_bias)[..., None].unbind(-2)
         terms = (
             unsaid @ is_form,
             said @ is_form,

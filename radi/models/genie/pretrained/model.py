@@ -74,8 +74,8 @@ class PretrainedGenie(DiffusionModel):
 
     @classmethod
     def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> PretrainedGenie:
-        architecture = Architecture(**description["architecture"])
-        return cls(Settings(**description | {"architecture": architecture}), tokenizer)
+        size: dict[str, Any] = {"architecture": Architecture(**description["architecture"])}
+        return cls(Settings(**description | size), tokenizer)
 
     def describe(self) -> dict[str, Any]:
         return asdict(self.settings)
