@@ -43,7 +43,8 @@ def test_equal_cells_run_once(plan):
     assert column(plan(f"recipe: tiny\n{grid}"), "label") == [
         *("no retrieval", "BM25, k=2", "BM25, k=3")
     ]
-    assert len(column(plan("recipe: tiny\ngrid: {retrieval.encoder: [a, b]}"), "name")) == 1
+    grid = "grid: {retrieval.kind: [bm25, dpr], retrieval.encoder: [a, b]}"
+    assert len(column(plan(f"recipe: tiny\n{grid}"), "name")) == 3
 
 
 def test_seeds_share_a_label_and_copying_needs_only_one(plan):
