@@ -29,7 +29,9 @@ def check_run(config: Config, settings: Mapping[str, Any], here: bool = True) ->
         # A run that resumes no longer needs the model that it started from.
         if config.train.init and not RunFolder(Path(config.run.dir).expanduser()).saved_steps():
             check_model(config.train.init, {})
-    if not config.retrieval.fine_tune:  # That refuses such keys.
+    # Training refuses such keys for a retriever, and a family that does not fit the task.
+    fits = (config.model.family == "masked") == (config.data.task == "qa")
+    if fits and not config.retrieval.fine_tune:
         warn_of_unread(flatten(settings), unread_in_training(config))
 
 

@@ -113,7 +113,10 @@ def test_lora_stores_only_adapters_resumes_and_goes_on(folder, radi_cli, tmp_pat
     assert_identical_state(copy, first)
 
     still = [f"train.init={first}", "train.learning_rate=0", "train.steps=1"]
-    assert "lora_rank=2" in radi_cli(*training(tmp_path / "next", folder, *still)).refusal()
+    without = [
+        word for word in training(tmp_path / "next", folder, *still) if "pretrained=" not in word
+    ]
+    assert "lora_rank=2" in radi_cli(*without).refusal()
     assert radi_cli(*training(tmp_path / "next", folder, *short, *still)).status == 0
     assert torch.equal(logits(tmp_path / "next"), logits(first))
 

@@ -85,10 +85,12 @@ def test_it_learns_cased_and_punctuated_sentences(starts, kind):
     torch.manual_seed(0)
     model = family_class("genie").create(config, examples)
     collator, optimiser = model.collator(), torch.optim.Adam(model.parameters(), 1e-2)
-    for step in range(80):
+    decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=200)
+    for step in range(200):
         optimiser.zero_grad()
         model(collator.training_batches(examples * 2, step, [slice(None)])[0]).total.backward()
         optimiser.step()
+        decay.step()
     writer = DiffusionWriter(model.eval(), SampleConfig(steps=24, temperature=0), seed=0)
     assert [output.sentence for output in writer.write(examples)] == targets
 

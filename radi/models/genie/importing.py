@@ -25,7 +25,9 @@ def import_checkpoint(
     described = {
         "pretrained": None,
         **{name: settings[name] for name in ("source_length", "target_length", "dropout")},
-        "genie": {field.name: settings[field.name] for field in fields(GenieConfig)},
+        "genie": {
+            key.name: settings[key.name] for key in fields(GenieConfig) if key.name in settings
+        },
     }
     config = load_config("radi4gcr", ["retrieval.kind=none"])
     config = with_settings(config, {"model": described}, str(checkpoint))
