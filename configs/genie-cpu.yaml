@@ -36,4 +36,4 @@ sample:
   wave: 3
   candidates: 16
   temperature: 0.0
-  exploration: 0.5
+  exploration: 0.6
