@@ -189,7 +189,7 @@ def _fall_back(retrieval: RetrievalConfig) -> None:
     if absent and retrieval.fallback and retrieves(retrieval) and not retrieval.index:
         remedy = "run 'radi setup corpus'" if absent == [OPEN_NAME] else _OWN_CORPUS
         warn(
-            f"the model's corpus {absent[0]} is not here, so it retrieves from "
+            f"the model's corpus '{absent[0]}' is not here, so it retrieves from "
             f"'{', '.join(retrieval.fallback)}' and writes less well; {remedy}"
         )
         retrieval.corpus = retrieval.fallback
