@@ -56,9 +56,11 @@ def demo(
     """Show what the shipped model writes, then train a small one for a few minutes."""
     from radi.cli.tables import print_report
     from radi.experiments.demo import demo_config, next_command, shipped_model_records
+    from radi.generation.preflight import check_paths
     from radi.training import run
 
     config = demo_config(data, overrides or [])
+    check_paths(config)
     if not as_json and (records := shipped_model_records()):
         fallback = records[0].get("fallback_corpus")
         corpus = f"the fallback corpus '{fallback}'" if fallback else "the open corpus"

@@ -99,7 +99,7 @@ class Lucene:
 
 def _write_part(segment: Path, folder: Path, progress: Progress) -> None:
     # With one thread, Lucene's document numbers are the passages' positions.
-    indexer = java_class("io.anserini.index.SimpleIndexer")(str(folder), False, 1)
+    indexer = java_class("io.anserini.index.SimpleIndexer")(str(folder.absolute()), False, 1)
     passages = read_segment(segment)
     try:
         for start in range(0, len(passages), _DOCUMENTS_AT_ONCE):
@@ -128,7 +128,8 @@ def _join(parts: Sequence[Path], folder: Path) -> None:
 
 
 def _directory(path: Path) -> Any:
-    place = java_class("java.io.File")(str(path)).toPath()
+    # Java keeps the working directory that it started in.
+    place = java_class("java.io.File")(str(path.absolute())).toPath()
     return java_class("org.apache.lucene.store.FSDirectory").open(place)
 
 
