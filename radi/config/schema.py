@@ -103,3 +103,8 @@ class Config:
     llm: LlmConfig = field(default_factory=LlmConfig)
     tracking: TrackingConfig = field(default_factory=TrackingConfig)
     slurm: SlurmConfig = field(default_factory=SlurmConfig)
+
+
+def family_fits_task(config: Config) -> bool:
+    """Only masked models train on questions, and they train on nothing else."""
+    return (config.model.family == "masked") == (config.data.task == "qa")

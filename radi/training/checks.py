@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from radi.config.schema import Config
+from radi.config.schema import Config, family_fits_task
 from radi.errors import RadiError
 from radi.training.inputs import pretrains
 from radi.training.masked.starting import first_architecture
@@ -11,13 +11,12 @@ from radi.training.tracking import check_trackers
 
 def check_settings(config: Config) -> None:
     """Refuse keys that contradict each other."""
-    masked = config.model.family == "masked"
-    if masked != (config.data.task == "qa"):
+    if not family_fits_task(config):
         raise RadiError(
             "training takes data.task=qa and model.family=masked only together; "
             "set both, or start from the recipe spread-cpu"
         )
-    if masked:
+    if config.model.family == "masked":
         first_architecture(config)
     evaluates = config.eval.every and config.data.holdout and not pretrains(config)
     if evaluates and config.eval.best_by not in (None, *config.eval.metrics):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from radi.config.keys import flatten
 from radi.config.loading import recipe_text
-from radi.config.schema import Config
+from radi.config.schema import Config, family_fits_task
 from radi.config.unread import unread_in_training, warn_of_unread
 from radi.errors import RadiError
 from radi.generation.preflight import check_model, check_paths
@@ -30,8 +30,7 @@ def check_run(config: Config, settings: Mapping[str, Any], here: bool = True) ->
         if config.train.init and not RunFolder(Path(config.run.dir).expanduser()).saved_steps():
             check_model(config.train.init, {})
     # Training refuses such keys for a retriever, and a family that does not fit the task.
-    fits = (config.model.family == "masked") == (config.data.task == "qa")
-    if fits and not config.retrieval.fine_tune:
+    if family_fits_task(config) and not config.retrieval.fine_tune:
         warn_of_unread(flatten(settings), unread_in_training(config))
 
 
