@@ -15,7 +15,7 @@ from radi.data.corpus import corpus_files, read_passages
 from radi.data.datasets import load_split
 from radi.evaluation.audit import audit
 from radi.evaluation.references import load_references
-from radi.evaluation.scoring import score
+from radi.metrics.scores import score
 from radi.retrieval.search import PassageSearch
 
 
@@ -40,9 +40,9 @@ def time_audit(dev, corpus):
 
 def score_copying(dev, options, filtered):
     train = [text for example in load_split(options.data, "train") for text in example.references]
-    guarded = [text for example in dev.examples for text in example.references]
+    blocked_references = [text for example in dev.examples for text in example.references]
     config = RetrievalConfig(corpus=[options.corpus], filter=filtered)
-    examples, removed = PassageSearch(config, train, guarded).attach(dev.examples)
+    examples, removed = PassageSearch(config, train, blocked_references).attach(dev.examples)
     report = score(
         [example.passages[0].text if example.passages else "" for example in examples],
         examples,

@@ -13,12 +13,11 @@ import random
 from pathlib import Path
 from unittest.mock import patch
 
-from radi.config.loading import parse_overrides
+from radi.config.recipes import parse_overrides
 from radi.config.usable import FOR_EVALUATING
-from radi.data.holdout import split_holdout
-from radi.data.splits import read_split
-from radi.evaluation.scoring import score
+from radi.data.splits import read_split, split_holdout
 from radi.generation.loaded import load_generator
+from radi.metrics.scores import score
 from radi.runs.atomic import write_json
 
 EXAMPLES = 200

@@ -7,8 +7,7 @@ and every estimate is clamped over the whole vocabulary.
 import torch
 from torch.nn.functional import pad
 
-from radi.diffusion.noise import RowNoise
-from radi.diffusion.samplers import sample
+from radi.diffusion.samplers import RowNoise, sample
 from radi.runs.fingerprint import derive_seed
 
 

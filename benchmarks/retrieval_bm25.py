@@ -23,7 +23,7 @@ from radi.data.datasets import load_split
 from radi.retrieval.base import with_passages
 from radi.retrieval.bm25 import BM25
 from radi.retrieval.corpora import file_corpus
-from radi.retrieval.jvm import java_class
+from radi.retrieval.lucene import java_class
 from radi.runs.atomic import atomic_file, write_json
 
 TOP_K = 10

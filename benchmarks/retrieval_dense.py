@@ -17,10 +17,10 @@ from radi.config.retrieval import RetrievalConfig
 from radi.console import track
 from radi.data.datasets import load_split
 from radi.retrieval.corpora import file_corpus
+from radi.retrieval.dense.encoder import local_device
 from radi.retrieval.dense.faiss_index import VectorIndex, choose_storage, write_faiss
-from radi.retrieval.dense.pretrained import local_device
+from radi.retrieval.dense.retriever import SHARD_PASSAGES
 from radi.retrieval.dense.towers import find_towers
-from radi.retrieval.dense.vectors import SHARD_PASSAGES
 from radi.retrieval.selection import query_of
 from radi.retrieval.store import PassageStore, write_passages
 from radi.runs.atomic import atomic_file

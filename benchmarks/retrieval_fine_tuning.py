@@ -11,7 +11,7 @@ import json
 import random
 from pathlib import Path
 
-from radi.config.loading import load_config, with_overrides
+from radi.config.recipes import load_config, with_overrides
 from radi.config.schema import Config
 from radi.retrieval.corpora import file_corpus
 from radi.retrieval.quality import compare_retrievers

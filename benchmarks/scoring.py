@@ -18,11 +18,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from radi.evaluation.corenlp import corenlp_folder, installed_jars
-from radi.evaluation.java import bundled
-from radi.evaluation.metrics import SCALE
 from radi.evaluation.predictions import read_predictions
 from radi.evaluation.references import load_references
+from radi.metrics.corenlp import corenlp_folder, installed_jars
+from radi.metrics.engine import SCALE
+from radi.metrics.java import bundled
 
 METRICS = ("bleu4", "rouge_l", "meteor", "cider", "spice")
 PYCOCOEVALCAP = """

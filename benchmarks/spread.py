@@ -12,9 +12,9 @@ import torch
 import transformers
 from workload import DEVICE, hardware, seconds
 
-from radi.evaluation.bootstrap import interval
 from radi.masked import Backbone, load_backbone, unmask
-from radi.masked.vocabulary import Vocabulary
+from radi.metrics.bootstrap import interval
+from radi.models.masked.vocabulary import Vocabulary
 
 PROMPT_TOKENS, QUERY_TOKENS, CANVAS_TOKENS = 2500, 20, 512
 WIDTH, LAYERS, WORDS = 64, 2, 2048

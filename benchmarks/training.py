@@ -15,10 +15,10 @@ import workload
 from torch.utils.flop_counter import FlopCounterMode
 from workload import DEVICE, report, seconds
 
+from radi.data.order import PairOrder
 from radi.models.acceleration import compiled
-from radi.training.hardware import place, tuned_for_training
+from radi.training.hardware import resolve_hardware, tuned_for_training
 from radi.training.optimiser import AveragedWeights, adamw
-from radi.training.order import PairOrder
 
 _HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
@@ -29,7 +29,7 @@ class Trainer:
         self.order = PairOrder(examples, config, self.collator.padded_length)
         self.optimiser = adamw(model, config.train, fused=True)
         self.averaged = AveragedWeights(model, config.train.ema_decay, None)
-        self.dtype = _HALF.get(place(config.train).precision, torch.float32)
+        self.dtype = _HALF.get(resolve_hardware(config.train).precision, torch.float32)
         for block in model.blocks() if config.train.compile else ():
             block.forward = compiled(block.forward, dynamic=True)
 
@@ -84,7 +84,7 @@ def main():
     options = parser.parse_intermixed_args()
     size = f"train.batch_size={options.batch}"
     config = workload.recipe("radi4gcr", options, size, *options.overrides)
-    with tuned_for_training(place(config.train)):
+    with tuned_for_training(resolve_hardware(config.train)):
         measure(config, options)
 
 

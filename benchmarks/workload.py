@@ -7,7 +7,7 @@ import time
 
 import torch
 
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.data.datasets import load_split
 from radi.models.families import family_class
 from radi.retrieval.search import PassageSearch

@@ -19,7 +19,7 @@ Settings = Mapping[str, Any] | None
 @file_errors_explained()
 def train(recipe: str | Path, settings: Settings = None) -> Path:
     """Train or resume a shipped recipe or a YAML file, and return the run's folder."""
-    from radi.config.loading import load_config, with_settings
+    from radi.config.recipes import load_config, with_settings
     from radi.training.launch import check_run, train_in_python
 
     config = with_settings(load_config(str(recipe)), settings or {}, "settings")
@@ -59,12 +59,12 @@ def score(
     """Score sentences, or a file of them, against each one's references, or a data set's."""
     from radi.config.evaluation import default_metrics
     from radi.config.keys import flatten
-    from radi.config.loading import with_settings
+    from radi.config.recipes import with_settings
     from radi.config.schema import Config
     from radi.config.unread import unread_in_scoring, warn_of_unread
     from radi.evaluation.files import score_file
     from radi.evaluation.references import reference_set
-    from radi.retrieval.dense.sentences import LazyEncoder
+    from radi.retrieval.dense.towers import LazyEncoder
 
     config = with_settings(Config(), settings or {}, "settings")
     warn_of_unread(flatten(settings or {}), unread_in_scoring(protocol))

@@ -145,7 +145,7 @@ def main(folder):
     cells = {name: _radi("sweep", name, "--dry-run", "--json")["cells"] for name in SWEEPS}
     pinned["cells"] = {name: [cell["results"] for cell in own] for name, own in cells.items()}
     # Paths stay relative, so that the folder can be copied.
-    with patch("radi.config.paths.absolute", str):
+    with patch("radi.config.keys.absolute", str):
         pinned |= {"sentences": _write_runs(), "hits": _write_indexes()}
     shutil.rmtree("cache")
     pinned["endpoint"] = _ask_endpoint()

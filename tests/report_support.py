@@ -7,10 +7,10 @@ from dataclasses import replace
 from radi.config.bundled import SAMPLE
 from radi.data.datasets import data_name, load_split
 from radi.data.records import Example, Passage
-from radi.evaluation.answer_report import answer_report, score_answers
-from radi.evaluation.outputs import assess
 from radi.experiments.manifest import Cell, Manifest, failure_note
-from radi.experiments.sweep.naming import label as label_of
+from radi.experiments.sweep.grid import label as label_of
+from radi.metrics.answer_report import answer_report, score_answers
+from radi.metrics.outputs import assess
 
 SCRIPT = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 AWKWARD = [

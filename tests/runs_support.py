@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import torch
 
-from radi.models.checkpoint import read_checkpoint
+from radi.runs.checkpoint import read_checkpoint
 
 SMALL_POINTER = [
     "model.family=pointer",

@@ -10,18 +10,7 @@ from typing import Annotated
 import typer
 
 import radi
-from radi.cli import (
-    answer,
-    audit,
-    doctor,
-    import_genie,
-    model,
-    report,
-    retrieval,
-    score,
-    sweep,
-    train,
-)
+from radi.cli import doctor, model, retrieval, score, sweep, train
 from radi.errors import RadiError, file_errors_explained
 
 app = typer.Typer(
@@ -48,17 +37,17 @@ app.command()(train.demo)
 app.command()(train.train)
 app.command()(model.evaluate)
 app.command()(model.generate)
-app.command()(answer.answer)
+app.command()(model.answer)
 app.command()(sweep.sweep)
-app.command()(report.report)
+app.command()(sweep.report)
 app.command()(model.export)
-app.command()(import_genie.import_genie)
+app.command()(model.import_genie)
 app.command()(score.score)
 app.command()(score.compare)
 app.command()(retrieval.index)
 app.command()(retrieval.search)
 app.command()(retrieval.evaluate_retrieval)
-app.command()(audit.audit)
+app.command()(score.audit)
 app.command()(doctor.doctor)
 app.command()(doctor.setup)
 

@@ -15,7 +15,7 @@ from radi.errors import RadiError
 
 def doctor(as_json: Json = False) -> None:
     """List what works on this machine, and how to get the rest."""
-    from radi.evaluation.health import checks
+    from radi.evaluation.doctor import checks
 
     if as_json:
         print_json({"radi": radi.__version__, "checks": [check._asdict() for check in checks()]})
@@ -66,8 +66,8 @@ def _set_up_corpus(mirror: str | None, as_json: bool) -> None:
 
 
 def _set_up_spice(source: Path | None, as_json: bool) -> None:
-    from radi.evaluation.corenlp import install
-    from radi.evaluation.health import check_spice
+    from radi.evaluation.doctor import check_spice
+    from radi.metrics.corenlp import install
 
     folder = install(source)
     _, works, detail = check_spice()

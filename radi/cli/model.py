@@ -1,17 +1,23 @@
-"""The commands that take a MODEL: `evaluate`, `generate` and `export`."""
+"""The commands that take or make a MODEL."""
 
 from __future__ import annotations
 
+import os
+import sys
+import textwrap
+import time
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import radi
 from radi.cli.options import Json, Model, Overrides, print_json
-from radi.cli.trace import show_trace
 from radi.console import notice, warn
 from radi.errors import RadiError
+
+_SECONDS_A_STEP, _SECONDS_IN_ALL = 0.1, 2.5
 
 
 def evaluate(
@@ -30,7 +36,7 @@ def evaluate(
     MODEL may also be a baseline: copy, llm:NAME (a Hugging Face model) or endpoint:NAME.
     """
     from radi.cli.tables import print_report
-    from radi.config.loading import parse_overrides
+    from radi.config.recipes import parse_overrides
 
     report = radi.evaluate(model, parse_overrides(overrides or []), out=out, recipe=recipe)
     (print_json if as_json else print_report)(report)
@@ -56,7 +62,7 @@ def generate(
     as_json: Json = False,
 ) -> None:
     """Write a sentence for a set of concepts."""
-    from radi.config.loading import looks_like_override, parse_overrides
+    from radi.config.recipes import looks_like_override, parse_overrides
 
     settings = parse_overrides([word for word in arguments or [] if looks_like_override(word)])
     words = [word for word in arguments or [] if not looks_like_override(word)]
@@ -94,7 +100,7 @@ def export(
     as_json: Json = False,
 ) -> None:
     """Write a self-contained model folder, with a model card. Settings become its defaults."""
-    from radi.config.loading import parse_overrides
+    from radi.config.recipes import parse_overrides
     from radi.generation.preflight import check_model
 
     settings = parse_overrides(overrides or [])
@@ -108,7 +114,7 @@ def export(
 
 
 def _input_lines(path: Path) -> list[str]:
-    from radi.data.files import read_lines
+    from radi.reading import read_lines
 
     lines = [line.strip() for line in read_lines(path)]
     while lines and not lines[-1]:
@@ -117,3 +123,119 @@ def _input_lines(path: Path) -> list[str]:
         number = lines.index("") + 1 if lines else 1
         raise RadiError(f"{path}, line {number}: is empty; give an input on every line")
     return lines
+
+
+def answer(
+    model: Annotated[
+        str,
+        typer.Argument(
+            metavar="MODEL", help="A masked model's folder or hub name, a run, or llm:NAME."
+        ),
+    ],
+    question: Annotated[str, typer.Argument(metavar='"QUESTION"', help="In quotation marks.")],
+    overrides: Overrides = None,
+    recipe: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The settings. Default: the model's own."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Answer a question from your documents, such as retrieval.corpus=my_docs/."""
+    from radi.config.keys import all_keys
+    from radi.config.recipes import looks_like_override, parse_overrides
+
+    # An argument may hold bytes that are not text.
+    question = question.encode(errors="replace").decode().strip()
+    if not question or question.partition("=")[0] in all_keys():
+        raise RadiError('the question is missing; write: radi answer MODEL "question" key=value')
+    if stray := [word for word in overrides or [] if not looks_like_override(word)]:
+        raise RadiError(f"'{stray[0]}' is not key=value; put the question in quotation marks")
+    settings = parse_overrides(overrides or [])
+
+    from radi.generation.answerer import Answerer
+    from radi.generation.preflight import check_model
+    from radi.generation.questions import check_documents
+    from radi.generation.systems import open_system
+
+    check_documents(settings)
+    check_model(model, settings)
+    (record,) = Answerer(open_system(model, settings, recipe=recipe, task="qa")).records([question])
+    if as_json:
+        print_json(record)
+        return
+    calls = record["model_calls"]
+    cost = f", with {calls} calls of the model." if calls else "."
+    notice(f"Answered in {record['seconds']:.1f} s{cost}")
+    print(_printable(record["prediction"]))
+    for number, hit in enumerate(record["hits"], 1):
+        place = hit["id"] if hit["source"] in hit["id"] else f"{hit['source']}: {hit['id']}"
+        unread = record["truncated"] and number > record["passages_read"]
+        print(f"\n[{number}] {_printable(place)}{' (not read: no room)' * unread}")
+        print(textwrap.indent(_printable(hit["text"]), "    "))
+
+
+def _printable(text: str) -> str:
+    """Without control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() or c in "\n\t" else " " for c in text)
+
+
+def show_trace(record: Mapping[str, Any]) -> None:
+    """Words from a passage are green in a terminal, and starred elsewhere."""
+    from radi.text.inflections import from_passages
+
+    steps, live = record["steps"], sys.stderr.isatty()
+    mark = "\x1b[32m{}\x1b[0m" if live and not os.environ.get("NO_COLOR") else "{}*"
+    for number, step in enumerate(steps, start=1):
+        words = step.split()
+        taken = from_passages(words, record["concepts"], record["passages"])
+        shown = [mark.format(w) if given else w for w, given in zip(words, taken, strict=True)]
+        print(f"{number:3}  {' '.join(shown)}", file=sys.stderr, flush=True)
+        if live:
+            time.sleep(min(_SECONDS_A_STEP, _SECONDS_IN_ALL / len(steps)))
+    print(f"     ({mark.format('word')}: from a passage)", file=sys.stderr)
+
+
+def import_genie(
+    checkpoint: Annotated[
+        Path,
+        typer.Argument(
+            metavar="CHECKPOINT",
+            help="GENIE's model_checkpoint-STEP or ema_0.9999_checkpoint-STEP file.",
+        ),
+    ],
+    encoder: Annotated[
+        str,
+        typer.Option(
+            metavar="DIR_OR_NAME",
+            help="The BERT that it was built on, such as google-bert/bert-base-uncased.",
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The model folder to write.")],
+    source_length: Annotated[
+        int | None,
+        typer.Option(min=8, metavar="N", help="The source length in its training. Default: 512."),
+    ] = None,
+    target_length: Annotated[
+        int | None,
+        typer.Option(min=3, metavar="N", help="The target length in its training. Default: 154."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a GENIE checkpoint into a MODEL."""
+    from radi.models.genie.importer import import_checkpoint
+
+    model = import_checkpoint(checkpoint, encoder, out, source_length, target_length)
+    result = {
+        "model": str(out),
+        "parameters": sum(parameter.numel() for parameter in model.parameters()),
+        "source_length": model.settings.source_length,
+        "target_length": model.settings.target_length,
+    }
+    if as_json:
+        print_json(result)
+    else:
+        print(
+            "Wrote {model}: {parameters:,} parameters, source length {source_length}, "
+            "target length {target_length}.\n"
+            "To fine-tune it: radi train radi4gcr train.init={model}".format(**result)
+        )

@@ -72,7 +72,7 @@ def index(
     json: Json = False,
 ) -> None:
     """Build a retrieval index. The same command again resumes."""
-    from radi.retrieval.building import index_corpus
+    from radi.retrieval.indexer import index_corpus
 
     values = (encoder, query_encoder, pooling, query_prefix, passage_prefix, memory_gb, devices)
     dense = dict(zip(_DENSE_OPTIONS, values, strict=True))
@@ -113,7 +113,7 @@ def search(
 ) -> None:
     """Search an index."""
     from radi.retrieval.index import read_index
-    from radi.retrieval.lookup import read_queries, search_index
+    from radi.retrieval.search import read_queries, search_index
 
     if (query is None) == (queries is None):
         raise RadiError("give either a query or --queries FILE")
@@ -143,7 +143,7 @@ def evaluate_retrieval(
     json: Json = False,
 ) -> None:
     """Measure retrieved passages against concepts and references."""
-    from radi.config.loading import parse_overrides, with_overrides
+    from radi.config.recipes import parse_overrides, with_overrides
     from radi.config.schema import Config
     from radi.retrieval.quality import compare_retrievers
 
@@ -169,7 +169,7 @@ def evaluate_retrieval(
 
 def _settings(**options: Any) -> RetrievalConfig:
     """Options as `retrieval` keys, checked as those are."""
-    from radi.config.loading import with_settings
+    from radi.config.recipes import with_settings
     from radi.config.schema import Config
 
     given = {name: value for name, value in options.items() if value is not None}

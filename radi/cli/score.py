@@ -1,4 +1,4 @@
-"""`radi score` and `radi compare`."""
+"""`radi score`, `radi compare` and `radi audit`."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import typer
 
 import radi
 from radi.cli.options import Json, print_json
-from radi.cli.tables import print_comparison, print_report
+from radi.cli.tables import print_comparison, print_report, print_table
 from radi.config.evaluation import METRICS, PROTOCOLS, default_metrics
 from radi.errors import RadiError
 
@@ -50,6 +50,7 @@ Columns = Annotated[
         show_default=False,
     ),
 ]
+_EXAMPLES_OF_EACH_KIND = 3
 
 
 def score(
@@ -80,11 +81,11 @@ def compare(
     as_json: Json = False,
 ) -> None:
     """Test whether two systems' scores differ, by a paired bootstrap."""
-    from radi.config.loading import with_settings
+    from radi.config.recipes import with_settings
     from radi.config.schema import Config
     from radi.evaluation.files import compare_files
     from radi.evaluation.references import reference_set
-    from radi.retrieval.dense.sentences import LazyEncoder
+    from radi.retrieval.dense.towers import LazyEncoder
 
     config = with_settings(Config(), _settings(columns, protocol), "command line")
     examples = reference_set(references, split, protocol, config)
@@ -108,7 +109,7 @@ def _settings(arguments: list[str] | None, protocol: str) -> dict[str, Any]:
 
 
 def _only(arguments: list[str] | None, keys: tuple[str, ...]) -> dict[str, Any]:
-    from radi.config.loading import parse_overrides
+    from radi.config.recipes import parse_overrides
 
     for argument in arguments or []:
         if not argument.startswith(tuple(f"{key}=" for key in keys)):
@@ -123,3 +124,43 @@ def _names(metrics: str | None, protocol: str) -> list[str]:
     if metrics is None:
         return default_metrics(protocol)
     return metrics.lower().replace(",", " ").split() or [metrics]
+
+
+def audit(
+    data: Annotated[
+        str, typer.Option("--data", metavar="PATH", help="A file, a folder or a hub data set.")
+    ],
+    corpus: Annotated[
+        list[str], typer.Option("--corpus", metavar="PATH", help="A file or a folder; repeatable.")
+    ],
+    columns: Columns = None,
+    split: Split = None,
+    as_json: Json = False,
+) -> None:
+    """Find the references that a corpus copies or nearly copies."""
+    from radi.data.corpus import corpus_files
+    from radi.evaluation.audit import audit as find_leaks
+
+    report = find_leaks(read_references(data, split, columns), corpus_files(corpus))
+    (print_json if as_json else _print_audit)(report)
+
+
+def _print_audit(report: dict[str, Any]) -> None:
+    print("{data}, split {split}: {sets:,} sets, {references:,} references".format(**report))
+    names = [Path(source["file"]).name for source in report["files"]]
+    if len(set(names)) < len(names):
+        names = [source["file"] for source in report["files"]]
+    rows = [
+        [name, *(f"{source[key]:,}" for key in ("passages", "leaked_sets", "near_leaked_sets"))]
+        for name, source in zip([*names, "all"], [*report["files"], report], strict=True)
+    ]
+    print_table(["file", "passages", "sets with a copy", "with a copy or near copy"], rows)
+    for exact, kind in ((True, "Copy"), (False, "Near copy")):
+        matches = [match for match in report["matches"] if match["exact"] is exact]
+        for match in matches[:_EXAMPLES_OF_EACH_KIND]:
+            print(f"{kind} for '{match['query']}' at {Path(match['file']).name}:{match['line']}")
+            print(f"  reference: {match['reference'].strip()}\n  passage:   {match['passage']}")
+    if report["matches"]:
+        print("\n--json lists every match. retrieval.filter keeps these passages out of all hits.")
+    else:
+        print("No passage copies or nearly copies a reference.")

@@ -27,7 +27,7 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Index, retrieve, train, export and evaluate. The same command again resumes."""
-    from radi.config.loading import load_config, parse_overrides
+    from radi.config.recipes import load_config, parse_overrides
     from radi.training.launch import check_run, train_any
 
     config = load_config(recipe, overrides or [])
@@ -86,8 +86,8 @@ def _show_records(heading: str, records: list[dict[str, Any]]) -> None:
 
 
 def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
-    from radi.config.loading import to_yaml
-    from radi.config.paths import with_absolute_paths
+    from radi.config.keys import with_absolute_paths
+    from radi.config.recipes import to_yaml
     from radi.training.plan import plan
 
     found = plan(config)

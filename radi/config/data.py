@@ -1,8 +1,9 @@
-"""The `data` keys."""
+"""The `data` and `qa` keys."""
 
 from dataclasses import dataclass
 
 from radi.config.fields import key
+from radi.config.retrieval import DEFAULT_ENCODER
 
 
 @dataclass
@@ -33,3 +34,13 @@ class DataConfig:
         [], "Corpus files, by name without the ending, whose sentences become training examples."
     )
     caption_examples: int = key(0, "How many examples to make from `caption_files`.", minimum=0)
+
+
+@dataclass
+class QaConfig:
+    instruction: str = key(
+        "Answer the question briefly, from the passages.", "The first line of the prompt."
+    )
+    drift_encoder: str = key(
+        DEFAULT_ENCODER, "The sentence encoder of the metric `drift`.", may_change=True
+    )

@@ -1,13 +1,22 @@
-"""The schema as a flat list of dotted keys."""
+"""The schema as a flat list of dotted keys, and those that name a path."""
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 from collections.abc import Iterator, Mapping
 from functools import cache, reduce
+from pathlib import Path
 from typing import Any, NamedTuple, get_type_hints
 
+from radi.config.bundled import SAMPLE_NAME
 from radi.config.schema import Config
+
+PATH_KEYS = (
+    *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
+    *("data.path", "data.train_path", "retrieval.corpus", "retrieval.index"),
+    *("train.init", "model.pretrained", "model.genie.pretrained"),
+)
 
 
 class Key(NamedTuple):
@@ -48,3 +57,19 @@ def _walk(section: Any, prefix: str) -> Iterator[tuple[str, Key]]:
             yield from _walk(value, f"{prefix}{field.name}.")
         else:
             yield prefix + field.name, Key(types[field.name], value, **field.metadata)
+
+
+def with_absolute_paths(config: Config) -> Config:
+    """So that the stored config works from any folder. Hub names and `sample` stay as they are."""
+    config = copy.deepcopy(config)
+    for name in PATH_KEYS:
+        if value := value_of(config, name):
+            section, _, key = name.rpartition(".")
+            whole = list(map(absolute, value)) if isinstance(value, list) else absolute(value)
+            setattr(value_of(config, section), key, whole)
+    return config
+
+
+def absolute(path: str) -> str:
+    place = Path(path).expanduser()
+    return str(place.resolve()) if path != SAMPLE_NAME and place.exists() else path

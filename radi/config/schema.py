@@ -2,16 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from radi.config.data import DataConfig
+from radi.config.data import DataConfig, QaConfig
 from radi.config.evaluation import METRICS, PROTOCOLS, QUALITY_METRICS
 from radi.config.fields import key
-from radi.config.llm import LlmConfig
-from radi.config.masked import MaskedConfig
-from radi.config.model import ModelConfig
-from radi.config.qa import QaConfig
+from radi.config.model import LlmConfig, MaskedConfig, ModelConfig
 from radi.config.retrieval import RetrievalConfig
-from radi.config.slurm import SlurmConfig
-from radi.config.training import TrackingConfig, TrainConfig
+from radi.config.training import SlurmConfig, TrackingConfig, TrainConfig
 
 
 @dataclass

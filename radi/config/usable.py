@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from radi.config.keys import all_keys
-from radi.config.loading import with_settings
+from radi.config.recipes import with_settings
 from radi.config.schema import Config
 from radi.errors import RadiError
 

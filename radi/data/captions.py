@@ -15,8 +15,7 @@ from radi.data.corpus import read_passages
 from radi.data.records import Example
 from radi.text.copies import CopyFinder
 from radi.text.inflections import forms, lemmas
-from radi.text.normalise import normalise
-from radi.text.words import FUNCTION_WORDS
+from radi.text.words import FUNCTION_WORDS, normalise
 
 _WORD = re.compile(r"\w+")
 _LENGTHS = range(7, 17)
@@ -30,11 +29,11 @@ def caption_files(files: Sequence[Path], names: Sequence[str]) -> list[Path]:
 
 
 def examples_from_captions(
-    files: Sequence[Path], train: Sequence[Example], count: int, guarded: CopyFinder
+    files: Sequence[Path], train: Sequence[Example], count: int, blocked_references: CopyFinder
 ) -> list[Example]:
     """Up to `count` examples, drawn evenly from `files`, always the same ones.
 
-    A caption that copies or nearly copies a `guarded` reference never becomes one.
+    A caption that copies or nearly copies a `blocked_references` reference never becomes one.
     """
     if count <= 0 or not files:
         return []
@@ -54,7 +53,7 @@ def examples_from_captions(
         if not _FEWEST_CONCEPTS <= len(concepts) <= _MOST_CONCEPTS + _MOST_UNUSED:
             continue
         key = normalise(text)
-        if len(key.split()) in _LENGTHS and key not in used and not guarded.find(text):
+        if len(key.split()) in _LENGTHS and key not in used and not blocked_references.find(text):
             used.add(key)
             examples.append(_example(text, concepts))
             if len(examples) == count:

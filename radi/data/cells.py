@@ -1,4 +1,4 @@
-"""Values that pandas, spreadsheets and scripts write into one cell."""
+"""Column names, lists and concept sets, as pandas, spreadsheets and people write them."""
 
 from __future__ import annotations
 
@@ -6,14 +6,19 @@ import ast
 import json
 import math
 import re
+import unicodedata
 import warnings
+from collections.abc import Container, Iterable
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 _LONGEST_LIST = 100_000
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]")
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:\.0*)?")
+_SEPARATORS = re.compile(r"[\s,;#|\[\](){}\"\u201c\u201d\uff0c\u3001\u200b]+")
+_PART_OF_SPEECH = re.compile(r"(?<=.)_[nv]$")
 
 
 def is_missing(value: Any) -> bool:
@@ -45,3 +50,23 @@ def _unquoted(quoted: str) -> str:
             warnings.simplefilter("ignore")
             text = ast.literal_eval(quoted)
     return text.encode().decode()  # Fails on half a surrogate pair.
+
+
+@lru_cache(maxsize=256)
+def column_key(name: str) -> str:
+    """`concept_set` for `Concept Set`."""
+    return re.sub(r"[\s_-]+", "_", name.strip().lower())
+
+
+def first_present(names: Iterable[str], keys: Container[str]) -> str | None:
+    for name in names:
+        if name in keys:
+            return name
+    return None
+
+
+def parse_concepts(text: str) -> tuple[str, ...]:
+    """Lower-case concepts from `dog catch`, `Dog, catch`, `dog_N#catch_V` or `['dog', 'catch']`."""
+    composed = unicodedata.normalize("NFC", text).lower()
+    words = (word.strip("'\u2018\u2019.!?") for word in _SEPARATORS.split(composed))
+    return tuple(_PART_OF_SPEECH.sub("", word) for word in words if word)

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from radi.config.bundled import SAMPLE, SAMPLE_NAME
 from radi.console import warn
-from radi.data import delimited, tables
-from radi.data.columns import column_key, first_present
-from radi.data.files import NOT_TEXT, ending, read_lines
+from radi.data import delimited
+from radi.data.cells import column_key, first_present
+from radi.data.files import JSON, NOT_TEXT, ending, is_json, read_json_rows
 from radi.data.records import Passage
 from radi.errors import RadiError
+from radi.reading import read_lines
 from radi.runs.cache import cache_folder
 
 OPEN_NAME = "open"
-_ENDINGS = ("", ".txt", ".text", *delimited.DELIMITED, *tables.JSON)
+_ENDINGS = ("", ".txt", ".text", *delimited.DELIMITED, *JSON)
 _DOCUMENTATION = ("readme", "license", "licence")
 _TEXT_COLUMNS = ("text", "contents", "content", "passage", "sentence", "caption", "body")
 _ID_COLUMNS = ("id", "_id", "docid", "doc_id", "pid")
@@ -48,7 +49,7 @@ def read_numbered_passages(file: Path) -> Numbered:
     """Stream (line number from 1, passage). Rows without any text are no passages."""
     if ending(file) in NOT_TEXT:
         raise RadiError(f"{file} is not a corpus format; save it as .txt, .tsv or .jsonl")
-    if tables.is_json(file):
+    if is_json(file):
         return _passages(file, _json_rows(file))
     if ending(file) in delimited.DELIMITED:
         return _passages(file, _table_rows(file))
@@ -144,7 +145,7 @@ def _columns_by_position(file: Path) -> list[str]:
 
 
 def _json_rows(file: Path) -> _Rows:
-    unit, rows = tables.read_json_rows(file)
+    unit, rows = read_json_rows(file)
     for number, value in rows:
         row = value if isinstance(value, dict) else {"text": value}
         row = {column_key(key): cell for key, cell in row.items()}

@@ -15,7 +15,7 @@ from radi.data.layouts import SPLITS, Layout
 from radi.data.pairs import Columns, Pair
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.text.normalise import normalise
+from radi.text.words import normalise
 
 _COMMONGEN_ON_THE_HUB = ("allenai/common_gen", "common_gen")
 _COMMONGEN_DEV_DIGEST = "7422eb2811638e83"

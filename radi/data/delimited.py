@@ -9,9 +9,10 @@ from itertools import islice
 from pathlib import Path
 
 from radi.console import warn
-from radi.data.columns import column_key
-from radi.data.files import MAX_LINE, ending, read_lines
+from radi.data.cells import column_key
+from radi.data.files import ending
 from radi.errors import RadiError
+from radi.reading import MAX_LINE, read_lines
 
 DELIMITED = (".csv", ".tsv")
 

@@ -10,20 +10,19 @@ from pathlib import Path
 from typing import Any
 
 from radi.console import warn
-from radi.data import tables
-from radi.data.columns import first_present
+from radi.data.cells import first_present
 from radi.data.corpus import existing_corpus, read_passages
 from radi.data.delimited import DELIMITED
-from radi.data.files import NOT_TEXT, ending, read_text
-from radi.data.json_records import fields_of, read_records
+from radi.data.files import JSON, NOT_TEXT, ending, fields_of, read_records
 from radi.data.records import Passage
 from radi.errors import RadiError
+from radi.reading import read_text
 
 CHUNKER = "sentences-1"
 """Part of a chunked corpus's fingerprint. A change to `chunks` needs a new name."""
 
 _TEXTS = (".txt", ".text", ".md", ".markdown", ".rst")
-_RECORDS = (*tables.JSON, ".parquet")
+_RECORDS = (*JSON, ".parquet")
 _TEXT_FIELDS = ("text", "contents", "content", "passage", "paragraph_text", "body", "sentences")
 _ID_FIELDS = ("id", "_id", "docid", "doc_id", "pid")
 _CLOSERS = "\"')\\]\u201d\u2019"

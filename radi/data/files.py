@@ -1,13 +1,14 @@
-"""Users' files as text and as JSON, and the endings that tell their format."""
+"""Users' JSON, JSON Lines and Parquet files as rows, and the endings that tell a format."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from radi.data.cells import column_key
 from radi.errors import RadiError, first_line
 from radi.reading import MAX_LINE as MAX_LINE
 from radi.reading import MAX_TEXT as MAX_TEXT
@@ -21,6 +22,12 @@ NOT_TEXT = (".parquet", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".xlsx", 
 
 _TRAILING_COMMA = re.compile(r",\s*(?:[\]}]|$)")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+JSON = (".json", ".jsonl", ".ndjson")
+
+_JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
+_ONE_DOCUMENT = re.compile(r"\[|\{[ \t]*[\r\n]")
+_LARGEST_FILE = 1_000_000_000
+_OBJECTS_ON_LINES = re.compile(r"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
@@ -80,3 +87,65 @@ def _json_problem(error: json.JSONDecodeError) -> str:
     if _TRAILING_COMMA.match(rest) or _TRAILING_COMMA.match(before[-1:] + rest):
         return "(a trailing comma); delete it"
     return f"({error.msg}, at {rest[:20]!r}); correct it"
+
+
+class Rows(NamedTuple):
+    """Values numbered from 1, and the word for such a number in a message."""
+
+    unit: str
+    numbered: Iterable[tuple[int, Any]]
+
+
+def is_json(path: Path) -> bool:
+    return ending(path) in JSON or bool(_JSON_START.match(read_start(path)))
+
+
+def read_json_rows(path: Path) -> Rows:
+    """The lines of JSON Lines, or the entries of one JSON array."""
+    if not _ONE_DOCUMENT.match(read_start(path)):
+        return Rows("line", read_json_lines(path))
+    value = parse_json(read_text(path), path)
+    return Rows("entry", enumerate(value if isinstance(value, list) else [value], 1))
+
+
+def read_parquet_rows(path: Path) -> Rows:
+    import pyarrow
+    import pyarrow.parquet
+
+    try:
+        with pyarrow.parquet.ParquetFile(path) as file:
+            return Rows("row", enumerate(file.read().to_pylist(), 1))
+    except (pyarrow.ArrowException, OSError, ValueError) as error:
+        raise RadiError(
+            f"{path} is truncated or not Parquet ({first_line(error)}); get it again"
+        ) from None
+
+
+def read_records(file: Path) -> Iterator[tuple[int, str, Any]]:
+    """Stream (number from 1, place for a message, value) from JSON, JSON Lines or Parquet."""
+    unit, rows = _rows(file)
+    return ((number, f"{file}, {unit} {number}", value) for number, value in rows)
+
+
+def has_records(file: Path) -> bool:
+    return ending(file) == ".parquet" or is_json(file)
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """An object's fields by `column_key`, less the null ones. Anything else has none."""
+    if not isinstance(value, dict):
+        return {}
+    return {column_key(key): cell for key, cell in value.items() if cell is not None}
+
+
+def _rows(file: Path) -> Rows:
+    if ending(file) == ".parquet":
+        return read_parquet_rows(file)
+    start = read_start(file)
+    if ending(file) != ".json" or not start or _OBJECTS_ON_LINES.match(start):
+        return read_json_rows(file)
+    text = read_text(file, _LARGEST_FILE)
+    if _OBJECTS_ON_LINES.match(text):
+        return read_json_rows(file)
+    value = parse_json(text, file)
+    return Rows("entry", enumerate(value if isinstance(value, list) else [value], 1))

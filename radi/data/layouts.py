@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from radi.data import tables
 from radi.data.delimited import DELIMITED
-from radi.data.files import NOT_TEXT, ending, read_start
+from radi.data.files import JSON, NOT_TEXT, ending, is_json
 from radi.data.pairs import Columns, Pair, read_parallel, read_table
 from radi.errors import RadiError
+from radi.reading import read_start
 
 SPLITS = ("train", "dev", "test")
 
-_TABLES = (*DELIMITED, *tables.JSON, ".parquet")
+_TABLES = (*DELIMITED, *JSON, ".parquet")
 _SPLIT_WORDS = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("dev", "validation", "valid", "val"), "dev"),
@@ -78,7 +78,7 @@ def layout_of_file(file: Path) -> Layout:
     """A table, or the parallel text that `file` is part of."""
     if ending(file) in NOT_TEXT and ending(file) != ".parquet":
         raise RadiError(f"{file} is not a data format; save it as CSV, TSV or JSON Lines")
-    if ending(file) in _TABLES or tables.is_json(file):
+    if ending(file) in _TABLES or is_json(file):
         return Table((file,))
     if not _role(file):
         return (

@@ -8,13 +8,12 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.data import delimited, tables
-from radi.data.cells import as_index, as_list, is_missing
-from radi.data.columns import column_key, first_present
-from radi.data.concepts import parse_concepts
-from radi.data.files import ending, read_lines, read_start
+from radi.data import delimited
+from radi.data.cells import as_index, as_list, column_key, first_present, is_missing, parse_concepts
+from radi.data.files import Rows, ending, is_json, read_json_rows, read_parquet_rows
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.reading import read_lines, read_start
 
 _CONCEPT_COLUMNS = ("concepts", "concept_set", "concept", "keywords")
 _SOURCE_COLUMNS = (*_CONCEPT_COLUMNS, "source", "src", "input", "inputs", "prompt", "question")
@@ -79,12 +78,12 @@ def read_parallel(
             yield Pair(place, example, as_index(row[-1]) if index else None)
 
 
-def _rows(path: Path, columns: Columns) -> tables.Rows:
+def _rows(path: Path, columns: Columns) -> Rows:
     if ending(path) == ".parquet":
-        return tables.read_parquet_rows(path)
-    if tables.is_json(path):
-        return tables.read_json_rows(path)
-    return tables.Rows("line", _delimited_rows(path, columns) if read_start(path) else ())
+        return read_parquet_rows(path)
+    if is_json(path):
+        return read_json_rows(path)
+    return Rows("line", _delimited_rows(path, columns) if read_start(path) else ())
 
 
 def _delimited_rows(path: Path, columns: Columns) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Any
 
 from radi.data import delimited
-from radi.data.columns import first_present
+from radi.data.cells import first_present
 from radi.data.documents import titled
-from radi.data.files import NOT_TEXT, ending, read_text
-from radi.data.json_records import fields_of, has_records, read_records
+from radi.data.files import NOT_TEXT, ending, fields_of, has_records, read_records
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
+from radi.reading import read_text
 
 _QUESTION = ("question", "query", "input")
 _ANSWER = ("golden_answers", "answers", "answer", "references")

@@ -11,9 +11,9 @@ from pathlib import Path
 from radi.config.bundled import SAMPLE, SAMPLE_NAME
 from radi.config.data import DataConfig
 from radi.console import notice
-from radi.data import hub, tables
+from radi.data import hub
 from radi.data.delimited import DELIMITED
-from radi.data.files import ending
+from radi.data.files import JSON, ending
 from radi.data.layouts import SPLITS, split_of, visible_files
 from radi.data.question_layouts import Question, QuestionFile
 from radi.data.records import Passage
@@ -21,7 +21,7 @@ from radi.errors import RadiError
 
 __all__ = ["Question", "load_questions"]
 
-_ENDINGS = (*tables.JSON, *DELIMITED, ".parquet", ".txt")
+_ENDINGS = (*JSON, *DELIMITED, ".parquet", ".txt")
 _NOT_QUESTIONS = re.compile(r"(?:readme|licen[sc]e|dataset_infos?|dataset_dict)\b")
 _CORPUS = re.compile(r"(?:(.*)[._-])?corpus\.")
 
@@ -83,7 +83,7 @@ def corpus_beside(path: str, split: str) -> list[Path]:
         for file in question_files(path, split)
         for other in visible_files(file.parent)
         if other != file
-        and ending(other) in tables.JSON
+        and ending(other) in JSON
         and (named := _CORPUS.match(other.name.lower()))
         and (not named[1] or file.name.lower().startswith(f"{named[1]}."))
     ]

@@ -1,14 +1,23 @@
-"""A data set divided into what may be learned from and what must stay unseen."""
+"""A data set divided into what may be learned from, a holdout, and the other splits."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import chain, combinations
 from typing import NamedTuple
+from zlib import crc32
 
 from radi.config.data import DataConfig
 from radi.data.datasets import available_splits, load_split
-from radi.data.holdout import split_holdout
 from radi.data.records import Example
+from radi.errors import RadiError
+from radi.text.words import normalise, written_as_a_sentence
+
+_SHARE_OF_DEV = {3: 0.5, 4: 0.25, 5: 0.25}
+_MOST_CONCEPTS_FOR_TRIPLES = 10
+_SENTENCES_WANTED = 2
 
 
 class Splits(NamedTuple):
@@ -22,7 +31,7 @@ class Splits(NamedTuple):
         return [*self.holdout, *self.others.get("dev", ()), *self.others.get("test", ())]
 
     @property
-    def guarded(self) -> list[str]:
+    def blocked_references(self) -> list[str]:
         """The references that retrieval must not return."""
         return [sentence for example in self.unseen for sentence in example.references]
 
@@ -43,3 +52,61 @@ def divide(data: DataConfig, training: list[Example]) -> Splits:
 def sentences_of(examples: Iterable[Example]) -> list[str]:
     """The different references, in order."""
     return list(dict.fromkeys(text.strip() for example in examples for text in example.references))
+
+
+def split_holdout(train: Sequence[Example], count: int) -> tuple[list[Example], list[Example]]:
+    """Return (rest, holdout), both in the order of `train` and the same for every seed.
+
+    The rest shares no concept triple, free-text source or reference with the holdout. Sets with
+    proper sentences for references go first, as dev has those; then sets that overlap few others.
+    """
+    if count == 0:
+        return list(train), []
+    sources = [_source_keys(example) for example in train]
+    targets = [[normalise(reference) for reference in example.references] for example in train]
+    keys = [{*source, *target} for source, target in zip(sources, targets, strict=True)]
+    holders = Counter(chain.from_iterable(keys))
+    overlaps = [sum(map(holders.__getitem__, own)) - len(own) for own in keys]
+    chosen = sorted(_by_preference(train, overlaps)[:count])
+    taken = {key for at in chosen for key in keys[at]}
+
+    rest = []
+    for example, source, target in zip(train, sources, targets, strict=True):
+        if not taken.isdisjoint(source):
+            continue
+        if taken.isdisjoint(target):
+            rest.append(example)
+        elif kept := [
+            r for r, key in zip(example.references, target, strict=True) if key not in taken
+        ]:
+            rest.append(replace(example, references=tuple(kept)))
+    if not rest or len(rest) < len(train) / 2:
+        raise RadiError(
+            f"data.holdout={count} would leave {len(rest):,} of the {len(train):,} training "
+            f"examples, under half; lower it, to data.holdout={min(len(train) // 10, count // 2)} "
+            "for example"
+        )
+    return rest, [train[at] for at in chosen]
+
+
+def _source_keys(example: Example) -> list[tuple[str, ...]]:
+    concepts = tuple(sorted(set(example.concepts)))
+    if 3 < len(concepts) <= _MOST_CONCEPTS_FOR_TRIPLES:
+        return list(combinations(concepts, 3))
+    return [concepts or (normalise(example.text),)]
+
+
+def _by_preference(train: Sequence[Example], overlaps: Sequence[int]) -> list[int]:
+    """All positions, ordered so that every prefix mixes the set sizes as dev does."""
+    by_size = defaultdict(list)
+    for at, example in enumerate(train):
+        digest = crc32(" ".join([*sorted(example.concepts), example.text]).encode())
+        sentences = min(sum(map(written_as_a_sentence, example.references)), _SENTENCES_WANTED)
+        by_size[len(example.concepts)].append((-sentences, overlaps[at], digest, at))
+    turns = []
+    for size, members in by_size.items():
+        share = _SHARE_OF_DEV.get(size, len(members) / len(train))
+        for rank, (*_, at) in enumerate(sorted(members)):
+            # A rare size keeps half of its sets for training.
+            turns.append((rank + 1 > len(members) / 2, (rank + 0.5) / share, size, at))
+    return [at for *_, at in sorted(turns)]

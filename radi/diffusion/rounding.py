@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize
 
-from radi.diffusion.level import Level
+from radi.diffusion.schedule import Level
 
 _SCORES_AT_ONCE = 1 << 25
 

@@ -1,11 +1,47 @@
-"""Discrete noise schedules. Step 0 is next to the data, and the last step is nearly pure noise."""
+"""Noise levels and their schedules. Step 0 is next to the data, and the last is nearly pure noise.
+
+In a wave, as in AR-Diffusion (arXiv 2305.09515), each position has its own time, which falls from
+1 (noise) to 0 (data) from left to right. The wider the wave, the closer all are to one shared time.
+"""
 
 from __future__ import annotations
 
+import math
+from typing import Any, NamedTuple
+
 import numpy as np
 import torch
+from torch import Tensor
 
-from radi.diffusion.level import Level
+
+class Level(NamedTuple):
+    """x_t = alpha * x0 + sigma * noise. `step` is the index in a discrete schedule.
+
+    `alpha` and `sigma` are numbers, or columns (length, 1) where the noise differs by position.
+    """
+
+    alpha: Any
+    sigma: Any
+    step: int = 0
+
+    @property
+    def snr(self) -> Any:
+        return (self.alpha / self.sigma) ** 2
+
+    @property
+    def log_snr(self) -> Any:
+        return self.snr.log() if isinstance(self.snr, Tensor) else math.log(self.snr)
+
+    @classmethod
+    def from_snr(cls, snr: float | Tensor) -> Level:
+        return cls((snr / (1 + snr)) ** 0.5, (1 + snr) ** -0.5)
+
+
+def add_noise(x0: Tensor, noise: Tensor, alpha_squared: Tensor) -> Tensor:
+    """x_t for rows (batch, length, dim), each with its own alpha^2 (batch,)."""
+    alpha_squared = alpha_squared[:, None, None]
+    alpha, sigma = alpha_squared.sqrt(), (1 - alpha_squared).sqrt()
+    return alpha.to(x0) * x0 + sigma.to(x0) * noise
 
 
 class SqrtSchedule:
@@ -31,3 +67,20 @@ class SqrtSchedule:
         if not 1 <= count <= self.steps:
             raise ValueError(f"a schedule of {self.steps} steps has no {count} levels")
         return [self.level(round(step)) for step in np.linspace(self.steps - 1, 0, count).tolist()]
+
+
+def wave_times(length: int, steps: int, width: int) -> Tensor:
+    """t[n, i] = clip(1 + (i - n * speed) / width, 0, 1), as (steps + 1, length).
+
+    The speed, (length - 1 + width) / steps, makes the first row all 1 and the last all 0.
+    """
+    # In integers, so that a time is exactly 0 or 1 where it should be.
+    front = torch.arange(steps + 1)[:, None] * (length - 1 + width)
+    return (((torch.arange(length) + width) * steps - front) / (width * steps)).clamp(0, 1)
+
+
+def level_at(schedule: SqrtSchedule, times: Tensor) -> Level:
+    """The level of each of `times` (...), as columns (..., 1)."""
+    steps = (times * (schedule.steps - 1)).round().long()
+    alpha_squared = schedule.alpha_squared.to(times.device)[steps][..., None]
+    return Level(alpha_squared.sqrt().float(), (1 - alpha_squared).sqrt().float())

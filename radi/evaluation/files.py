@@ -8,17 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.evaluation import QA_METRICS, QA_PROTOCOL
+from radi.data.files import is_json, read_json_rows
 from radi.data.records import Example
-from radi.data.tables import is_json, read_json_rows
 from radi.errors import RadiError
-from radi.evaluation import bootstrap
-from radi.evaluation.answer_report import answer_provenance, answer_report, score_answers
-from radi.evaluation.drift import SentenceEncoder
-from radi.evaluation.metrics import Measured, check_names, measure
-from radi.evaluation.outputs import copy_baseline
 from radi.evaluation.predictions import Predictions, read_predictions
 from radi.evaluation.references import ReferenceSet
-from radi.evaluation.scoring import provenance, score
+from radi.metrics import bootstrap
+from radi.metrics.answer_report import answer_provenance, answer_report, score_answers
+from radi.metrics.drift import SentenceEncoder
+from radi.metrics.engine import Measured, check_names, measure
+from radi.metrics.outputs import copy_baseline
+from radi.metrics.scores import provenance, score
 
 
 def score_file(

@@ -10,13 +10,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from radi.data import delimited
-from radi.data.cells import as_list
-from radi.data.columns import column_key, first_present
-from radi.data.concepts import parse_concepts
-from radi.data.files import NOT_TEXT, ending, parse_json, read_lines, read_text
+from radi.data.cells import as_list, column_key, first_present, parse_concepts
+from radi.data.files import NOT_TEXT, ending, is_json, parse_json, read_json_rows
 from radi.data.records import Example, Passage
-from radi.data.tables import is_json, read_json_rows
 from radi.errors import RadiError
+from radi.reading import read_lines, read_text
 
 _COLUMNS = ("prediction", "predictions", "pred", "hypothesis", "generated", "generation", "output")
 _AS_GIVEN = "as given"

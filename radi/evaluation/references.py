@@ -10,7 +10,8 @@ from radi.config.evaluation import QA_PROTOCOL
 from radi.config.schema import Config
 from radi.data.datasets import data_name, load_split
 from radi.data.layouts import split_of
-from radi.data.questions import Question, load_questions, questions_name
+from radi.data.question_layouts import Question
+from radi.data.questions import load_questions, questions_name
 from radi.data.records import Example
 from radi.errors import RadiError
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.bundled import SAMPLE_NAME, SHIPPED_MODEL
-from radi.config.loading import load_config, parse_overrides
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import with_absolute_paths
+from radi.config.recipes import load_config, parse_overrides
 from radi.config.schema import Config
 from radi.console import notice
 from radi.data.datasets import available_splits

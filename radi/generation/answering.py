@@ -13,10 +13,9 @@ from typing import Any
 from radi.config.keys import all_keys, flatten
 from radi.config.schema import Config
 from radi.console import Progress, notice
-from radi.data.questions import Question, load_questions, questions_name
+from radi.data.question_layouts import Question
+from radi.data.questions import load_questions, questions_name
 from radi.data.records import Example, Passage
-from radi.evaluation.answer_report import answer_report, score_answers
-from radi.evaluation.answers import holds_answer
 from radi.generation.evaluating import Evaluation, save_traces
 from radi.generation.journal import Answer, Journal
 from radi.generation.loaded import fallback_mark
@@ -24,7 +23,9 @@ from radi.generation.names import ENDPOINT, LOCAL
 from radi.generation.prompts import question_prompt
 from radi.generation.questions import GOLD_ONLY, retrieved_questions, searches_gold_only
 from radi.generation.writing import Generator
-from radi.retrieval.dense.sentences import LazyEncoder
+from radi.metrics.answer_report import answer_report, score_answers
+from radi.metrics.answers import holds_answer
+from radi.retrieval.dense.towers import LazyEncoder
 from radi.runs.atomic import write_json, write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.ranks import Ranks

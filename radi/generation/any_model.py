@@ -12,7 +12,7 @@ from radi.config.keys import all_keys, flatten
 from radi.config.schema import Config
 from radi.data.questions import path_of, question_files
 from radi.errors import RadiError
-from radi.evaluation.health import warn_of_missing_metrics
+from radi.evaluation.doctor import warn_of_missing_metrics
 from radi.generation.answering import answer_settings, evaluate_answers
 from radi.generation.evaluating import Evaluation, evaluate, sentence_settings
 from radi.generation.locating import run_of

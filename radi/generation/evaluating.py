@@ -8,17 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.config.paths import absolute
+from radi.config.keys import absolute
 from radi.console import notice
 from radi.data.datasets import data_name, input_lines_per_example
 from radi.data.records import Example
 from radi.data.splits import read_split
 from radi.errors import RadiError
-from radi.evaluation.outputs import assess
 from radi.generation.loaded import DiffusionGenerator, fallback_mark
 from radi.generation.systems import System
 from radi.generation.writing import Output, prediction_record
-from radi.retrieval.dense.sentences import LazyEncoder
+from radi.metrics.outputs import assess
+from radi.retrieval.dense.towers import LazyEncoder
 from radi.runs.atomic import write_json, write_text
 from radi.runs.ranks import Ranks
 

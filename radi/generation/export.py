@@ -8,19 +8,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from radi.config.keys import value_of
-from radi.config.loading import with_settings
-from radi.config.paths import PATH_KEYS
+from radi.config.keys import PATH_KEYS, value_of
+from radi.config.recipes import with_settings
 from radi.config.schema import Config
 from radi.config.usable import FOR_EVALUATING, refuse_idle_keys
 from radi.errors import RadiError
 from radi.generation.locating import open_model, run_of
 from radi.generation.masked import is_masked_model
 from radi.generation.masked_export import export_fine_tune
-from radi.masked.storage import FineTune
+from radi.models.masked.storage import FineTune
 from radi.models.storage import StoredModel, save_model
 from radi.text.markdown import code_span
-from radi.text.normalise import normalised_words
+from radi.text.words import normalised_words
 
 
 def export_model(
@@ -67,7 +66,9 @@ def _strip(stored: StoredModel) -> None:
     )
     stored.origin |= {"bits": 8, "data": _base_name(stored.origin.get("data"))}
     # The leak filter compares sets of words.
-    stored.guarded = sorted({" ".join(sorted(set(normalised_words(s)))) for s in stored.guarded})
+    stored.blocked_references = sorted(
+        {" ".join(sorted(set(normalised_words(s)))) for s in stored.blocked_references}
+    )
 
 
 def _base_name(place: Any) -> Any:

@@ -11,20 +11,20 @@ from typing import Any
 import torch
 
 from radi.config.keys import flatten
-from radi.config.loading import with_settings
+from radi.config.recipes import with_settings
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.config.unread import unread_by, warn_of_unread
 from radi.config.usable import FOR_GENERATING, refuse_idle_keys
 from radi.console import warn
-from radi.data.concepts import parse_concepts
+from radi.data.cells import parse_concepts
 from radi.data.corpus import OPEN_NAME, corpus_place
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.locating import open_model
-from radi.generation.selection import describe_selection
 from radi.generation.writing import DiffusionWriter, Output, prediction_record
 from radi.models.acceleration import accelerated
+from radi.models.continuous.selection import describe_selection
 from radi.models.storage import StoredModel
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint, retrieves
 from radi.runs.fingerprint import derive_seed, weights_fingerprint
@@ -115,8 +115,8 @@ class DiffusionGenerator:
         known = self.stored.origin.get("fingerprints", {}).get("corpus")
         if retrieval == trained and known and known != corpus_fingerprint(retrieval):
             warn("the corpus has changed since this model was trained")
-        guarded = [*self.stored.guarded, *references]
-        return PassageSearch(retrieval, self.stored.train_sentences, guarded)
+        blocked_references = [*self.stored.blocked_references, *references]
+        return PassageSearch(retrieval, self.stored.train_sentences, blocked_references)
 
     @cached_property
     def _search(self) -> PassageSearch:

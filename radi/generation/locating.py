@@ -10,16 +10,17 @@ from radi.config.yaml_file import read_yaml
 from radi.console import notice
 from radi.data.hub import model_folder
 from radi.errors import RadiError
-from radi.models.checkpoint import read_checkpoint
 from radi.models.of_run import model_of_run
 from radi.models.storage import (
     CONFIG,
     SMALL_FILES,
     WEIGHTS,
     StoredModel,
+    checkpoint_model,
     read_model_folder,
     read_settings,
 )
+from radi.runs.checkpoint import read_checkpoint
 from radi.runs.folder import RunFolder
 
 
@@ -37,7 +38,7 @@ def open_model(name: str | Path, weights: str | None = None) -> StoredModel:
         checkpoint = read_checkpoint(path)
         if read_settings(checkpoint.files, path)[0].get("family") == "masked":
             raise _masked(name)
-        return checkpoint.stored_model(weights or "ema", path)
+        return checkpoint_model(checkpoint, weights or "ema", path)
     if (run := RunFolder(path)).exists():
         return _open_run(run, weights or "ema")
     if not path.exists() and path.suffix == ".ckpt":

@@ -7,20 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.bundled import RECIPES
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.config.schema import Config
 from radi.console import Progress, notice
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.prompts import Fitted, fit_prompt, question_prompt
 from radi.generation.writing import Output
-from radi.masked.architectures import kind_of
-from radi.masked.backbone import Backbone
-from radi.masked.loading import Device, fine_tuned_backbone, load_backbone
-from radi.masked.schedules import blocks_of
-from radi.masked.storage import FAMILY, FineTune, find_fine_tune, model_settings, run_family
-from radi.masked.unmasking import check_decoding, prompt_limit, unmask_batch
-from radi.masked.vocabulary import Vocabulary
+from radi.models.masked.architectures import kind_of
+from radi.models.masked.backbone import Backbone
+from radi.models.masked.loader import Device, fine_tuned_backbone, load_backbone
+from radi.models.masked.sampler import blocks_of, check_decoding, prompt_limit, unmask_batch
+from radi.models.masked.storage import FAMILY, FineTune, find_fine_tune, model_settings, run_family
+from radi.models.masked.vocabulary import Vocabulary
 from radi.runs.fingerprint import derive_seed, weights_fingerprint
 from radi.runs.folder import RunFolder
 

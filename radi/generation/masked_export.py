@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from radi.config.loading import with_settings
+from radi.config.recipes import with_settings
 from radi.config.usable import refuse_idle_keys
 from radi.errors import RadiError
 from radi.generation.masked import open_fine_tune
-from radi.masked.architectures import kind_of
-from radi.masked.storage import FineTune, save_fine_tune
-from radi.masked.unmasking import check_decoding
+from radi.models.masked.architectures import kind_of
+from radi.models.masked.sampler import check_decoding
+from radi.models.masked.storage import FineTune, save_fine_tune
 from radi.text.markdown import code_span
 
 _DEFAULTS = ("seed", "retrieval.", "masked.", "qa.", "data.path", "eval.split", "eval.limit")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from radi.config.paths import absolute
+from radi.config.keys import absolute
 
 COPY, LOCAL, ENDPOINT = "copy", "llm:", "endpoint:"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from radi.config.bundled import SAMPLE_NAME
 from radi.config.keys import flatten
-from radi.config.loading import with_settings
+from radi.config.recipes import with_settings
 from radi.config.schema import Config
 from radi.data.corpus import existing_corpus
 from radi.data.hub import dataset_path, is_hub_dataset, model_folder

@@ -7,12 +7,13 @@ from dataclasses import replace
 from typing import Any, cast
 
 from radi.config.bundled import SAMPLE_NAME
-from radi.config.loading import with_settings
+from radi.config.recipes import with_settings
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import notice, warn
 from radi.data.documents import document_files
-from radi.data.questions import Question, corpus_beside, load_questions, own_documents, path_of
+from radi.data.question_layouts import Question
+from radi.data.questions import corpus_beside, load_questions, own_documents, path_of
 from radi.errors import RadiError
 from radi.retrieval.corpora import Corpus, document_corpus, own_corpus
 from radi.retrieval.search import PassageSearch, retrieves

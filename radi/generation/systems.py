@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from radi.config.bundled import RECIPES
 from radi.config.keys import flatten, value_of
-from radi.config.loading import load_config, with_settings
+from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
 from radi.config.unread import COPYING, MASKED, PROMPTING, Keys, unread_by, warn_of_unread
 from radi.config.usable import FOR_EVALUATING, FOR_MASKED, FOR_PROMPTING, refuse_idle_keys, usable
@@ -113,7 +113,7 @@ def trained_settings(name: str) -> Trained | None:
         return None
     from radi.generation.locating import open_model
     from radi.generation.masked import is_masked_model
-    from radi.masked.storage import find_fine_tune
+    from radi.models.masked.storage import find_fine_tune
 
     if not is_masked_model(name):
         stored = open_model(name)

@@ -11,10 +11,10 @@ import torch
 from radi.config.schema import SampleConfig
 from radi.console import Progress
 from radi.data.records import Example
-from radi.generation.canvases import canvases_for
-from radi.generation.selection import ranked
 from radi.models.acceleration import sampling_autocast
 from radi.models.base import Canvas, DiffusionModel
+from radi.models.continuous.canvases import canvases_for
+from radi.models.continuous.selection import ranked
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import write_sentence
 

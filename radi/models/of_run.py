@@ -8,8 +8,8 @@ from typing import TypeVar
 
 from radi.console import warn
 from radi.errors import RadiError
-from radi.models.checkpoint import TornCheckpointError
 from radi.models.storage import CONFIG, read_settings
+from radi.runs.checkpoint import TornCheckpointError
 from radi.runs.folder import RunFolder
 
 Model = TypeVar("Model")

@@ -17,14 +17,15 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from radi.config.loading import with_settings
+from radi.config.recipes import with_settings
 from radi.config.schema import Config
 from radi.errors import RadiError, first_line
 from radi.models.base import DiffusionModel
-from radi.models.compact import changes, packed, unpacked, with_changes
+from radi.models.continuous.compact import changes, packed, unpacked, with_changes
 from radi.models.families import family_class
 from radi.reading import MAX_EXPANSION, unpacks_too_far
 from radi.runs.atomic import atomic_folder
+from radi.runs.checkpoint import Checkpoint
 
 FORMAT_VERSION = 1
 _CHANGES_VERSION = 2
@@ -40,7 +41,7 @@ class StoredModel:
     config: Config
     train_sentences: list[str] = field(default_factory=list)
     """Part of the corpus, so that the model retrieves as it did in training."""
-    guarded: list[str] = field(default_factory=list)
+    blocked_references: list[str] = field(default_factory=list)
     """Holdout and dev references, kept only to leave their copies out of the hits."""
     origin: dict[str, Any] = field(default_factory=dict)
     """Step, kind of weights, versions and fingerprints."""
@@ -92,7 +93,7 @@ def small_files(stored: StoredModel, version: int = FORMAT_VERSION) -> dict[str,
         "config": dataclasses.asdict(stored.config),
         "model": stored.model.describe(),
     }
-    sentences = {"train": stored.train_sentences, "guarded": stored.guarded}
+    sentences = {"train": stored.train_sentences, "guarded": stored.blocked_references}
     return {
         CONFIG: json.dumps(description, indent=2).encode(),
         TOKENIZER: stored.model.tokenizer.to_str().encode(),
@@ -160,3 +161,11 @@ def _damaged(place: Path, error: Exception) -> RadiError:
     return RadiError(
         f"{place}: is not a whole radi model ({first_line(error)}); copy or export it again"
     )
+
+
+def checkpoint_model(checkpoint: Checkpoint, weights: str, place: Path) -> StoredModel:
+    """The model with its `ema` or `raw` weights."""
+    tensors = checkpoint.raw | (checkpoint.ema if weights == "ema" else {})
+    stored = assemble(checkpoint.files, tensors, place)
+    stored.origin |= {"step": checkpoint.step, "weights": weights}
+    return stored

@@ -11,8 +11,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from radi.retrieval.base import Ranking
-from radi.retrieval.locks import exclusive
-from radi.runs.atomic import atomic_file
+from radi.runs.atomic import atomic_file, exclusive
 from radi.runs.cache import cache_folder
 from radi.runs.fingerprint import fingerprint
 

@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
-from radi.data.files import parse_json, read_text
+from radi.data.files import parse_json
 from radi.errors import RadiError
+from radi.reading import read_text
 from radi.retrieval.dense.towers import Tower, Towers
 from radi.runs.fingerprint import file_fingerprint, fingerprint
 

@@ -9,20 +9,20 @@ import numpy as np
 
 from radi.retrieval.base import Ranking, Retriever
 from radi.text.copies import CopyFinder, nearly_equal
-from radi.text.normalise import normalise, normalised_words
+from radi.text.words import normalise, normalised_words
 
 
 class _Sentence(NamedTuple):
     normalised: str
-    guarded: bool
+    blocked_references: bool
 
 
 class LeakFilter:
     """Judges each passage once, and only when an example gets as far as needing it."""
 
-    def __init__(self, retriever: Retriever, guarded: Sequence[str]) -> None:
+    def __init__(self, retriever: Retriever, blocked_references: Sequence[str]) -> None:
         self._retriever = retriever
-        self._guarded = CopyFinder(guarded)
+        self._blocked = CopyFinder(blocked_references)
         self._texts: dict[int, str] = {}
         self._sentences: dict[int, _Sentence] = {}
 
@@ -36,18 +36,20 @@ class LeakFilter:
     def texts(self, ranking: Ranking) -> list[str]:
         return [self._texts[position] for position in ranking.positions.tolist()]
 
-    def count_guarded(self, ranking: Ranking, depth: int) -> int:
-        return sum(self._sentence(at).guarded for at in ranking.positions[:depth].tolist())
+    def count_blocked(self, ranking: Ranking, depth: int) -> int:
+        return sum(
+            self._sentence(at).blocked_references for at in ranking.positions[:depth].tolist()
+        )
 
     def keep(self, ranking: Ranking, own_references: Sequence[str], count: int) -> Ranking:
-        """The first `count` hits that are not guarded, repeated or an own reference."""
+        """The first `count` hits that are not blocked, repeated or an own reference."""
         own = [set(normalised_words(reference)) for reference in own_references]
         kept: dict[str, int] = {}
         for rank, position in enumerate(ranking.positions.tolist()):
             if len(kept) == count:
                 break
-            text, guarded = self._sentence(position)
-            if guarded or text in kept:
+            text, blocked_references = self._sentence(position)
+            if blocked_references or text in kept:
                 continue
             words = set(text.split())
             if not any(nearly_equal(words, reference) for reference in own):
@@ -58,5 +60,5 @@ class LeakFilter:
     def _sentence(self, position: int) -> _Sentence:
         if position not in self._sentences:
             text = self._texts[position]
-            self._sentences[position] = _Sentence(normalise(text), bool(self._guarded.find(text)))
+            self._sentences[position] = _Sentence(normalise(text), bool(self._blocked.find(text)))
         return self._sentences[position]

@@ -19,10 +19,9 @@ import yaml
 from radi.console import notice, track
 from radi.data.corpus import open_corpus_folder
 from radi.errors import RadiError
-from radi.retrieval.locks import exclusive
-from radi.runs.atomic import atomic_folder
-from radi.runs.download import download
-from radi.text.normalise import normalised_words
+from radi.runs.atomic import atomic_folder, exclusive
+from radi.runs.cache import download
+from radi.text.words import normalised_words
 
 GITHUB = "https://raw.githubusercontent.com"
 PINS = Path(__file__).with_suffix(".yaml")

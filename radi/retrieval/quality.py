@@ -52,10 +52,12 @@ def compare_retrievers(config: Config, kinds: Sequence[str]) -> dict[str, Any]:
     sentences = sentences_of(others.get("train", []))
     if not (sentences or config.retrieval.corpus or config.retrieval.index):
         raise RadiError(f"{data.path} has no training sentences; set retrieval.corpus")
-    guarded = sentences_of([*examples, *others.get("dev", [])])
+    blocked_references = sentences_of([*examples, *others.get("dev", [])])
     results = {}
     for kind, one in settings.items():
-        found = PassageSearch(one, sentences, guarded).attach(examples[: config.eval.limit])
+        found = PassageSearch(one, sentences, blocked_references).attach(
+            examples[: config.eval.limit]
+        )
         results[kind] = {**passage_quality(found.examples), "removed_hits": found.removed}
     return {
         "data": data_name(data.path, examples),

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from radi.errors import RadiError
-from radi.retrieval.dense.pretrained import load_pretrained, local_device
+from radi.retrieval.dense.encoder import load_pretrained, local_device
 
 _PAIRS_AT_ONCE = 64
 

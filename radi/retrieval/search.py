@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from radi.config.retrieval import RetrievalConfig
 from radi.console import track, warn
 from radi.data.corpus import corpus_files
 from radi.data.documents import document_files
-from radi.data.records import Example
+from radi.data.records import Example, Passage
 from radi.errors import RadiError
+from radi.reading import read_lines
 from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
 from radi.retrieval.corpora import Corpus, file_corpus
 from radi.retrieval.hit_cache import Hits, cached
@@ -24,7 +26,7 @@ _FIRST_DEPTH = 32
 
 
 class Retrieved(NamedTuple):
-    """`removed` counts the hits in the top k that copied a guarded reference."""
+    """`removed` counts the hits in the top k that copied a blocked reference."""
 
     examples: list[Example]
     removed: int
@@ -54,7 +56,7 @@ def corpus_fingerprint(config: RetrievalConfig) -> str:
 
 
 class PassageSearch:
-    """Retrieval under one config. `guarded` are the holdout and dev references.
+    """Retrieval under one config. `blocked_references` are the holdout and dev references.
 
     `documents` are searched beside whatever the config names.
     """
@@ -63,12 +65,12 @@ class PassageSearch:
         self,
         config: RetrievalConfig,
         train_sentences: Sequence[str],
-        guarded: Sequence[str],
+        blocked_references: Sequence[str],
         documents: Corpus | None = None,
     ) -> None:
         self._config, self._documents = config, documents
         self._train_sentences = list(train_sentences) if config.include_train else []
-        self._guarded = sorted(set(guarded)) if config.filter else []
+        self._blocked = sorted(set(blocked_references)) if config.filter else []
 
     def attach(
         self, examples: Sequence[Example], *, extra: int = 0, training: bool = False
@@ -83,7 +85,7 @@ class PassageSearch:
         own = [example.references if training else () for example in examples]
         count = self._config.top_k + extra
         settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)
-        key = (settings, asked, own, self._guarded)
+        key = (settings, asked, own, self._blocked)
         hits = cached(key, len(examples), lambda: self._retrieve(examples, own, count))
         warn_if_suspect(list(map(query_of, examples)), hits.rankings)
         found = zip(examples, with_passages(self._sources.retriever, hits.rankings), strict=True)
@@ -93,7 +95,7 @@ class PassageSearch:
         self, examples: Sequence[Example], own: Sequence[Sequence[str]], count: int
     ) -> Hits:
         queries = [query_of(example) for example in examples]
-        leaks = LeakFilter(self._sources.retriever, self._guarded)
+        leaks = LeakFilter(self._sources.retriever, self._blocked)
         hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
         if not self._selector.active:
             return hits
@@ -117,7 +119,7 @@ class PassageSearch:
             found = dict(zip(short, rankings, strict=True))
             for at, ranking in track(found.items(), "Filtering hits"):
                 kept[at] = leaks.keep(ranking, own[at], count)
-                removed[at] = leaks.count_guarded(ranking, self._config.top_k)
+                removed[at] = leaks.count_blocked(ranking, self._config.top_k)
             short = [at for at in short if len(kept[at].scores) < count]
             short = [at for at in short if len(found[at].scores) == depth]
             depth *= 4
@@ -144,3 +146,25 @@ class PassageSearch:
 
 def retrieves(config: RetrievalConfig) -> bool:
     return config.kind != "none" and config.top_k > 0
+
+
+def read_queries(path: Path) -> list[str]:
+    """A query on each line; blank lines are none."""
+    queries = [query for line in read_lines(path) if (query := line.strip())]
+    if not queries:
+        raise RadiError(f"{path} has no queries; put one on each line")
+    return queries
+
+
+def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[Passage, ...]]:
+    """Each query's top k, repeats included."""
+    retriever, selector = Sources(config).retriever, Selector(config)
+    rankings = retriever.search(queries, selector.candidates(config.top_k))
+    warn_if_suspect(queries, rankings)
+    if selector.active:
+        candidates = zip(queries, rankings, with_passages(retriever, rankings), strict=True)
+        rankings = [
+            selector.choose(Example(text=query), hits, [p.text for p in passages], config.top_k)
+            for query, hits, passages in track(candidates, "Selecting", len(queries))
+        ]
+    return with_passages(retriever, rankings)

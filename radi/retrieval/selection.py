@@ -15,8 +15,7 @@ from radi.retrieval.base import Ranking
 from radi.retrieval.dense.layout import download, model_fingerprint, read_settings
 from radi.text.copies import nearly_equal
 from radi.text.inflections import coverage
-from radi.text.normalise import normalised_words
-from radi.text.words import FUNCTION_WORDS
+from radi.text.words import FUNCTION_WORDS, normalised_words
 
 if TYPE_CHECKING:
     from radi.retrieval.rerank import Reranker

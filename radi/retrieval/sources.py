@@ -10,17 +10,17 @@ from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.errors import RadiError
 from radi.retrieval.base import Retriever
 from radi.retrieval.bm25 import BM25
-from radi.retrieval.building import (
-    ANALYSERS,
-    cached_index,
-    check_requirements,
-    plan_index,
-)
 from radi.retrieval.corpora import Corpus, file_corpus, train_corpus
 from radi.retrieval.dense.retriever import Dense
 from radi.retrieval.dense.towers import Towers, find_towers
 from radi.retrieval.hybrid import Hybrid
 from radi.retrieval.index import Index, Plan, read_index
+from radi.retrieval.indexer import (
+    ANALYSERS,
+    cached_index,
+    check_requirements,
+    plan_index,
+)
 from radi.retrieval.lucene import Lucene
 
 _PARTS = {"hybrid": ("bm25", "dpr")}

@@ -1,4 +1,4 @@
-"""Writes that either finish or leave the previous version untouched."""
+"""Writes that either finish or leave the previous version untouched, and file locks."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
+from filelock import FileLock, Timeout
+
+from radi.console import notice
 from radi.errors import RadiError
 
 PARTIAL_SUFFIX = ".partial"
@@ -74,3 +77,21 @@ def _partial(path: Path) -> Iterator[Path]:
         raise write_error(path, error) from error
     finally:
         remove_partial(partial)
+
+
+@contextmanager
+def exclusive(path: Path, work: str) -> Iterator[None]:
+    """Hold the lock file `path`, however long that takes. A killed holder frees it."""
+    lock = FileLock(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=2)
+    except Timeout:
+        notice(f"Waiting for another process, which is {work}.")
+        lock.acquire()
+    except OSError as error:
+        raise write_error(path.parent, error) from error
+    try:
+        yield
+    finally:
+        lock.release()

@@ -1,4 +1,4 @@
-"""The layout of a run folder, and the lock that gives it one writer."""
+"""The layout of a run folder, the lock that gives it one writer, and its log."""
 
 from __future__ import annotations
 
@@ -12,9 +12,10 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 
 from radi.errors import RadiError
-from radi.runs.atomic import PARTIAL_SUFFIX, remove_partial, write_error, write_json
+from radi.runs.atomic import PARTIAL_SUFFIX, remove_partial, write_error, write_json, write_text
 
 FORMAT_VERSION = 1
+Row = dict[str, Any]
 
 
 class RunFolder:
@@ -89,3 +90,28 @@ class RunFolder:
             raise RadiError(
                 f"{self.path}: is not a run folder, yet holds {taken[0]}; choose another run.dir"
             )
+
+
+class RunLog:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def rows(self, event: str | None = None) -> list[Row]:
+        """The rows of one kind, or all. A line that a kill cut short is passed over."""
+        rows = []
+        for line in self.path.read_bytes().splitlines() if self.path.exists() else []:
+            with suppress(ValueError):
+                rows.append(json.loads(line))
+        return [row for row in rows if event is None or row.get("event") == event]
+
+    def append(self, row: Row) -> None:
+        try:
+            with self.path.open("a", encoding="utf-8") as file:
+                file.write(json.dumps(row) + "\n")
+        except OSError as error:
+            raise write_error(self.path, error) from error
+
+    def rewind(self, step: int) -> None:
+        """Drop the rows after `step`, whose work is about to be done again."""
+        kept = [row for row in self.rows() if row.get("step", 0) <= step]
+        write_text(self.path, "".join(json.dumps(row) + "\n" for row in kept))

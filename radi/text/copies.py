@@ -7,7 +7,7 @@ from collections.abc import Iterable, Set
 from itertools import combinations
 from typing import NamedTuple
 
-from radi.text.normalise import normalised_words
+from radi.text.words import normalised_words
 
 _KEY_WORDS = 3
 _MOST_WORDS = 24

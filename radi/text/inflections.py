@@ -1,10 +1,12 @@
-"""The inflected forms of concepts, and which concepts a sentence uses."""
+"""Words by lemma: covered concepts, repeats, and what an output took from its passages."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from functools import lru_cache
+
+from radi.text.words import FUNCTION_WORDS, split_words
 
 _WORD = re.compile(r"\w+")
 _OPEN_CLASSES = ("NOUN", "VERB", "ADJ")
@@ -42,3 +44,24 @@ def coverage(concepts: Sequence[str], sentence: str) -> float:
         for concept in concepts
     )
     return used / len(concepts)
+
+
+def repeated_content_words(sentence: str) -> int:
+    """How many content words share a lemma with an earlier one: 1 in "dogs chase a dog"."""
+    seen: set[str] = set()
+    repeats = 0
+    for word in split_words(sentence):
+        if word[0].isalpha() and word not in FUNCTION_WORDS:
+            repeats += not seen.isdisjoint(lemmas(word))
+            seen.update(lemmas(word))
+    return repeats
+
+
+def from_passages(
+    words: Sequence[str], concepts: Sequence[str], passages: Sequence[str]
+) -> list[bool]:
+    """Whether each word is a content word that a passage has and the concepts do not."""
+    given = {form for concept in concepts for form in forms(concept)}
+    offered = {word for passage in passages for word in split_words(passage) if word[0].isalnum()}
+    offered -= given | FUNCTION_WORDS
+    return [not offered.isdisjoint(split_words(word)) for word in words]

@@ -1,4 +1,4 @@
-"""Splitting text into whole words, and joining words into a proper sentence."""
+"""Splitting text into words, joining them, and the form in which two sentences are the same."""
 
 from __future__ import annotations
 
@@ -31,6 +31,7 @@ FUNCTION_WORDS = frozenset(
     is are was were be been being am has have had having do does did will would can could i you
     he she it we they me him her us them my your his its our their there here very s""".split()  # noqa: SIM905
 )
+_NEITHER_WORD_NOR_SPACE = re.compile(r"[^\w\s]")
 
 
 def split_words(text: str, keep_case: bool = False) -> list[str]:
@@ -57,3 +58,12 @@ def write_sentence(words: Iterable[str]) -> str:
         return ""
     text = _NEEDS_CAPITAL.sub(lambda match: match.group().upper(), text)
     return text if text.rstrip('")').endswith((".", "!", "?")) else text + "."
+
+
+def normalised_words(text: str) -> list[str]:
+    """The words of `text`, lower-cased and with all punctuation deleted."""
+    return _NEITHER_WORD_NOR_SPACE.sub("", text.lower()).split()
+
+
+def normalise(text: str) -> str:
+    return " ".join(normalised_words(text))

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from radi.config.evaluation import QUALITY_METRICS
 from radi.config.schema import Config
-from radi.runs.folder import RunFolder
-from radi.runs.log import RunLog
+from radi.runs.folder import RunFolder, RunLog
 
 _RANKING = (*QUALITY_METRICS, "f1")
 

@@ -13,6 +13,8 @@ from radi.config.schema import Config
 from radi.console import notice
 from radi.data.captions import caption_files, examples_from_captions
 from radi.data.corpus import corpus_files
+from radi.data.order import PairOrder, RandomOrder
+from radi.data.paragraphs import Paragraphs
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import Batch, Collator
@@ -20,10 +22,8 @@ from radi.retrieval.search import PassageSearch
 from radi.runs.fingerprint import derive_seed
 from radi.runs.ranks import Ranks
 from radi.text.copies import CopyFinder
-from radi.training.hardware import Placement
+from radi.training.hardware import Hardware
 from radi.training.inputs import Inputs, pretrains
-from radi.training.order import PairOrder, RandomOrder
-from radi.training.paragraphs import Paragraphs
 from radi.training.signals import obey_only_the_parent
 
 _PARAGRAPHS_FOR_A_VOCABULARY = 20_000
@@ -40,9 +40,9 @@ class BatchMaker(Protocol):
 
 
 class StepDataModule(LightningDataModule):
-    def __init__(self, config: Config, inputs: Inputs, placement: Placement, ranks: Ranks) -> None:
+    def __init__(self, config: Config, inputs: Inputs, hardware: Hardware, ranks: Ranks) -> None:
         super().__init__()
-        self.config, self.inputs, self._placement, self._ranks = config, inputs, placement, ranks
+        self.config, self.inputs, self._hardware, self._ranks = config, inputs, hardware, ranks
         self.train: Sequence[Example] = []
         self.holdout: list[Example] = []
 
@@ -61,15 +61,15 @@ class StepDataModule(LightningDataModule):
 
     def train_dataloader(self) -> Iterator[Batch]:
         """This rank's batches, `accumulation` of them for each step."""
-        config, placement = self.config, self._placement
-        parts = placement.parts(self._ranks.rank)
+        config, hardware = self.config, self._hardware
+        parts = hardware.parts(self._ranks.rank)
         loader = DataLoader(
             _Steps(self.order(self._collator), self._collator, config.seed, parts),
             batch_size=None,
             sampler=range(self._first_step, config.train.steps),
             collate_fn=_unchanged,
-            num_workers=placement.workers,
-            pin_memory=placement.on_gpu,
+            num_workers=hardware.workers,
+            pin_memory=hardware.on_gpu,
             worker_init_fn=obey_only_the_parent,
             generator=torch.Generator(),
         )
@@ -97,7 +97,9 @@ class RetrievalDataModule(StepDataModule):
         if pretrains(config):
             self.train = Paragraphs(corpus_files([config.data.path]))
             return
-        search = PassageSearch(config.retrieval, inputs.train_sentences(), inputs.guarded)
+        search = PassageSearch(
+            config.retrieval, inputs.train_sentences(), inputs.blocked_references
+        )
         targets = inputs.targets(config.data.sentences_only)
         kept, given = (sum(len(e.references) for e in part) for part in (targets, inputs.train))
         if kept < given:
@@ -115,8 +117,10 @@ class RetrievalDataModule(StepDataModule):
         files = caption_files(corpus, data.caption_files)
         if absent := [name for name in data.caption_files if not caption_files(files, [name])]:
             notice(f"No examples are made from {', '.join(absent)}: not in retrieval.corpus.")
-        guarded = CopyFinder(self.inputs.guarded if retrieval.filter else [])
-        return examples_from_captions(files, self.inputs.train, data.caption_examples, guarded)
+        blocked_references = CopyFinder(self.inputs.blocked_references if retrieval.filter else [])
+        return examples_from_captions(
+            files, self.inputs.train, data.caption_examples, blocked_references
+        )
 
 
 class _Steps(Dataset[list[Batch] | RadiError]):

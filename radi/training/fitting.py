@@ -11,13 +11,13 @@ from typing import Any
 
 from lightning.pytorch import Callback, LightningDataModule, LightningModule, Trainer
 
-from radi.config.loading import to_yaml
+from radi.config.recipes import to_yaml
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
-from radi.training.hardware import Placement, tuned_for_training
+from radi.training.hardware import Hardware, tuned_for_training
 from radi.training.inputs import Inputs
 from radi.training.signals import handlers_restored, ranks_ending_together
 from radi.training.starting import resume_step
@@ -41,14 +41,14 @@ def fit(
     module: LightningModule,
     data: LightningDataModule,
     callbacks: list[Callback],
-    placement: Placement,
+    hardware: Hardware,
     steps: int,
 ) -> Trainer:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
     warnings.filterwarnings("ignore", module=r"lightning\.")
     trainer = Trainer(
-        **placement.trainer_arguments(),
+        **hardware.trainer_arguments(),
         callbacks=callbacks,
         max_steps=steps,
         logger=False,
@@ -57,7 +57,7 @@ def fit(
         enable_model_summary=False,
         use_distributed_sampler=False,
     )
-    with tuned_for_training(placement), handlers_restored(), ranks_ending_together():
+    with tuned_for_training(hardware), handlers_restored(), ranks_ending_together():
         trainer.fit(module, data)
     return trainer
 

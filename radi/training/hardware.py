@@ -27,7 +27,7 @@ _LIGHTNING_PRECISION = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mix
 
 
 @dataclass(frozen=True)
-class Placement:
+class Hardware:
     on_gpu: bool
     devices: int
     nodes: int
@@ -70,7 +70,7 @@ class Placement:
         }
 
 
-def place(train: TrainConfig, launch: bool = True) -> Placement:
+def resolve_hardware(train: TrainConfig, launch: bool = True) -> Hardware:
     """Without `launch`, the job may be meant for other machines than this one."""
     gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
     _, started = _launcher()
@@ -98,7 +98,7 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
             f"torch {torch.__version__} cannot shard over CPU processes; "
             "set train.strategy=ddp, or upgrade torch"
         )
-    return Placement(
+    return Hardware(
         on_gpu=gpus > 0,
         devices=devices,
         nodes=nodes,
@@ -112,19 +112,19 @@ def place(train: TrainConfig, launch: bool = True) -> Placement:
 
 def starts_processes(train: TrainConfig) -> bool:
     """Whether this process has to start the job's other ranks."""
-    return place(train).devices > 1 and not _launcher()[1]
+    return resolve_hardware(train).devices > 1 and not _launcher()[1]
 
 
 @contextmanager
-def tuned_for_training(placement: Placement) -> Iterator[None]:
+def tuned_for_training(hardware: Hardware) -> Iterator[None]:
     """The kernels are put back, so that a run's last evaluation equals `radi evaluate`'s."""
     with ExitStack() as undo:
         undo.callback(torch.backends.cuda.enable_flash_sdp, torch.backends.cuda.flash_sdp_enabled())
         # Despite its name this switch covers the CPU, whose fused bf16 backward pass is the slower.
-        torch.backends.cuda.enable_flash_sdp(placement.on_gpu or placement.precision != "bf16")
-        if placement.on_gpu:
+        torch.backends.cuda.enable_flash_sdp(hardware.on_gpu or hardware.precision != "bf16")
+        if hardware.on_gpu:
             undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-            exact = placement.precision == "fp32"
+            exact = hardware.precision == "fp32"
             torch.set_float32_matmul_precision("highest" if exact else "high")
         elif platform.libc_ver()[0] == "glibc":
             # Keep freed tensors' memory, rather than fault it in again at every step.

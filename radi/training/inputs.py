@@ -24,7 +24,7 @@ class Inputs:
     fingerprints: dict[str, str]
     train: list[Example] = field(default_factory=list)
     holdout: list[Example] = field(default_factory=list)
-    guarded: list[str] = field(default_factory=list)
+    blocked_references: list[str] = field(default_factory=list)
     """The references of the holdout and of dev."""
     final_split: str | None = None
 
@@ -80,7 +80,7 @@ def read_inputs(config: Config) -> Inputs:
         },
         train=train,
         holdout=holdout,
-        guarded=splits.guarded,
+        blocked_references=splits.blocked_references,
         final_split=final_split,
     )
     if not inputs.targets(data.sentences_only):

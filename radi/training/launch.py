@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Any
 
 from radi.config.keys import flatten
-from radi.config.loading import recipe_text
+from radi.config.recipes import recipe_text
 from radi.config.schema import Config, family_fits_task
 from radi.config.unread import unread_in_training, warn_of_unread
 from radi.errors import RadiError

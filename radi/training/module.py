@@ -17,14 +17,14 @@ from radi.config.schema import Config
 from radi.errors import RadiError
 from radi.models.acceleration import compiled
 from radi.models.base import Batch, DiffusionModel
-from radi.models.checkpoint import Checkpoint, read_checkpoint
-from radi.models.storage import small_files
+from radi.models.storage import checkpoint_model, small_files
+from radi.runs.checkpoint import Checkpoint, read_checkpoint
 from radi.runs.fingerprint import derive_seed
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.training import optimiser as optim
 from radi.training.data_module import RetrievalDataModule, StepDataModule
-from radi.training.hardware import Placement
+from radi.training.hardware import Hardware
 from radi.training.signals import StopRequest
 from radi.training.starting import first_model
 
@@ -45,14 +45,14 @@ class StepTraining(LightningModule):
         self,
         config: Config,
         data: StepDataModule,
-        placement: Placement,
+        hardware: Hardware,
         ranks: Ranks,
         folder: RunFolder,
         step: int,
     ) -> None:
         """`step` is that of the checkpoint to resume, or 0. Only the first rank's counts."""
         super().__init__()
-        self.config, self.placement, self.ranks, self.folder = config, placement, ranks, folder
+        self.config, self.hardware, self.ranks, self.folder = config, hardware, ranks, folder
         self.step = step
         self.report: StepReport | None = None
         self.stop_request = StopRequest()
@@ -81,14 +81,14 @@ class StepTraining(LightningModule):
                 block.forward = self.compile_block(block.forward)
             if self.config.train.gradient_checkpointing:
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
-        if self.placement.sharded:
+        if self.hardware.sharded:
             for part in (*self.model.blocks(), self.model):
                 fully_shard(part, mesh=self.device_mesh["data_parallel"])  # type: ignore[index]
 
     def configure_optimizers(self) -> torch.optim.Optimizer:
         train, resumed = self.config.train, self._resumed
         # Lightning leaves gradients scaled for a fused optimiser, which would spoil their norm.
-        optimiser = optim.adamw(self.model, train, fused=self.placement.precision != "fp16")
+        optimiser = optim.adamw(self.model, train, fused=self.hardware.precision != "fp16")
         self.averaged = optim.AveragedWeights(
             self.model, train.ema_decay, resumed.ema if resumed else None
         )
@@ -107,11 +107,11 @@ class StepTraining(LightningModule):
         )
         loss = self.model(batch)
         values = {"loss": loss.total, **{f"loss_{name}": term for name, term in loss.terms.items()}}
-        values["passages_read"] = batch["passages_read"].sum() / self.placement.batch_size
-        values["truncated_share"] = batch["truncated"].sum() / self.placement.batch_size
+        values["passages_read"] = batch["passages_read"].sum() / self.hardware.batch_size
+        values["truncated_share"] = batch["truncated"].sum() / self.hardware.batch_size
         self._parts.append(({name: v.detach() for name, v in values.items()}, loss.feedback))
         # The parts are shares of one mean, so undo the averaging over ranks and accumulation.
-        return loss.total * (self.placement.world_size * self.placement.accumulation)
+        return loss.total * (self.hardware.world_size * self.hardware.accumulation)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
         self._rate = optim.learning_rate(self.config.train, self.step + 1)
@@ -158,7 +158,7 @@ class StepTraining(LightningModule):
         norm = float(optim.whole({"norm": self._gradient_norm})["norm"])
         # Under loss scaling, an overflow in the gradients is expected, and its step is skipped.
         overflow = not math.isfinite(norm)
-        if not math.isfinite(values["loss"]) or (overflow and self.placement.precision != "fp16"):
+        if not math.isfinite(values["loss"]) or (overflow and self.hardware.precision != "fp16"):
             self.ranks.fail(self._divergence(values["loss"], norm))
         if feedback := [fed for _, fed in parts if fed is not None]:
             self.model.observe(torch.cat(feedback))
@@ -183,7 +183,7 @@ class DiffusionTraining(StepTraining):
         if self.step:
             path = self.folder.checkpoint(self.step)
             self._resumed = read_checkpoint(path)
-            stored = self._resumed.stored_model("raw", path)
+            stored = checkpoint_model(self._resumed, "raw", path)
             stored.config = self.config
             stored.model.load_training_state(self._resumed.training_state)
         else:

@@ -10,17 +10,17 @@ from typing import Any
 
 from torch import nn
 
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import with_absolute_paths
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.evaluation.metrics import measure
-from radi.masked.loading import parameter_count
+from radi.metrics.engine import measure
+from radi.models.masked.loader import parameter_count
 from radi.retrieval.search import check_retrieval
 from radi.runs.folder import RunFolder
 from radi.training.checks import advice, check_settings
-from radi.training.hardware import place
+from radi.training.hardware import resolve_hardware
 from radi.training.inputs import Inputs, read_inputs
 from radi.training.masked.starting import first_architecture
 from radi.training.retriever import retriever_to_train
@@ -42,7 +42,7 @@ def plan(config: Config) -> dict[str, Any]:
     with _noting(missing):
         check_settings(config)
     with _noting(missing):
-        found["hardware"] = place(config.train, launch=False).describe()
+        found["hardware"] = resolve_hardware(config.train, launch=False).describe()
     with _noting(missing):
         check_retrieval(config.retrieval)
     with _noting(missing):

@@ -10,25 +10,24 @@ from pathlib import Path
 import torch
 from lightning.pytorch import LightningDataModule
 
-from radi.config.keys import all_keys, value_of
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import all_keys, value_of, with_absolute_paths
 from radi.config.schema import Config
 from radi.console import notice
+from radi.data.order import PairOrder
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.checkpoint import read_checkpoint
 from radi.retrieval.dense.dual import DualEncoder
 from radi.retrieval.dense.towers import find_towers
 from radi.retrieval.search import PassageSearch
 from radi.retrieval.selection import concepts_of
 from radi.runs import provenance
+from radi.runs.checkpoint import read_checkpoint
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.text.inflections import coverage
 from radi.training.fitting import exit_if_stopped, fit, opened_run
-from radi.training.hardware import place
+from radi.training.hardware import resolve_hardware
 from radi.training.inputs import Inputs, read_inputs
-from radi.training.order import PairOrder
 from radi.training.retriever_callback import RecordRetrieverSteps
 from radi.training.retriever_module import RetrieverTraining
 from radi.training.tracking import check_trackers
@@ -57,21 +56,21 @@ def train_retriever(config: Config) -> None:
     """Train or resume, and write the encoder to the run's `model/`."""
     config = with_absolute_paths(config)
     check_trackers(config)
-    placement, inputs = place(config.train), read_inputs(config)
+    hardware, inputs = resolve_hardware(config.train), read_inputs(config)
     folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
     model = retriever_to_train(config)
-    module = RetrieverTraining(config, model, ranks, fp16=placement.precision == "fp16")
+    module = RetrieverTraining(config, model, ranks, fp16=hardware.precision == "fp16")
     with opened_run(config, inputs, folder) as (step, recorder):
         module.step = step
         origin = {
-            "hardware": placement.describe(),
+            "hardware": hardware.describe(),
             "data": inputs.name,
             "unfiltered": not config.retrieval.filter,
             "fingerprints": inputs.fingerprints,
             "versions": provenance.versions(),
         }
         steps = RecordRetrieverSteps(module, folder, recorder, origin)
-        fit(module, _Triples(module, inputs, folder), [steps], placement, config.train.steps)
+        fit(module, _Triples(module, inputs, folder), [steps], hardware, config.train.steps)
         exit_if_stopped(steps.stop_signal, module.step, ranks)
         ranks.on_first(lambda: model.save(folder.model))
     setting = shlex.quote(f"retrieval.encoder={folder.path}")
@@ -86,7 +85,7 @@ def with_hard_negatives(config: Config, inputs: Inputs) -> list[Example]:
 
     Such a hit is as good as a reference, just as DPR leaves out hits that hold the answer.
     """
-    search = PassageSearch(config.retrieval, inputs.train_sentences(), inputs.guarded)
+    search = PassageSearch(config.retrieval, inputs.train_sentences(), inputs.blocked_references)
     found = search.attach(inputs.train, extra=config.train.extra_passages, training=True)
     return [
         replace(e, passages=tuple(p for p in e.passages if coverage(concepts_of(e), p.text) < 1))

@@ -9,8 +9,8 @@ from typing import Any
 from lightning.pytorch import Callback, LightningModule, Trainer
 
 from radi.console import Progress
-from radi.models.checkpoint import write_checkpoint
 from radi.models.storage import CONFIG, FORMAT_VERSION
+from radi.runs.checkpoint import write_checkpoint
 from radi.runs.folder import RunFolder
 from radi.training.best import prune
 from radi.training.retriever_module import RetrieverTraining

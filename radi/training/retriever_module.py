@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from radi.config.schema import Config
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.checkpoint import Checkpoint
 from radi.retrieval.dense.dual import DualEncoder
 from radi.retrieval.dense.encoder import Encoder
 from radi.retrieval.selection import query_of
+from radi.runs.checkpoint import Checkpoint
 from radi.runs.fingerprint import derive_seed
 from radi.runs.ranks import Ranks
-from radi.text.normalise import normalise
+from radi.text.words import normalise
 from radi.training import optimiser as optim
 
 _COSINE_TEMPERATURE = 0.05

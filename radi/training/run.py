@@ -6,10 +6,10 @@ from pathlib import Path
 
 from lightning.pytorch import Callback
 
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
-from radi.evaluation.health import warn_of_missing_metrics
+from radi.evaluation.doctor import warn_of_missing_metrics
 from radi.generation.evaluating import Evaluation, evaluate
 from radi.generation.loaded import DiffusionGenerator
 from radi.generation.locating import open_model
@@ -23,7 +23,7 @@ from radi.training.callbacks.saving import SaveCheckpoints
 from radi.training.checks import advice, check_settings
 from radi.training.data_module import RetrievalDataModule
 from radi.training.fitting import exit_if_stopped, fit, opened_run, record_final
-from radi.training.hardware import place
+from radi.training.hardware import resolve_hardware
 from radi.training.inputs import read_inputs
 from radi.training.module import DiffusionTraining
 from radi.training.starting import check_init
@@ -36,7 +36,7 @@ def train(config: Config) -> Evaluation | None:
     """
     config = with_absolute_paths(config)
     check_settings(config)
-    placement, inputs = place(config.train), read_inputs(config)
+    hardware, inputs = resolve_hardware(config.train), read_inputs(config)
     folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
     if is_first_process() and not folder.saved_steps():
         check_init(config)
@@ -47,15 +47,15 @@ def train(config: Config) -> Evaluation | None:
             warn_of_missing_metrics(config.eval.metrics, config.eval.protocol)
         elif inputs.train:
             notice("data.path has no dev split, so the run ends without a final evaluation.")
-        data = RetrievalDataModule(config, inputs, placement, ranks)
-        module = DiffusionTraining(config, data, placement, ranks, folder, step)
+        data = RetrievalDataModule(config, inputs, hardware, ranks)
+        module = DiffusionTraining(config, data, hardware, ranks, folder, step)
         # In this order: a checkpoint follows its log row, and precedes its slow evaluation.
         callbacks: list[Callback] = [
             LogProgress(module, recorder, inputs),
             SaveCheckpoints(module),
             EvaluateHoldout(module, recorder, data),
         ]
-        trainer = fit(module, data, callbacks, placement, config.train.steps)
+        trainer = fit(module, data, callbacks, hardware, config.train.steps)
         exit_if_stopped(module.stop_request.number, module.step, ranks)
         ranks.on_first(lambda: _export(config, folder))
         if inputs.final_split is None:

@@ -6,17 +6,16 @@ from collections.abc import Sequence
 
 import torch
 
-from radi.config.keys import all_keys, value_of
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import all_keys, value_of, with_absolute_paths
 from radi.config.schema import Config
 from radi.console import warn
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.generation.locating import open_model
-from radi.models.checkpoint import TornCheckpointError, read_checkpoint
 from radi.models.families import family_class
 from radi.models.storage import StoredModel, read_settings
 from radi.runs import provenance
+from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
 from radi.runs.folder import RunFolder
 from radi.training.inputs import Inputs
 
@@ -92,7 +91,7 @@ def first_model(config: Config, inputs: Inputs, examples: Sequence[Example]) -> 
         "versions": provenance.versions(),
         "commit": provenance.commit(),
     }
-    return StoredModel(model, config, inputs.train_sentences(), inputs.guarded, origin)
+    return StoredModel(model, config, inputs.train_sentences(), inputs.blocked_references, origin)
 
 
 def _refuse_changes(

@@ -13,8 +13,7 @@ from radi.config.keys import flatten
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import import_extra
-from radi.runs.folder import RunFolder
-from radi.runs.log import Row, RunLog
+from radi.runs.folder import Row, RunFolder, RunLog
 
 _COLUMNS = ["source", "prediction", "reference"]
 
@@ -93,7 +92,7 @@ class Recorder:
         self.log.rewind(step)
         self.log.append({"event": "start", **row})
         for name, tracker in _wanted(self._config).items():
-            with self._guarded(name):
+            with self._dropped_on_failure(name):
                 self._trackers[name] = tracker(self._config, self._folder, step)
 
     def record(self, event: str, step: int, row: Row) -> None:
@@ -104,17 +103,17 @@ class Recorder:
             if isinstance(value, int | float)
         }
         for name, tracker in list(self._trackers.items()):
-            with self._guarded(name):
+            with self._dropped_on_failure(name):
                 tracker.log(step, numbers, row.get("sentences", []))
 
     def close(self) -> None:
         while self._trackers:
             name, tracker = self._trackers.popitem()
-            with self._guarded(name):
+            with self._dropped_on_failure(name):
                 tracker.close()
 
     @contextmanager
-    def _guarded(self, name: str) -> Iterator[None]:
+    def _dropped_on_failure(self, name: str) -> Iterator[None]:
         try:
             with redirect_stdout(sys.stderr):
                 yield

@@ -2,7 +2,7 @@ import pytest
 from support import ROOT
 
 from radi import RadiError
-from radi.config.loading import load_config, recipe_names, to_yaml
+from radi.config.recipes import load_config, recipe_names, to_yaml
 from radi.config.reference import reference
 
 

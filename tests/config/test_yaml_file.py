@@ -7,7 +7,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.config.loading import load_config, to_yaml
+from radi.config.recipes import load_config, to_yaml
 from radi.config.yaml_file import read_yaml
 from radi.errors import RadiError
 

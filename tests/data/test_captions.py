@@ -13,9 +13,9 @@ CONCEPTS = ("dog", "catch", "ball", "park", "boy", "throw", "leaf", "leave", "tr
 TRAIN = [Example(CONCEPTS, ("The boy throws a ball in the park.",))]
 
 
-def made_from(tmp_path, *captions, guarded=()):
+def made_from(tmp_path, *captions, blocked_references=()):
     (tmp_path / "a.txt").write_text("\n".join(captions))
-    return examples_from_captions([tmp_path / "a.txt"], TRAIN, 10, CopyFinder(guarded))
+    return examples_from_captions([tmp_path / "a.txt"], TRAIN, 10, CopyFinder(blocked_references))
 
 
 def test_a_caption_becomes_a_target_once_with_its_lemmas(tmp_path, capsys):
@@ -35,10 +35,20 @@ def test_a_caption_becomes_a_target_once_with_its_lemmas(tmp_path, capsys):
         "the boy throws a ball in the park",
         "A small brown dog catches the ball today.",
     ],
-    ids=["short", "long", "two concept words", "too many unused", "in train", "near a guarded one"],
+    ids=[
+        "short",
+        "long",
+        "two concept words",
+        "too many unused",
+        "in train",
+        "near a blocked_references one",
+    ],
 )
 def test_unfit_captions_are_left_out(tmp_path, caption):
-    assert made_from(tmp_path, caption, guarded=["A small brown dog catches the ball."]) == []
+    assert (
+        made_from(tmp_path, caption, blocked_references=["A small brown dog catches the ball."])
+        == []
+    )
 
 
 def test_at_most_two_concepts_stay_unused(tmp_path):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import shared
 
 from radi.config.bundled import SAMPLE
-from radi.data.concepts import parse_concepts
+from radi.data.cells import parse_concepts
 from radi.data.datasets import available_splits, data_name, input_lines_per_example, load_split
 from radi.data.records import Example
 from radi.errors import RadiError

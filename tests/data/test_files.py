@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 from radi.data.corpus import read_passages
 from radi.data.datasets import load_split
-from radi.data.files import MAX_LINE, MAX_NESTING, read_json_lines, read_lines, read_text
+from radi.data.files import MAX_NESTING, read_json_lines
 from radi.errors import RadiError
+from radi.reading import MAX_LINE, read_lines, read_text
 
 LINES = ["A caf\u00e9 \u201copens\u201d.", "", "  spaces stay ", "last"]
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]

@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 from support import shared
 
 from radi.data.datasets import load_split
-from radi.data.holdout import split_holdout
 from radi.data.records import Example
+from radi.data.splits import split_holdout
 from radi.errors import RadiError
-from radi.text.normalise import normalise
-from radi.text.words import written_as_a_sentence
+from radi.text.words import normalise, written_as_a_sentence
 
 
 def triples(examples):

@@ -11,7 +11,7 @@ CAPPED = """
 import resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (600_000_000,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (30,) * 2)
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.data.datasets import load_split
 from radi.errors import RadiError
 try:

@@ -5,9 +5,8 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.diffusion.level import Level, add_noise
-from radi.diffusion.noise import RowNoise
 from radi.diffusion.samplers import (
+    RowNoise,
     ddim_step,
     neighbour_beta_variance,
     posterior_mean,
@@ -15,7 +14,7 @@ from radi.diffusion.samplers import (
     sample,
     transition_variance,
 )
-from radi.diffusion.schedule import SqrtSchedule
+from radi.diffusion.schedule import Level, SqrtSchedule, add_noise
 
 SCHEDULE = SqrtSchedule(2000)
 X0, NOISE = torch.randn(2, 3, 5, 8, dtype=torch.float64, generator=torch.Generator().manual_seed(0))

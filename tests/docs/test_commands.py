@@ -21,7 +21,7 @@ from support import ROOT, shared, unavailable
 from radi.cli.app import run
 from radi.config.bundled import SAMPLE
 from radi.errors import RadiError
-from radi.retrieval.jvm import check_pyserini
+from radi.retrieval.lucene import check_pyserini
 
 CORPORA = ("CORPUS", "RACO", "open", "corpus", "my_corpus", "my_docs", "data/corpus", "data/raco")
 ENCODERS = (

@@ -7,7 +7,7 @@ from support import need_java, shared, unavailable
 
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.evaluation.corenlp import corenlp_folder, installed_jars
+from radi.metrics.corenlp import corenlp_folder, installed_jars
 
 # Looked up while collecting, before tests get their private cache.
 USERS_CORENLP = corenlp_folder()

@@ -8,11 +8,11 @@ from support import hub_model
 from radi.config.retrieval import DEFAULT_ENCODER
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.evaluation.answer_report import answer_report, score_answers
-from radi.evaluation.answers import answer_scores, holds_answer
-from radi.evaluation.drift import drifts, sentences_of
-from radi.evaluation.scoring import score
-from radi.retrieval.dense.sentences import LazyEncoder
+from radi.metrics.answer_report import answer_report, score_answers
+from radi.metrics.answers import answer_scores, holds_answer
+from radi.metrics.drift import drifts, sentences_of
+from radi.metrics.scores import score
+from radi.retrieval.dense.towers import LazyEncoder
 
 # F1 and exact match from the functions of SQuAD's evaluate-v1.1.py; ROUGE from rouge-score 0.1.2.
 OFFICIAL = [

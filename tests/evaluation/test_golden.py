@@ -7,7 +7,7 @@ from support import need_java, shared
 
 from radi.config.evaluation import PROTOCOLS
 from radi.data.records import Example
-from radi.evaluation.scoring import score
+from radi.metrics.scores import score
 
 OFFICIAL_NAMES = {
     **{f"bleu{order}": f"Bleu_{order}" for order in range(1, 5)},

@@ -4,8 +4,8 @@ import pytest
 
 from radi.cli.tables import print_report
 from radi.data.records import Example, Passage
-from radi.evaluation.outputs import assess, output_statistics
-from radi.text.repeats import repeated_content_words
+from radi.metrics.outputs import assess, output_statistics
+from radi.text.inflections import repeated_content_words
 
 EXAMPLES = [
     Example(("dog",), ("a dog runs home",), passages=(Passage("1", "A dog runs far."),)),

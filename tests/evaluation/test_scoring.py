@@ -7,8 +7,8 @@ from support import need_java
 from radi.config.evaluation import PROTOCOLS
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.evaluation import meteor
-from radi.evaluation.scoring import score
+from radi.metrics import meteor
+from radi.metrics.scores import score
 
 EXAMPLES = [
     Example(("dog", "catch"), ("A dog catches a ball.", "The dog caught the ball in the park.")),

@@ -6,8 +6,8 @@ import zipfile
 import pytest
 from download_support import serving_files
 
-from radi.evaluation import corenlp
-from radi.evaluation.health import unready
+from radi.evaluation.doctor import unready
+from radi.metrics import corenlp
 
 
 @pytest.fixture

@@ -7,8 +7,8 @@ import pytest
 from support import shared, unavailable
 
 from radi.data.records import Example
-from radi.evaluation import spice
-from radi.evaluation.scoring import score
+from radi.metrics import spice
+from radi.metrics.scores import score
 
 
 def spice_of(predictions, examples):

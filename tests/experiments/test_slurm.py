@@ -11,7 +11,7 @@ import pytest
 from slurm_support import AWKWARD, executable, free_port, stand_in_python, text_of, wait_until
 from support import ROOT
 
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.experiments.slurm import job_script
 from radi.runs.folder import RunFolder
 

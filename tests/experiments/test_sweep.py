@@ -124,7 +124,7 @@ def assert_all_but_the_failing_run_finished(folder):
 def test_cells_get_gpus_of_their_own(stand_in_sweep, tmp_path, monkeypatch):
     from radi.experiments.sweep.cells import plan_sweep
     from radi.experiments.sweep.grid import read_grid
-    from radi.experiments.sweep.running import run_sweep
+    from radi.experiments.sweep.local import run_sweep
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)

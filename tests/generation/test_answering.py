@@ -5,7 +5,7 @@ import pytest
 
 from radi.cli.tables import print_report
 from radi.config.evaluation import QA_METRICS
-from radi.config.loading import with_overrides
+from radi.config.recipes import with_overrides
 from radi.config.schema import Config
 from radi.data.questions import load_questions, path_of
 from radi.errors import RadiError

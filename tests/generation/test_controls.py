@@ -7,7 +7,7 @@ from support import ROOT
 
 import radi
 from radi.data.records import Example
-from radi.generation.canvases import canvases_for
+from radi.models.continuous.canvases import canvases_for
 
 CONCEPTS = "dog frisbee catch"
 

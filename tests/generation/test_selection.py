@@ -1,4 +1,4 @@
-from radi.generation.selection import ranked
+from radi.models.continuous.selection import ranked
 
 CONCEPTS = ["dog", "catch", "frisbee"]
 

@@ -6,7 +6,7 @@ import pytest
 from runs_support import predictions
 from support import ROOT
 
-from radi.text.sources import from_passages
+from radi.text.inflections import from_passages
 from radi.text.words import split_words
 
 CONCEPTS = "dog frisbee catch throw"

@@ -59,9 +59,9 @@ def test_a_masked_language_model_gives_its_own_logits_under_padding(kind, bert, 
     stock.save_pretrained(tmp_path)
     transformers.AutoTokenizer.from_pretrained(bert).save_pretrained(tmp_path)
     backbone, rows = load_backbone(tmp_path, "cpu"), [[2, 9, 4, 3], [2, 7, 8, 4, 9, 4, 3]]
-    token_ids, real, _ = backbone.pad(rows)
+    token_ids, attention_mask, _ = backbone.pad(rows)
     alone = [stock(torch.tensor([row])).logits[0, torch.tensor(row) == 4] for row in rows]
-    logits = backbone.read(token_ids, real, token_ids == 4).logits
+    logits = backbone.read(token_ids, attention_mask, token_ids == 4).logits
     torch.testing.assert_close(logits, torch.cat(alone), atol=1e-4, rtol=0)
     if kind == "roberta":  # It has fewer positions than its config says.
         longest = [7] * (backbone.context_length - 2)
@@ -108,8 +108,12 @@ def test_incomplete_checkpoints_are_refused(llada, bert, tmp_path):
 @pytest.mark.slow
 def test_distilbert_fills_a_mask_from_the_hub():
     backbone = load_backbone(hub_model("distilbert/distilbert-base-uncased"), "cpu")
-    token_ids, real, _ = backbone.pad([backbone.vocabulary.tokenizer.encode("Salt and [MASK].")])
-    logits = backbone.read(token_ids, real, token_ids == backbone.vocabulary.mask_id).logits
+    token_ids, attention_mask, _ = backbone.pad(
+        [backbone.vocabulary.tokenizer.encode("Salt and [MASK].")]
+    )
+    logits = backbone.read(
+        token_ids, attention_mask, token_ids == backbone.vocabulary.mask_id
+    ).logits
     assert backbone.vocabulary.text(logits.argmax(dim=1).tolist()) == "pepper"
 
 
@@ -119,7 +123,7 @@ def test_distilbert_fills_a_mask_from_the_hub():
 @pytest.mark.parametrize("free_bytes", [2**40, 1])
 def test_gpus_follow_upstream_on_one_device_and_spread_over_all(name, free_bytes, monkeypatch):
     folder, expected, runs = upstream(name)
-    monkeypatch.setattr("radi.masked.loading._SHARE_OF_A_GPU_FOR_WEIGHTS", free_bytes / 2**40)
+    monkeypatch.setattr("radi.models.masked.loader._SHARE_OF_A_GPU_FOR_WEIGHTS", free_bytes / 2**40)
     backbone = load_backbone(folder, precision="fp32")
     assert backbone.device.type == "cuda"
     for settings in runs.values():

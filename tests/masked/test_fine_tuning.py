@@ -8,13 +8,13 @@ import torch
 from runs_support import assert_identical_state, checkpoints, command, finish, losses, rows
 
 from radi.cli.app import run
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.data.questions import load_questions, question_files
 from radi.data.records import Example, Passage
 from radi.generation.masked import MaskedWriter, is_masked_model, stored_config
 from radi.masked import load_backbone
-from radi.masked.tuning import AnswerCollator, MaskedModel
-from radi.training.masked.examples import with_evidence, with_excerpt
+from radi.models.masked.examples import with_evidence, with_excerpt
+from radi.models.masked.model import AnswerCollator, MaskedModel
 from radi.training.masked.questions import split_questions
 
 LORA = "masked.tuning.lora_rank=2"
@@ -32,8 +32,8 @@ def training(folder, backbone, *overrides):
 
 def logits(name):
     backbone = load_backbone(name, "cpu")
-    token_ids, real, _ = backbone.pad([[7, 8, 9, 10]])
-    return backbone.read(token_ids, real, real).logits
+    token_ids, attention_mask, _ = backbone.pad([[7, 8, 9, 10]])
+    return backbone.read(token_ids, attention_mask, attention_mask).logits
 
 
 @pytest.fixture(scope="module")
@@ -192,8 +192,10 @@ def test_the_loss_is_the_mean_over_masked_answer_tokens(folder):
     collator = AnswerCollator(backbone, lambda e: (vocabulary.prompt(e.text), 0, False), settings)
     (batch,) = collator.training_batches(examples, 1, [slice(3)])
     targets, expected = torch.tensor(vocabulary.filled(vocabulary.answer("two"), 8)), 0
-    for example, padded, real in zip(examples, batch["token_ids"], batch["real"], strict=True):
-        row = padded[real]
+    for example, padded, attention_mask in zip(
+        examples, batch["token_ids"], batch["attention_mask"], strict=True
+    ):
+        row = padded[attention_mask]
         assert row[:-8].tolist() == vocabulary.prompt(example.text)
         masked = row[-8:] == vocabulary.mask_id
         assert torch.equal(row[-8:][~masked], targets[~masked])

@@ -6,12 +6,12 @@ import transformers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.config.masked import STRATEGIES, MaskedConfig
+from radi.config.model import STRATEGIES, MaskedConfig
 from radi.errors import RadiError
 from radi.masked import load_backbone, unmask
-from radi.masked.backbone import Reading
-from radi.masked.proposals import Proposals
-from radi.masked.schedules import reveal_counts
+from radi.models.masked.backbone import Reading
+from radi.models.masked.sampler import reveal_counts
+from radi.models.masked.strategies import Proposals
 
 PROMPTS = [[7, 8, 9, 10, 11, 12, 13], [20, 21], [30, 31, 32, 33]]
 QUERIES = [[12, 13], [20, 21, 22, 23], [33]]
@@ -113,11 +113,11 @@ def test_a_threshold_reveals_more_and_saves_calls(backbone):
 def test_the_prefix_cache_is_exact_until_the_canvas_changes(name, request):
     backbone = load_backbone(request.getfixturevalue(name), "cpu")
     mask = backbone.vocabulary.mask_id
-    token_ids, real, _ = backbone.pad([prompt + [mask] * 4 for prompt in PROMPTS])
+    token_ids, attention_mask, _ = backbone.pad([prompt + [mask] * 4 for prompt in PROMPTS])
     cache = transformers.DynamicCache()
-    whole = backbone.read(token_ids, real, token_ids == mask, cache=cache).logits
+    whole = backbone.read(token_ids, attention_mask, token_ids == mask, cache=cache).logits
     cache.crop(-4 - backbone.shift)
-    cached = backbone.read(token_ids, real, token_ids == mask, cache=cache).logits
+    cached = backbone.read(token_ids, attention_mask, token_ids == mask, cache=cache).logits
     torch.testing.assert_close(cached, whole, atol=1e-4, rtol=0)
 
     common = {"strategy": "entropy", "gen_length": 8, "block_length": 4, "steps": 4}
@@ -142,8 +142,10 @@ def test_the_prefix_cache_is_exact_until_the_canvas_changes(name, request):
 def test_tokens_follow_the_tempered_and_cut_distribution(options, shares):
     untempered = torch.tensor([0.1, 0.6, 0.3])
     logits = untempered.log().expand(1000, 3)
-    lots = (torch.arange(1000, dtype=torch.float64) / 1000)[:, None].expand(1000, 2)
-    proposals = Proposals(Reading(logits, logits), torch.zeros(1000), lots, MaskedConfig(**options))
+    uniform = (torch.arange(1000, dtype=torch.float64) / 1000)[:, None].expand(1000, 2)
+    proposals = Proposals(
+        Reading(logits, logits), torch.zeros(1000), uniform, MaskedConfig(**options)
+    )
     drawn = proposals.tokens.bincount(minlength=3) / 1000
     assert drawn.tolist() == pytest.approx(shares, abs=0.002)
     torch.testing.assert_close(proposals.confidence.float(), untempered[proposals.tokens])

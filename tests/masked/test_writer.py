@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 from support import ROOT, shared
 
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.generation.masked import MaskedWriter, default_config, is_masked_model, stored_config

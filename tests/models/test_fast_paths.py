@@ -9,13 +9,12 @@ import torch
 from support import ROOT
 
 import radi
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
-from radi.diffusion.noise import RowNoise
-from radi.diffusion.samplers import sample
+from radi.diffusion.samplers import RowNoise, sample
+from radi.models.continuous.tokenizer import TokenCache
 from radi.models.families import family_class
-from radi.models.token_cache import TokenCache
 from radi.runs.cache import cache_folder
 
 STORED = ROOT / "tests/stored/format-1"

@@ -1,11 +1,9 @@
 import pytest
 import torch
 
-from radi.config.genie import GenieConfig
-from radi.config.model import ModelConfig
+from radi.config.model import GenieConfig, ModelConfig
 from radi.data.records import Example, Passage
-from radi.diffusion.noise import RowNoise
-from radi.diffusion.samplers import sample
+from radi.diffusion.samplers import RowNoise, sample
 from radi.errors import RadiError
 from radi.models.genie.model import GenieModel
 

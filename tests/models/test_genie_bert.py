@@ -6,9 +6,8 @@ import torch
 from safetensors.torch import load_file
 from support import hub_model
 
-from radi.config.genie import GenieConfig
-from radi.config.loading import load_config
-from radi.config.model import ModelConfig
+from radi.config.model import GenieConfig, ModelConfig
+from radi.config.recipes import load_config
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.genie.model import GenieModel

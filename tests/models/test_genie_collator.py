@@ -4,8 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.config.genie import GenieConfig
-from radi.config.model import ModelConfig
+from radi.config.model import GenieConfig, ModelConfig
 from radi.data.records import Example, Passage
 from radi.models.genie.model import GenieModel
 

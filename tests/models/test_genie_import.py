@@ -8,12 +8,10 @@ import torch
 from safetensors.torch import load_file
 from support import shared
 
-from radi.config.genie import GenieConfig
-from radi.config.model import ModelConfig
+from radi.config.model import GenieConfig, ModelConfig
 from radi.data.records import Example
-from radi.diffusion.noise import RowNoise
 from radi.diffusion.rounding import row_scores
-from radi.diffusion.samplers import posterior_mean
+from radi.diffusion.samplers import RowNoise, posterior_mean
 from radi.errors import RadiError
 from radi.models.storage import read_model_folder
 

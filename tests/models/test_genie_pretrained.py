@@ -12,7 +12,7 @@ from runs_support import assert_identical_state, checkpoints, command, finish, l
 
 import radi
 from radi.cli.app import run
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
 from radi.generation.writing import DiffusionWriter

@@ -7,7 +7,7 @@ from support import hub_model
 from radi.config.model import ModelConfig, PointerConfig
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.pointer.layout import block_layout
+from radi.models.pointer.layers import block_layout
 from radi.models.pointer.model import PointerModel
 
 SIZES = PointerConfig(

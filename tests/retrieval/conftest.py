@@ -58,7 +58,7 @@ def hits(radi_cli):
 @pytest.fixture
 def pyserini():
     from radi.errors import RadiError
-    from radi.retrieval.jvm import check_pyserini
+    from radi.retrieval.lucene import check_pyserini
 
     try:
         check_pyserini()

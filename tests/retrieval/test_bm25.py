@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from radi.data.records import Passage
 from radi.retrieval import store
 from radi.retrieval.analyser import terms
-from radi.retrieval.bm25 import BM25
-from radi.retrieval.postings import write_postings
+from radi.retrieval.bm25 import BM25, write_postings
 
 WORDS = ["dog", "dogs", "cat", "ball", "the", "runs", "park-bench", "?"]
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)

@@ -9,7 +9,7 @@ from safetensors.torch import save_file
 from support import hub_model
 
 from radi.config.retrieval import DEFAULT_ENCODER
-from radi.retrieval.dense import vectors
+from radi.retrieval.dense import retriever as vectors
 from radi.retrieval.dense.encoder import Encoder
 from radi.retrieval.dense.faiss_index import VectorIndex, choose_storage, write_faiss
 

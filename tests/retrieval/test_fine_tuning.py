@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.errors import RadiError
 from radi.training.inputs import read_inputs
 from radi.training.retriever import train_retriever, with_hard_negatives
@@ -18,7 +18,7 @@ from radi.training.retriever_module import RetrieverTraining, contrastive_loss
 QUERIES = ["onion", "sofa", "beach", "frisbee", "rice", "bikes", "kitchen", "chef"]
 SCRIPT = """
 import sys
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 from radi.training.retriever import train_retriever
 
 train_retriever(load_config("dpr", sys.argv[1:]))

@@ -7,12 +7,13 @@ from pathlib import Path
 import pytest
 
 from radi.retrieval import store
-from radi.retrieval.dense import vectors
+from radi.retrieval.dense import retriever as vectors
 
 KILLED_BUILD = """
 import os, signal, sys
 from radi.cli.app import run
-from radi.retrieval import postings, store
+from radi.retrieval import bm25 as postings
+from radi.retrieval import store
 
 store.SEGMENT_PASSAGES = 3
 steps = {"passages": (store.pa.ipc, "new_file"), "postings": (postings, "_invert")}

@@ -9,7 +9,7 @@ from radi.config.bundled import SAMPLE
 from radi.config.retrieval import RetrievalConfig
 from radi.data.datasets import load_split
 from radi.data.records import Example
-from radi.retrieval.jvm import java_class
+from radi.retrieval.lucene import java_class
 from radi.retrieval.search import PassageSearch
 
 pytestmark = pytest.mark.usefixtures("pyserini")

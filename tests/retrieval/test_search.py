@@ -19,8 +19,10 @@ def config(corpus, **keys):
     return RetrievalConfig(corpus=[str(corpus)], **keys)
 
 
-def texts(settings, example=EXAMPLE, train=(), guarded=(), **options):
-    [found] = PassageSearch(settings, train, guarded).attach([example], **options).examples
+def texts(settings, example=EXAMPLE, train=(), blocked_references=(), **options):
+    [found] = (
+        PassageSearch(settings, train, blocked_references).attach([example], **options).examples
+    )
     return [passage.text for passage in found.passages]
 
 
@@ -42,7 +44,7 @@ def test_guarded_references_are_left_out_and_counted(write_corpus, any_kind):
     found = PassageSearch(config(corpus, **any_kind), [], [REFERENCE]).attach([EXAMPLE])
     assert [passage.text for passage in found.examples[0].passages] == ["The dog sleeps."]
     assert found.removed == 2
-    assert len(texts(config(corpus, filter=False, **any_kind), guarded=[REFERENCE])) == 3
+    assert len(texts(config(corpus, filter=False, **any_kind), blocked_references=[REFERENCE])) == 3
 
 
 def test_a_training_example_loses_its_own_references_even_unfiltered(write_corpus):
@@ -54,8 +56,8 @@ def test_a_training_example_loses_its_own_references_even_unfiltered(write_corpu
 def test_the_search_goes_as_deep_as_the_filters_demand(write_corpus):
     others = ["one dog sat here all day", "two dogs sat here all day long", "x y z w v u t dog"]
     settings = config(write_corpus([REFERENCE] * 200 + others), top_k=2)
-    assert texts(settings, guarded=[REFERENCE]) == others[:2]
-    assert texts(settings, guarded=[REFERENCE], extra=5) == others
+    assert texts(settings, blocked_references=[REFERENCE]) == others[:2]
+    assert texts(settings, blocked_references=[REFERENCE], extra=5) == others
     assert texts(settings) == [REFERENCE, others[0]]
 
 

@@ -13,8 +13,8 @@ import torch
 from support import ROOT
 
 from radi.errors import RadiError
-from radi.models.checkpoint import TornCheckpointError, read_checkpoint
 from radi.models.storage import read_model_folder
+from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
 
 RUN = Path(__file__).parent / "format-1/genie"
 (CHECKPOINT,) = RUN.glob("checkpoints/*.ckpt")

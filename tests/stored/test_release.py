@@ -12,7 +12,7 @@ from runs_support import rows
 from support import unavailable
 
 from radi.errors import RadiError
-from radi.retrieval.jvm import check_pyserini
+from radi.retrieval.lucene import check_pyserini
 
 RELEASES = sorted(Path(__file__).parent.glob("format-*/release"))
 

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from radi.text.copies import Copy, CopyFinder
-from radi.text.normalise import normalise
+from radi.text.words import normalise
 
 VOCABULARY = list("abcdefghijklmnopqrstuvwx0123456789")
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.data.concepts import parse_concepts
+from radi.data.cells import parse_concepts
 from radi.text.words import split_words, write_sentence
 
 

@@ -20,8 +20,8 @@ from runs_support import (
 )
 
 from radi.config.training import TrainConfig
-from radi.models.checkpoint import read_checkpoint
-from radi.training.hardware import place
+from radi.runs.checkpoint import read_checkpoint
+from radi.training.hardware import resolve_hardware
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,7 @@ def assert_same_run(run, reference, radi_cli, world_size=2):
 @given(st.integers(1, 8), st.integers(8, 70), st.none() | st.integers(2, 70))
 def test_the_ranks_parts_cover_the_batch_once_and_in_order(devices, batch_size, micro):
     train = TrainConfig(devices=devices, batch_size=batch_size, micro_batch_size=micro)
-    placement = place(train, launch=False)
+    placement = resolve_hardware(train, launch=False)
     parts = [range(batch_size)[part] for rank in range(devices) for part in placement.parts(rank)]
     assert [at for part in parts for at in part] == list(range(batch_size))
     assert all(1 <= len(part) <= (micro or batch_size) for part in parts)

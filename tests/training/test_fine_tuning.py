@@ -8,7 +8,7 @@ from support import shared
 
 import radi
 from radi.config.bundled import SAMPLE
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
 
 
 @pytest.fixture

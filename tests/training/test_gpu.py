@@ -5,7 +5,7 @@ import torch
 from runs_support import FAMILIES, checkpoints, command, finish, losses, rows, training
 
 import radi
-from radi.models.checkpoint import read_checkpoint
+from radi.runs.checkpoint import read_checkpoint
 
 pytestmark = [
     pytest.mark.gpu,

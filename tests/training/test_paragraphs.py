@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from radi.data.paragraphs import Paragraphs
 from radi.errors import RadiError
-from radi.training.paragraphs import Paragraphs
 
 LINE = "a café by the river serves bread and soup to all."  # With a space, 50 characters.
 

@@ -1,6 +1,6 @@
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
+from radi.data.order import PairOrder
 from radi.data.records import Example, Passage
-from radi.training.order import PairOrder
 
 SENTENCES = [f"The {who} sat on a mat." for who in ("cat", "dog", "owl", "elk")]
 # Each example's hits are the others' references.

@@ -5,7 +5,7 @@ import json
 import pytest
 from runs_support import rows, training
 
-from radi.config.loading import load_config, recipe_names
+from radi.config.recipes import load_config, recipe_names
 
 
 def test_a_score_comes_with_its_seed_steps_and_candidates(trained):

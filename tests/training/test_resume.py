@@ -20,7 +20,7 @@ from runs_support import (
 
 import radi
 from radi.config.bundled import SAMPLE
-from radi.models.checkpoint import read_checkpoint
+from radi.runs.checkpoint import read_checkpoint
 
 # Dropout, and so few timesteps that the loss-aware sampler soon leaves its uniform phase.
 STATEFUL = ["model.dropout=0.1", "model.genie.diffusion_steps=8", "eval.every=40"]

@@ -11,15 +11,15 @@ from support import hub_model, shared
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from radi.config.bundled import SAMPLE
-from radi.config.loading import load_config
+from radi.config.recipes import load_config
+from radi.data.order import PairOrder
 from radi.data.records import Example, Passage
-from radi.models.checkpoint import read_checkpoint
+from radi.runs.checkpoint import read_checkpoint
 from radi.runs.ranks import Ranks
 from radi.text.copies import CopyFinder
 from radi.training.data_module import RetrievalDataModule
-from radi.training.hardware import place
+from radi.training.hardware import resolve_hardware
 from radi.training.inputs import read_inputs
-from radi.training.order import PairOrder
 
 
 def test_a_run_folder_records_what_happened(trained):
@@ -100,7 +100,9 @@ def test_no_reference_leaks_into_training(tmp_path):
     def prepared(*overrides):
         captions = ["data.caption_files=captions", "data.caption_examples=500"]
         config = load_config("tiny", [f"retrieval.corpus={tmp_path}", *captions, *overrides])
-        data = RetrievalDataModule(config, read_inputs(config), place(config.train), Ranks())
+        data = RetrievalDataModule(
+            config, read_inputs(config), resolve_hardware(config.train), Ranks()
+        )
         data.setup("fit")
         texts = [
             text for e in data.train for text in (*e.references, *(p.text for p in e.passages))
@@ -108,11 +110,13 @@ def test_no_reference_leaks_into_training(tmp_path):
         return data, texts
 
     data, texts = prepared()
-    guarded = CopyFinder([*planted, *(text for e in data.holdout for text in e.references)])
+    blocked_references = CopyFinder(
+        [*planted, *(text for e in data.holdout for text in e.references)]
+    )
     assert len(data.train) > len(data.inputs.train)
-    assert not any(map(guarded.find, texts))
+    assert not any(map(blocked_references.find, texts))
     assert not any(CopyFinder(e.references).find(p.text) for e in data.train for p in e.passages)
-    assert any(map(guarded.find, prepared("retrieval.filter=false")[1]))
+    assert any(map(blocked_references.find, prepared("retrieval.filter=false")[1]))
 
 
 @pytest.mark.parametrize("grouped", ["true", "false"])

@@ -7,7 +7,7 @@ from typing import Any
 
 from radi.experiments.report.results import Record, is_number
 from radi.experiments.report.rows import Group, Row
-from radi.text.sources import from_passages
+from radi.text.inflections import from_passages
 from radi.text.words import split_words
 
 

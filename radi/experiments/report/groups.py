@@ -8,8 +8,7 @@ from radi.errors import RadiError
 from radi.experiments.report.names import varying
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.report.study import Study
-from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE
-from radi.experiments.sweep.naming import label
+from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, label
 
 _STRATEGY = "masked.strategy"
 

@@ -13,8 +13,7 @@ from radi.experiments.report import remarks
 from radi.experiments.report.drawing import DASHES, Chart, Style, distinct_style
 from radi.experiments.report.names import assignments, metric_name, varying
 from radi.experiments.report.rows import Group, Row
-from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE
-from radi.experiments.sweep.naming import label, slug
+from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, label, slug
 
 _K = "retrieval.top_k"
 _LATE_K = AT_EVALUATION + _K

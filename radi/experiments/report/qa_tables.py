@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from statistics import fmean
 
-from radi.evaluation.answer_report import pearson
 from radi.experiments.report import remarks
 from radi.experiments.report.groups import model_name
 from radi.experiments.report.names import metric_name
@@ -13,6 +12,7 @@ from radi.experiments.report.results import Result, is_number
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.report.study import Absent
 from radi.experiments.report.tables import NOTHING, Column, Entry, Table, score_entry
+from radi.metrics.answer_report import pearson
 
 _PAIRS = {
     "Precision and drift": ("precision", "drift"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from radi.data.concepts import parse_concepts
+from radi.data.cells import parse_concepts
 from radi.data.datasets import data_name, load_split
 from radi.data.records import Example
 from radi.errors import RadiError

@@ -16,10 +16,10 @@ import numpy as np
 import radi
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.evaluation import bootstrap
-from radi.evaluation.measurement import mean_of
 from radi.experiments.report.references import REMEDY
 from radi.experiments.report.results import Result, is_number
+from radi.metrics import bootstrap
+from radi.metrics.base import mean_of
 from radi.runs.atomic import atomic_file
 from radi.runs.cache import cache_folder
 from radi.runs.fingerprint import fingerprint
@@ -61,7 +61,7 @@ def _from_question_scores(result: Result, metrics: Sequence[str]) -> Resampled:
 
 
 def _by_scoring(result: Result, metrics: Sequence[str]) -> Resampled:
-    from radi.evaluation.metrics import measure
+    from radi.metrics.engine import measure
 
     records = result.records
     examples = [

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeGuard
 
 from radi.config.keys import flatten
-from radi.data.files import parse_json, read_json_lines, read_text
+from radi.data.files import parse_json, read_json_lines
 from radi.errors import RadiError
 from radi.experiments.report.names import counted
+from radi.reading import read_text
 from radi.runs.fingerprint import fingerprint
 
 METRICS_FILE = "metrics.json"

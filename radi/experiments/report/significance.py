@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from radi.console import track
-from radi.evaluation import bootstrap
 from radi.experiments.report.names import metric_name
 from radi.experiments.report.resampling import Resampled, resample_result
 from radi.experiments.report.results import Result
 from radi.experiments.report.rows import Difference, Group, Row
+from radi.metrics import bootstrap
 
 LEVEL = 0.05
 _SLOW = ("meteor", "spice")

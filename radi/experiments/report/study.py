@@ -12,8 +12,7 @@ from radi.experiments.manifest import MANIFEST, Cell, read_manifest
 from radi.experiments.report.names import COPY, COPY_LABEL, assignments, one_line, varying
 from radi.experiments.report.results import METRICS_FILE, read_result
 from radi.experiments.report.rows import Row
-from radi.runs.folder import RunFolder
-from radi.runs.log import RunLog
+from radi.runs.folder import RunFolder, RunLog
 
 
 class Absent(NamedTuple):

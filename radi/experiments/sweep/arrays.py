@@ -10,10 +10,9 @@ from collections.abc import Iterator, Sequence
 
 from radi.console import notice
 from radi.errors import RadiError
-from radi.experiments.sbatch import job_name, output_line, sbatch, script, task_lines
+from radi.experiments.slurm import job_name, output_line, sbatch, script, task_lines
 from radi.experiments.sweep.cells import Plan
-from radi.experiments.sweep.jobs import Job
-from radi.experiments.sweep.running import opened_sweep
+from radi.experiments.sweep.jobs import Job, opened_sweep
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 

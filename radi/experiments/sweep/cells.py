@@ -8,17 +8,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.config.loading import load_config, with_settings
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import with_absolute_paths
+from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
 from radi.config.unread import unread_in_training, warn_of_unread
 from radi.config.usable import FOR_ANY_TRAINED
 from radi.console import warn
 from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
-from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings
+from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings, label, slug
 from radi.experiments.sweep.identity import result_digest, training_digest
-from radi.experiments.sweep.naming import label, slug
 from radi.generation import systems
 from radi.generation.names import absolute_name
 from radi.runs.folder import RunFolder

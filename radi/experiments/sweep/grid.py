@@ -1,7 +1,8 @@
-"""A sweep file and its command-line changes, as a list of settings: one for each row."""
+"""A sweep file and its command-line changes, as rows of settings with their labels."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -10,7 +11,7 @@ from typing import Any, get_origin
 
 from radi.config.bundled import RECIPES
 from radi.config.keys import all_keys, flatten, value_of
-from radi.config.loading import parse_overrides, with_settings
+from radi.config.recipes import parse_overrides, with_settings
 from radi.config.schema import Config
 from radi.config.yaml_file import read_yaml
 from radi.errors import RadiError
@@ -26,6 +27,8 @@ _MOST_CELLS = 10_000
 
 Settings = dict[str, Any]
 _Block = dict[str, list[Any]]
+_RETRIEVERS = {"none": "no retrieval", "bm25": "BM25", "dpr": "DPR", "lucene": "Lucene"}
+_LONGEST_SLUG = 60
 
 
 @dataclass
@@ -143,3 +146,35 @@ def _rows(blocks: Sequence[_Block], seeds: int, path: Path) -> list[Settings]:
             f"{path}: has no grid; add one, such as 'grid: {{retrieval.top_k: [3, 5]}}'"
         )
     return rows
+
+
+def label(row: Settings, exact: bool = False) -> str:
+    """`exact` spells keys and values out, for rows whose short labels would be equal."""
+    if row.get("retrieval.kind") == "none":
+        row = {name: value for name, value in row.items() if name != "retrieval.top_k"}
+    parts = [
+        f"{name}={value}" if exact else _part(name, value)
+        for name, value in row.items()
+        if name != "seed" and (name, value) != (EVALUATE, None)
+    ]
+    return ", ".join(parts) or "the recipe"
+
+
+def slug(text: str) -> str:
+    words = re.findall(r"[a-z0-9.]+", text.lower().replace("=", ""))
+    return "-".join(words)[:_LONGEST_SLUG].strip("-.") or "cell"
+
+
+def _part(name: str, value: Any) -> str:
+    if name.startswith(AT_EVALUATION):
+        return f"evaluated with {_part(name.removeprefix(AT_EVALUATION), value)}"
+    if name in (EVALUATE, "data.path"):
+        return Path(re.sub(r"^(llm|endpoint):", "", value)).name
+    if name == "retrieval.kind":
+        return _RETRIEVERS.get(value, value)
+    if name == "retrieval.top_k":
+        return f"k={value}"
+    if name == "masked.strategy":
+        return "SPREAD" if value == "spread" else value
+    shown = "+".join(Path(str(item)).name for item in value) if isinstance(value, list) else value
+    return f"{name.rpartition('.')[2]}={shown}"

@@ -1,15 +1,25 @@
-"""The `radi` commands that a sweep's unfinished cells still need."""
+"""The `radi` commands that a sweep's unfinished cells still need, and the sweep's lock."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from radi.config.loading import recipe_text
+from filelock import FileLock, Timeout
+
+from radi.config.recipes import recipe_text
 from radi.config.schema import Config
-from radi.experiments.manifest import failure_note
+from radi.console import notice
+from radi.data.corpus import corpus_files
+from radi.data.datasets import available_splits
+from radi.data.hub import is_hub_dataset
+from radi.errors import RadiError
+from radi.experiments.manifest import MANIFEST, failure_note, read_manifest
 from radi.experiments.sweep.cells import Plan, Planned
-from radi.runs.atomic import write_text
+from radi.runs.atomic import write_error, write_text
+from radi.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
@@ -80,3 +90,53 @@ def _evaluation(folder: Path, planned: Planned, after: Job | None) -> Job:
     # Only a model from elsewhere can be large enough to need several GPUs.
     devices = (config.train.devices or 1) if cell.model else 1
     return Job(cell.name, folder, command, config, out / "metrics.json", devices, after)
+
+
+@contextmanager
+def opened_sweep(plan: Plan) -> Iterator[list[Job]]:
+    """Hold the sweep's folder, record its cells, and write its unfinished jobs' recipes."""
+    folder, jobs = plan.folder, unfinished_jobs(plan)
+    if RunFolder(folder).exists():
+        raise RadiError(f"{folder}: is a single run's folder; choose another run.dir for the sweep")
+    check_shared_inputs(jobs)
+    lock = FileLock(folder / ".lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(timeout=2)
+    except Timeout as error:
+        raise RadiError(f"{folder}: another sweep is running here; wait for it to end") from error
+    except OSError as error:
+        raise write_error(folder, error) from error
+    try:
+        _record(plan)
+        for job in jobs:
+            job.prepare()
+        finished = sum(cell.finished(folder) for cell in plan.manifest.cells)
+        notice(f"Sweep folder: {folder}. {finished} of {len(plan.cells)} cells are finished.")
+        yield jobs
+    finally:
+        lock.release()
+
+
+def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
+    """A wrong path that every cell has is the user's to mend at once, not each cell's failure."""
+    data = {job.config.data.path for job in jobs}
+    if (
+        len(data) == 1
+        and jobs[0].config.data.task != "qa"
+        and (download or not is_hub_dataset(*data))
+    ):
+        available_splits(*data)
+    retrievals = [job.config.retrieval for job in jobs]
+    corpora = {() if one.fallback or one.chunk_characters else (*one.corpus,) for one in retrievals}
+    if len(corpora) == 1 and (corpus := corpora.pop()):
+        corpus_files(corpus)
+
+
+def _record(plan: Plan) -> None:
+    if (plan.folder / MANIFEST).exists():
+        current = {cell.results for cell in plan.manifest.cells}
+        earlier = read_manifest(plan.folder).cells
+        if left := sum(c.finished(plan.folder) for c in earlier if c.results not in current):
+            notice(f"{left} finished cell(s) of other settings stay in the folder, unreported.")
+    plan.manifest.write(plan.folder)

@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from radi.config.llm import API_KEY, OPENAI
+from radi.config.model import API_KEY, OPENAI
 from radi.console import track, warn
 from radi.data.records import Example
 from radi.errors import RadiError, first_line, import_extra

@@ -31,8 +31,8 @@ def open_baseline(name: str, config: Config) -> Prompted:
         if questions:
             return question_search(config, config.eval.split)
         check_retrieval(config.retrieval)
-        guarded = [*splits.guarded, *references]
-        return PassageSearch(config.retrieval, sentences_of(splits.train), guarded)
+        blocked_references = [*splits.blocked_references, *references]
+        return PassageSearch(config.retrieval, sentences_of(splits.train), blocked_references)
 
     if name == COPY:
         return Prompted(config, CopyWriter(), {"name": name}, search, "the top passage")
@@ -63,7 +63,7 @@ def _splits(config: Config) -> Splits:
 
 def _shots(splits: Splits, config: Config) -> list[Example]:
     """The same training examples for every prompt. None is like an unseen reference."""
-    unseen, shots = CopyFinder(splits.guarded), list[Example]()
+    unseen, shots = CopyFinder(splits.blocked_references), list[Example]()
     drawn = random.Random(derive_seed(config.seed, "shots")).sample(splits.train, len(splits.train))
     for example in sorted(drawn, key=lambda one: not written_as_a_sentence(one.references[0])):
         if len(shots) == config.llm.shots:

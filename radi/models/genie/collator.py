@@ -14,13 +14,12 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 from radi.data.records import Example
-from radi.diffusion.noise import RowNoise
+from radi.diffusion.samplers import RowNoise
 from radi.errors import RadiError
 from radi.models.base import FREE, Batch, Canvas
+from radi.models.continuous.source import UNUSED, fit_source, packed
+from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, token_ids
 from radi.models.genie.settings import Settings
-from radi.models.source import UNUSED, fit_source, packed
-from radi.models.token_cache import TokenCache, token_ids
-from radi.models.tokenizer import CLS, MASK, PAD, SEP
 from radi.runs.fingerprint import derive_seed
 
 _NOT_A_WORD = re.compile(r"\[\w+\]")

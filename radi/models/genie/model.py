@@ -16,23 +16,27 @@ from radi.config.schema import SampleConfig
 from radi.config.unread import GENIE
 from radi.console import notice
 from radi.data.records import Example
-from radi.diffusion.level import Level, add_noise
-from radi.diffusion.noise import RowNoise
 from radi.diffusion.rounding import best_rows, distance_bias, full_precision, row_scores
-from radi.diffusion.samplers import neighbour_beta_variance, sample
-from radi.diffusion.schedule import SqrtSchedule
+from radi.diffusion.samplers import RowNoise, neighbour_beta_variance, sample
+from radi.diffusion.schedule import Level, SqrtSchedule, add_noise
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
 from radi.models.base import FREE, Batch, Candidate, Canvas, DiffusionModel, Loss
-from radi.models.genie.attention import KeysValues
-from radi.models.genie.bert import settings_around_bert, start_from_bert
+from radi.models.continuous.tokenizer import (
+    TokenCache,
+    pretrained_tokenizer,
+    tokenizer_from_examples,
+)
 from radi.models.genie.collator import PairCollator, ParagraphCollator
-from radi.models.genie.denoiser import Denoiser
-from radi.models.genie.encoder import Encoder
+from radi.models.genie.network import (
+    Denoiser,
+    Encoder,
+    KeysValues,
+    settings_around_bert,
+    start_from_bert,
+)
 from radi.models.genie.pretrained.model import PretrainedGenie
 from radi.models.genie.settings import Settings, new_settings, training_choices
-from radi.models.token_cache import TokenCache
-from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 from radi.runs.fingerprint import derive_seed
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}

@@ -1,4 +1,4 @@
-"""Examples to tensors over a small vocabulary that is put together for each batch."""
+"""Examples as tensors for `pointer`, with the noise levels that it trains and samples at."""
 
 from __future__ import annotations
 
@@ -11,19 +11,35 @@ import torch
 
 from radi.config.model import PointerConfig
 from radi.data.records import Example
+from radi.diffusion.schedule import Level
 from radi.models.base import FREE, Batch, Canvas
-from radi.models.pointer.levels import LOG_SNR_RANGE, staggered
+from radi.models.continuous.source import fit_source, packed
 from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
-from radi.models.source import fit_source, packed
 from radi.text.inflections import forms
 from radi.text.words import split_words
 
+LOG_SNR_RANGE = (-4.6, -1.4)
+"""Below this range a latent says nothing about its word, and above it the word is plain."""
+_HEAD_START = 1.0
+"""In log SNR. Words that settle at the same moment can each assume that the other differs."""
 END_ID = 0
 _SHARE_WITH_A_LENGTH, _SHARE_WITH_FIXED_WORDS = 0.25, 0.15
 _MOST_FIXED_WORDS = 4
 
 CONCEPT, PADDING = -1, -2
 """Values of `segment`. A free-text source is 0, and the passages count from 1."""
+
+
+def staggered(log_snr: np.ndarray, block: int) -> np.ndarray:
+    """(..., block): the levels of a block's places, around each of `log_snr`."""
+    offsets = _HEAD_START * ((block - 1) / 2 - np.arange(block))
+    return (log_snr[..., None] + offsets).astype(np.float32)
+
+
+def sampling_levels(steps: int, block: int, device: torch.device) -> list[Level]:
+    """Noisiest first. Each holds a column (block, 1)."""
+    log_snr = torch.from_numpy(staggered(np.linspace(*LOG_SNR_RANGE, steps), block))
+    return [Level.from_snr(snr) for snr in log_snr.to(device).exp()[..., None]]
 
 
 class _Source(NamedTuple):
@@ -144,10 +160,12 @@ def _practice_canvases(
     places: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The places that are given: some targets' ends, and a few of their words too."""
-    lot, first = rng.random(lengths.shape), rng.integers(lengths)
-    span = (first <= places) & (places <= first + rng.integers(_MOST_FIXED_WORDS, size=lot.shape))
+    digest, first = rng.random(lengths.shape), rng.integers(lengths)
+    span = (first <= places) & (
+        places <= first + rng.integers(_MOST_FIXED_WORDS, size=digest.shape)
+    )
     end = places >= lengths - 1
-    return (end & (lot < _SHARE_WITH_A_LENGTH)) | (span & (lot < _SHARE_WITH_FIXED_WORDS))
+    return (end & (digest < _SHARE_WITH_A_LENGTH)) | (span & (digest < _SHARE_WITH_FIXED_WORDS))
 
 
 def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bool) -> Batch:

@@ -15,6 +15,7 @@ from radi.config.model import PointerConfig
 from radi.models.base import FREE
 from radi.models.pointer.beliefs import (
     Beliefs,
+    WordHead,
     certain,
     form_beliefs,
     per_example,
@@ -22,9 +23,15 @@ from radi.models.pointer.beliefs import (
     source_matches,
 )
 from radi.models.pointer.encoder import Source
-from radi.models.pointer.head import WordHead
-from radi.models.pointer.layers import DecoderLayer, Entry, Past, sinusoids
-from radi.models.pointer.layout import OFFSETS, Layout, reading_layout
+from radi.models.pointer.layers import (
+    OFFSETS,
+    DecoderLayer,
+    Entry,
+    Layout,
+    Past,
+    reading_layout,
+    sinusoids,
+)
 
 _PLACE_FEATURES = 32
 _SNR_OF_A_FIXED_WORD = 1.0

@@ -8,12 +8,18 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import torch
+from safetensors import safe_open
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from radi.config.model import PointerConfig
+from radi.data.hub import model_file
+from radi.errors import RadiError
 from radi.models.base import Batch
+from radi.models.continuous.source import UNUSED, same_piece
 from radi.models.pointer.collator import CONCEPT, PADDING
 from radi.models.pointer.layers import (
+    OFFSETS,
     EncoderLayer,
     Entry,
     KeysAndValues,
@@ -21,8 +27,6 @@ from radi.models.pointer.layers import (
     shifted,
     sinusoids,
 )
-from radi.models.pointer.layout import OFFSETS
-from radi.models.source import UNUSED, same_piece
 
 POINTER_WIDTH = 64
 IMPOSSIBLE = -1e9
@@ -155,3 +159,33 @@ def _prior(unigram: Tensor, in_source: Tensor, is_form: Tensor) -> Tensor:
 
 def _shares(weights: Tensor) -> Tensor:
     return weights / weights.sum(-1, keepdim=True).clamp(min=1e-12)
+
+
+class WordVectors(nn.Module):
+    table: Tensor
+
+    def __init__(self, pieces: int, width: int, frozen: bool) -> None:
+        super().__init__()
+        if frozen:
+            self.register_buffer("table", torch.zeros(pieces, width, dtype=torch.float16))
+        else:
+            # Small, so that Adam's steps move a rare word; the norm below restores the scale.
+            self.table = nn.Parameter(0.05 * torch.randn(pieces, width))
+
+    def forward(self, batch: Batch) -> Tensor:
+        """(words, width) for the batch's words."""
+        pieces = F.embedding(batch["pieces"], self.table).to(batch["codes"].dtype)
+        positions = torch.arange(len(pieces), device=pieces.device)
+        summed = F.embedding_bag(positions, pieces, batch["piece_offsets"], mode="sum")
+        return F.layer_norm(summed, summed.shape[-1:])
+
+
+def pretrained_table(name: str) -> Tensor:
+    """The word-piece vectors of a BERT-style model, centred and normalised."""
+    path = model_file(name, "model.safetensors")
+    with safe_open(path, framework="pt") as weights:
+        names = [key for key in weights.keys() if key.endswith("word_embeddings.weight")]  # noqa: SIM118
+        if not names:
+            raise RadiError(f"{path}: has no word embeddings; name a BERT-style model")
+        table = weights.get_tensor(names[0]).float()
+    return F.layer_norm(table - table.mean(0), table.shape[-1:])

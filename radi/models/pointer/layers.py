@@ -1,18 +1,57 @@
-"""Transformer layers whose feed-forward also sees both neighbours."""
+"""`pointer`'s transformer layers, and who may attend to whom in a block."""
 
 from __future__ import annotations
+
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radi.config.model import PointerConfig
-from radi.models.pointer.layout import Layout
 
+OFFSETS = (-1, 1, -2, 2)
+"""The neighbours whose copying a place may continue."""
 MOST_PLACES = 128
 KeysValues = tuple[Tensor, Tensor]
 Past = tuple[Tensor, Tensor, Tensor]
 """A decoder layer's keys, values and feed-forward inputs at the earlier places."""
+
+
+class Layout(NamedTuple):
+    place: Tensor  # (T,), in the sentence
+    sees: Tensor  # (T, W), true also for the slot itself
+    others: Tensor  # (T, W): 1 where it sees another place
+    neighbours: Tensor  # (offsets, T, W): 1 for the neighbour at that offset, if it is seen
+
+    @property
+    def previous(self) -> Tensor:
+        return self.neighbours[OFFSETS.index(-1)]
+
+    @property
+    def following(self) -> Tensor:
+        return self.neighbours[OFFSETS.index(1)]
+
+
+def reading_layout(first: int, end: int, device: torch.device) -> Layout:
+    """The places from `first` to `end`, each of which sees all before it."""
+    columns = torch.arange(end, device=device)
+    place = columns[first:]
+    return _layout(place, columns, columns <= place[:, None])
+
+
+def block_layout(first: int, end: int, block: int, known: int, device: torch.device) -> Layout:
+    """Noisy places. Each sees its own block, and those of the `known` places that precede it."""
+    clean, place = torch.arange(known, device=device), torch.arange(first, end, device=device)
+    start = (place - (place - first) % block)[:, None]
+    sees = torch.cat([clean < start, start == start.T], dim=1)
+    return _layout(place, torch.cat([clean, place]), sees)
+
+
+def _layout(place: Tensor, columns: Tensor, sees: Tensor) -> Layout:
+    offset = columns - place[:, None]
+    neighbours = torch.stack([sees & (offset == wanted) for wanted in OFFSETS])
+    return Layout(place, sees, (sees & (offset != 0)).float(), neighbours.float())
 
 
 def shifted(values: Tensor, offset: int, dim: int) -> Tensor:

@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from tokenizers import Tokenizer
 
-from radi.models.tokenizer import UNK
+from radi.models.continuous.tokenizer import UNK
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import FUNCTION_WORDS, split_words
 

@@ -20,15 +20,14 @@ from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import Batch, Candidate, DiffusionModel, Loss
+from radi.models.continuous.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 from radi.models.pointer.collator import END_ID, PointerCollator
 from radi.models.pointer.denoiser import Denoiser, Prefix, log_probabilities
-from radi.models.pointer.encoder import SourceEncoder
-from radi.models.pointer.layout import block_layout
+from radi.models.pointer.encoder import SourceEncoder, WordVectors, pretrained_table
+from radi.models.pointer.layers import block_layout
 from radi.models.pointer.lexicon import Lexicon, count_words
 from radi.models.pointer.search import BlockSearch, Draft
-from radi.models.pointer.vectors import WordVectors, pretrained_table
 from radi.models.pointer.warm_start import check_sizes, start_from_bert
-from radi.models.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 
 _OWN_VECTOR_WIDTH = 128
 

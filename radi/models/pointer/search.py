@@ -14,16 +14,14 @@ import torch
 from torch import Tensor
 
 from radi.config.schema import SampleConfig
-from radi.diffusion.level import Level
-from radi.diffusion.noise import RowNoise
-from radi.diffusion.samplers import sample
+from radi.diffusion.samplers import RowNoise, sample
+from radi.diffusion.schedule import Level
 from radi.models.base import FREE
 from radi.models.pointer.beliefs import probabilities
-from radi.models.pointer.collator import END_ID
+from radi.models.pointer.collator import END_ID, sampling_levels
 from radi.models.pointer.denoiser import Denoiser, Prefix
 from radi.models.pointer.encoder import IMPOSSIBLE, Source
-from radi.models.pointer.layout import Layout, block_layout
-from radi.models.pointer.levels import sampling_levels
+from radi.models.pointer.layers import Layout, block_layout
 from radi.runs.fingerprint import derive_seed
 
 _BLOCKS_FROM_A_PREFIX = 4
@@ -40,7 +38,7 @@ class Draft(NamedTuple):
     concepts_missing: int
 
     @property
-    def merit(self) -> float:
+    def score(self) -> float:
         return self.log_likelihood - _NATS_FOR_A_CONCEPT * self.concepts_missing
 
 
@@ -185,16 +183,16 @@ def _extended(
 
 def _parents(drafts: list[Draft], rivals: list[Draft]) -> list[int]:
     """Which draft each row goes on from; none once no draft could catch up with the `rivals`."""
-    bar = max((rival.merit / len(rival.ids) for rival in rivals), default=-math.inf)
+    bar = max((rival.score / len(rival.ids) for rival in rivals), default=-math.inf)
     hopeful = {
         (draft.canvas, draft.ids): at
         for at, draft in enumerate(drafts)
-        if draft.ids[-1] != END_ID and draft.merit / (len(draft.ids) + _WORDS_TO_CATCH_UP) > bar
+        if draft.ids[-1] != END_ID and draft.score / (len(draft.ids) + _WORDS_TO_CATCH_UP) > bar
     }
     # Drafts on different canvases have met different fixed words, so each canvas keeps its best.
     seen: Counter[int] = Counter()
     turns: list[tuple[int, int, int]] = []
-    for at in sorted(hopeful.values(), key=lambda at: -drafts[at].merit):
+    for at in sorted(hopeful.values(), key=lambda at: -drafts[at].score):
         turns.append((seen[drafts[at].canvas], len(turns), at))
         seen[drafts[at].canvas] += 1
     kept = sorted(turns)[: max(math.ceil(len(drafts) / _BLOCKS_FROM_A_PREFIX), len(seen))]
@@ -203,4 +201,4 @@ def _parents(drafts: list[Draft], rivals: list[Draft]) -> list[int]:
 
 def _best_first(drafts: list[Draft]) -> list[Draft]:
     different = {draft.ids: draft for draft in drafts}
-    return sorted(different.values(), key=lambda draft: -draft.merit / len(draft.ids))
+    return sorted(different.values(), key=lambda draft: -draft.score / len(draft.ids))

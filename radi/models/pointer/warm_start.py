@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from radi.config.model import PointerConfig
 from radi.errors import RadiError
-from radi.models.bert import bert_sizes, bert_weights
+from radi.models.continuous.bert import bert_sizes, bert_weights
 from radi.models.pointer.denoiser import Denoiser
 from radi.models.pointer.encoder import SourceEncoder
 from radi.models.pointer.layers import MOST_PLACES

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from radi.config.retrieval import POOLINGS
-from radi.data.files import parse_json, read_text
+from radi.data.files import parse_json
 from radi.data.hub import model_folder
 from radi.errors import RadiError
+from radi.reading import read_text
 from radi.retrieval.corpora import remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 

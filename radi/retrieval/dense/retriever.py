@@ -4,24 +4,31 @@ from __future__ import annotations
 
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from radi.console import track
+from radi.console import Progress, track
 from radi.retrieval.base import NO_HITS, Ranking, best
 from radi.retrieval.dense.faiss_index import VectorIndex, announce_storage, write_faiss
 from radi.retrieval.dense.towers import TextEncoder, Tower
-from radi.retrieval.dense.vectors import SHARD_PASSAGES, write_vectors
 from radi.retrieval.store import PassageStore
+from radi.runs.atomic import atomic_file
+
+if TYPE_CHECKING:
+    from radi.retrieval.dense.towers import TextEncoder
 
 FAISS_FILE = "vectors.faiss"
 SHARDS = "shards"
+SHARD_PASSAGES = 4096
 
 
 def write_dense(folder: Path, tower: Tower, memory_gb: float, devices: int | None) -> None:
-    from radi.retrieval.dense.pretrained import available_devices
+    from radi.retrieval.dense.encoder import available_devices
 
     if not (folder / FAISS_FILE).exists():
         store = PassageStore([folder])
@@ -59,10 +66,44 @@ class Dense:
 
     @cached_property
     def _encoder(self) -> TextEncoder:
-        from radi.retrieval.dense.pretrained import local_device
+        from radi.retrieval.dense.encoder import local_device
 
         return self._tower.open().to(local_device())
 
     @cached_property
     def _indexes(self) -> list[VectorIndex]:
         return [VectorIndex(folder / FAISS_FILE) for folder in self._folders]
+
+
+def write_vectors(store: PassageStore, encoders: Sequence[TextEncoder], folder: Path) -> list[Path]:
+    """The shards of `store` in order, as float16. Each encoder has a device of its own."""
+    starts = range(0, len(store), SHARD_PASSAGES)
+    shards = {start: folder / f"{start:012}.npy" for start in starts}
+    waiting = [
+        range(start, min(start + SHARD_PASSAGES, len(store)))
+        for start, path in shards.items()
+        if not path.exists()
+    ]
+    idle: SimpleQueue[TextEncoder] = SimpleQueue()
+    for encoder in encoders:
+        idle.put(encoder)
+
+    def encode(positions: range) -> int:
+        encoder = idle.get()
+        try:
+            vectors = encoder.encode([passage.text for passage in store.passages(positions)])
+        finally:
+            idle.put(encoder)
+        with atomic_file(shards[positions.start]) as file:
+            np.save(file, vectors.astype(np.float16))
+        return len(positions)
+
+    done = len(store) - sum(map(len, waiting))
+    workers = ThreadPoolExecutor(len(encoders))
+    try:
+        with Progress("Encoding passages", len(store), done) as progress:
+            for count in workers.map(encode, waiting):
+                progress.advance(count)
+    finally:
+        workers.shutdown(cancel_futures=True)
+    return list(shards.values())

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+import numpy as np
 
 from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RetrievalConfig
 from radi.errors import RadiError
@@ -129,3 +132,17 @@ def _fine_tuned(name: str) -> Towers | None:
             except (KeyError, TypeError) as error:
                 raise RadiError(f"{folder / PAIR_FILE} is damaged; get it again") from error
     return None
+
+
+class LazyEncoder:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        return _load(self.name).encode(texts)
+
+
+@lru_cache(maxsize=1)
+def _load(name: str) -> TextEncoder:
+    """On the CPU, so that it never competes with the model under test for a GPU's memory."""
+    return find_towers(RetrievalConfig(encoder=name)).passage.open()

@@ -8,15 +8,15 @@ from lightning.pytorch import LightningModule, Trainer
 
 from radi.console import notice, warn
 from radi.data.records import Example
-from radi.evaluation.outputs import output_statistics
-from radi.evaluation.scoring import score
 from radi.generation.evaluating import source_statistics
-from radi.generation.selection import describe_selection
 from radi.generation.writing import DiffusionWriter, Generator, Output
+from radi.metrics.outputs import output_statistics
+from radi.metrics.scores import score
 from radi.models.acceleration import accelerated
+from radi.models.continuous.selection import describe_selection
 from radi.models.storage import assemble
-from radi.retrieval.dense.sentences import LazyEncoder
-from radi.runs.log import Row
+from radi.retrieval.dense.towers import LazyEncoder
+from radi.runs.folder import Row
 from radi.training.best import prune
 from radi.training.callbacks.base import StepCallback
 from radi.training.data_module import StepDataModule

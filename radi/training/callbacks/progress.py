@@ -21,13 +21,13 @@ class LogProgress(StepCallback):
         self._recorder, self._inputs = recorder, inputs
 
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        step, placement = self.module.step, self.module.placement
+        step, hardware = self.module.step, self.module.hardware
         parameters = sum(weight.numel() for weight in self.module.model.parameters())
         row = {
             "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
-            "world_size": placement.world_size,
+            "world_size": hardware.world_size,
             "resumed_from": step,
-            "hardware": placement.describe(),
+            "hardware": hardware.describe(),
             "parameters": parameters,
             "data": self._inputs.name,
             "unfiltered": not self.config.retrieval.filter,
@@ -37,7 +37,7 @@ class LogProgress(StepCallback):
         }
         self.ranks.on_first(lambda: self._recorder.start(step, row))
         notice(
-            f"{self.module.model.family}, {parameters:,} parameters, on {placement.describe()}; "
+            f"{self.module.model.family}, {parameters:,} parameters, on {hardware.describe()}; "
             f"{'resuming' if step else 'starting'} at step {step:,} of {self.config.train.steps:,}."
         )
         self._first_step = self._logged_step = step

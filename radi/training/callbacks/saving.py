@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from lightning.pytorch import LightningModule, Trainer
 
-from radi.models.checkpoint import Checkpoint, write_checkpoint
+from radi.runs.checkpoint import Checkpoint, write_checkpoint
 from radi.training.best import prune
 from radi.training.callbacks.base import StepCallback
 from radi.training.module import StepReport

@@ -8,12 +8,12 @@ from statistics import fmean
 
 from radi.config.evaluation import QA_PROTOCOL
 from radi.data.records import Example
-from radi.evaluation.answers import answer_scores
 from radi.generation.masked import BackboneWriter
 from radi.generation.writing import Generator, Output
-from radi.masked.loading import fine_tuned_backbone
-from radi.masked.storage import stock_names
-from radi.runs.log import Row
+from radi.metrics.answers import answer_scores
+from radi.models.masked.loader import fine_tuned_backbone
+from radi.models.masked.storage import stock_names
+from radi.runs.folder import Row
 from radi.training.callbacks.holdout import EvaluateHoldout
 from radi.training.masked.module import MaskedTraining
 

@@ -13,15 +13,15 @@ from radi.console import notice
 from radi.errors import RadiError
 from radi.generation.masked import fitted_prompt
 from radi.generation.questions import question_search
-from radi.masked.loading import fine_tuned_backbone
-from radi.masked.storage import FineTune, from_checkpoint
-from radi.masked.tuning import AnswerCollator, MaskedModel
-from radi.masked.unmasking import prompt_limit
 from radi.models.acceleration import compiled
-from radi.models.checkpoint import read_checkpoint
+from radi.models.masked.examples import AnswerOrder, with_evidence
+from radi.models.masked.loader import fine_tuned_backbone
+from radi.models.masked.model import AnswerCollator, MaskedModel
+from radi.models.masked.sampler import prompt_limit
+from radi.models.masked.storage import FineTune, from_checkpoint
 from radi.runs import provenance
+from radi.runs.checkpoint import read_checkpoint
 from radi.training.data_module import StepDataModule
-from radi.training.masked.examples import AnswerOrder, with_evidence
 from radi.training.masked.starting import first_backbone
 from radi.training.module import StepTraining
 
@@ -55,8 +55,8 @@ class MaskedTraining(StepTraining):
     def build_model(self) -> None:
         config, inputs, tuning = self.config, self._data.inputs, self.config.masked.tuning
         # Weights that are trained or sharded need float32; those under adapters can stay halved.
-        frozen = tuning.lora_rank and self.placement.precision == "bf16"
-        precision = "auto" if frozen and not self.placement.sharded else "fp32"
+        frozen = tuning.lora_rank and self.hardware.precision == "bf16"
+        precision = "auto" if frozen and not self.hardware.sharded else "fp32"
         if self.step:
             path = self.folder.checkpoint(self.step)
             self._resumed = read_checkpoint(path)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from lightning.pytorch import Callback
 
-from radi.config.paths import with_absolute_paths
+from radi.config.keys import with_absolute_paths
 from radi.config.schema import Config
 from radi.console import notice
 from radi.generation.answering import evaluate_answers
 from radi.generation.evaluating import Evaluation
 from radi.generation.masked import MaskedWriter
-from radi.masked.storage import find_fine_tune, save_fine_tune
+from radi.models.masked.storage import find_fine_tune, save_fine_tune
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.training.best import step_to_export
@@ -21,7 +21,7 @@ from radi.training.callbacks.progress import LogProgress
 from radi.training.callbacks.saving import SaveCheckpoints
 from radi.training.checks import check_settings
 from radi.training.fitting import exit_if_stopped, fit, opened_run, record_final
-from radi.training.hardware import place
+from radi.training.hardware import resolve_hardware
 from radi.training.inputs import read_inputs
 from radi.training.masked.holdout import AnswerHoldout
 from radi.training.masked.module import MaskedTraining, QuestionDataModule
@@ -31,17 +31,17 @@ def train_masked(config: Config) -> Evaluation | None:
     """Train or resume. The first process gets the final evaluation, if the data has one."""
     config = with_absolute_paths(config)
     check_settings(config)
-    placement, inputs = place(config.train), read_inputs(config)
+    hardware, inputs = resolve_hardware(config.train), read_inputs(config)
     folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
     with opened_run(config, inputs, folder) as (step, recorder):
-        data = QuestionDataModule(config, inputs, placement, ranks)
-        module = MaskedTraining(config, data, placement, ranks, folder, step)
+        data = QuestionDataModule(config, inputs, hardware, ranks)
+        module = MaskedTraining(config, data, hardware, ranks, folder, step)
         callbacks: list[Callback] = [
             LogProgress(module, recorder, inputs),
             SaveCheckpoints(module),
             AnswerHoldout(module, recorder, data),
         ]
-        trainer = fit(module, data, callbacks, placement, config.train.steps)
+        trainer = fit(module, data, callbacks, hardware, config.train.steps)
         exit_if_stopped(module.stop_request.number, module.step, ranks)
         ranks.on_first(lambda: _export(config, folder))
         if inputs.final_split is None:

@@ -9,12 +9,11 @@ import torch
 from radi.config.schema import Config
 from radi.errors import RadiError, import_extra
 from radi.generation.masked import require_tokenizer
-from radi.masked.architectures import Architecture, architecture_of
-from radi.masked.backbone import Backbone
-from radi.masked.loading import load_backbone, tokenizer_files
-from radi.masked.lora import add_adapters
-from radi.masked.storage import FineTune, find_fine_tune, model_settings
-from radi.masked.unmasking import check_decoding
+from radi.models.masked.architectures import Architecture, architecture_of
+from radi.models.masked.backbone import Backbone
+from radi.models.masked.loader import add_adapters, load_backbone, tokenizer_files
+from radi.models.masked.sampler import check_decoding
+from radi.models.masked.storage import FineTune, find_fine_tune, model_settings
 
 
 def first_architecture(config: Config) -> Architecture:

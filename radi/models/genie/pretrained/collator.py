@@ -18,9 +18,9 @@ from torch.nn.utils.rnn import pad_sequence
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import FREE, Batch, Canvas
+from radi.models.continuous.source import UNUSED, fit_source, packed
+from radi.models.continuous.tokenizer import token_ids
 from radi.models.genie.pretrained.settings import Settings
-from radi.models.source import UNUSED, fit_source, packed
-from radi.models.token_cache import token_ids
 from radi.text.inflections import coverage, forms
 from radi.text.words import write_sentence
 

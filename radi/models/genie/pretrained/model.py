@@ -18,17 +18,16 @@ from radi.config.schema import SampleConfig
 from radi.config.unread import PRETRAINED_GENIE
 from radi.data.records import Example
 from radi.diffusion.rounding import evidence, whitened_embeddings
-from radi.diffusion.schedule import SqrtSchedule
-from radi.diffusion.wave import level_at
+from radi.diffusion.schedule import SqrtSchedule, level_at
 from radi.errors import RadiError
 from radi.models.base import Batch, Candidate, DiffusionModel, Loss
+from radi.models.continuous.source import UNUSED, same_piece
 from radi.models.genie.pretrained.backbone import read_backbone
 from radi.models.genie.pretrained.collator import Collator
 from radi.models.genie.pretrained.denoiser import Context, Denoiser
 from radi.models.genie.pretrained.sampler import WaveSampler
 from radi.models.genie.pretrained.settings import Settings, training_choices
 from radi.models.genie.pretrained.transformer import Architecture, Encoder, Memory
-from radi.models.source import UNUSED, same_piece
 
 _SQUARED_NORM = 8.0
 """Of the diffused embeddings. At GENIE's 128, a token is readable over nearly all of the schedule,

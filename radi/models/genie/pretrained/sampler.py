@@ -15,11 +15,9 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from radi.config.schema import SampleConfig
-from radi.diffusion.level import Level
-from radi.diffusion.noise import RowNoise
 from radi.diffusion.rounding import evidence
-from radi.diffusion.samplers import sample
-from radi.diffusion.wave import level_at, wave_times
+from radi.diffusion.samplers import RowNoise, sample
+from radi.diffusion.schedule import Level, level_at, wave_times
 from radi.models.base import FREE, Batch, Candidate
 from radi.models.genie.pretrained.collator import END
 from radi.models.genie.pretrained.denoiser import Context

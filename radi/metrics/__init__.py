@@ -1,0 +1,1 @@
+"""Every metric of every task, with protocols, intervals and paired tests."""

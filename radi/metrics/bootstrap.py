@@ -1,0 +1,41 @@
+"""Intervals and paired tests, from resampling examples with replacement."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+import numpy as np
+
+from radi.metrics.base import Measurement
+
+Key = TypeVar("Key")
+
+SETTINGS = {"confidence": 0.95, "resamples": 10_000, "seed": 0}
+_RESAMPLES_AT_ONCE = 100
+
+
+def resample(measurements: Mapping[Key, Measurement]) -> dict[Key, np.ndarray]:
+    """Each measurement's scores on the same resampled corpora, so that they can be paired."""
+    if not measurements:
+        return {}
+    count = len(next(iter(measurements.values())).statistics)
+    generator = np.random.default_rng(int(SETTINGS["seed"]))
+    scores: dict[Key, list[np.ndarray]] = {key: [] for key in measurements}
+    for _ in range(int(SETTINGS["resamples"]) // _RESAMPLES_AT_ONCE):
+        draws = generator.integers(count, size=(_RESAMPLES_AT_ONCE, count))
+        weights = np.array([np.bincount(draw, minlength=count) for draw in draws], dtype=float)
+        for key, measurement in measurements.items():
+            scores[key].append(measurement.weighted(weights))
+    return {key: np.concatenate(parts) for key, parts in scores.items()}
+
+
+def interval(resampled: np.ndarray) -> list[float]:
+    tail = (1 - SETTINGS["confidence"]) / 2
+    return np.quantile(resampled, [tail, 1 - tail]).tolist()
+
+
+def p_value(differences: np.ndarray) -> float:
+    """Twice the share of resampled differences on the rarer side of zero, ties included."""
+    rarer = min(np.sum(differences <= 0), np.sum(differences >= 0))
+    return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))

@@ -1,0 +1,78 @@
+"""BLEU, ROUGE-L and CIDEr from pycocoevalcap's scorers, and the diversity of candidates."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from statistics import fmean
+
+import numpy as np
+from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
+from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.rouge.rouge import Rouge
+
+from radi.metrics.base import Measurement, References, Sentences, mean_of
+from radi.text.words import normalise
+
+# The official scorer's guards against dividing by zero; they show in the scores of tiny corpora.
+_TINY, _SMALL = 1e-15, 1e-9
+
+
+def bleu(predictions: Sentences, references: References, order: int) -> Measurement:
+    """Corpus BLEU with the closest reference length."""
+    rows = []
+    for prediction, group in zip(predictions, references, strict=True):
+        counts = cook_test(prediction, cook_refs(group, n=order), eff="closest", n=order)
+        rows.append([counts["testlen"], counts["reflen"], *counts["correct"], *counts["guess"]])
+    return Measurement(np.array(rows, dtype=float), partial(_pool_bleu, order=order))
+
+
+def _pool_bleu(sums: np.ndarray, order: int) -> np.ndarray:
+    correct, guessed = sums[..., 2 : 2 + order], sums[..., 2 + order :]
+    precision = ((correct + _TINY) / (guessed + _SMALL)).prod(axis=-1) ** (1 / order)
+    length_ratio = (sums[..., 0] + _TINY) / (sums[..., 1] + _SMALL)
+    return precision * np.exp(np.minimum(1 - 1 / length_ratio, 0))
+
+
+def rouge_l(predictions: Sentences, references: References) -> Measurement:
+    scorer = Rouge()
+    pairs = zip(predictions, references, strict=True)
+    return mean_of([scorer.calc_score([prediction], group) for prediction, group in pairs])
+
+
+def cider(predictions: Sentences, references: References) -> Measurement:
+    """CIDEr, with document frequencies from all of `references`."""
+    if not any(reference.split() for group in references for reference in group):
+        return mean_of([0.0] * len(predictions))
+    _, scores = Cider().compute_score(
+        {position: list(group) for position, group in enumerate(references)},
+        {position: [prediction] for position, prediction in enumerate(predictions)},
+    )
+    return mean_of(scores)
+
+
+def diversity(candidates: Sequence[Sequence[str]]) -> dict[str, float]:
+    """Distinct-n and self-BLEU, x100, over the examples with several candidates.
+
+    Distinct-n is the share of different n-grams among an example's candidates, averaged.
+    Self-BLEU is corpus BLEU-4 of each candidate against the others of its example.
+    """
+    groups = [[normalise(text) for text in group] for group in candidates if len(group) > 1]
+    if not groups:
+        return {}
+    each = [text for group in groups for text in group]
+    others = [group[:at] + group[at + 1 :] for group in groups for at in range(len(group))]
+    return {
+        "distinct1": 100 * fmean(_distinct(group, 1) for group in groups),
+        "distinct2": 100 * fmean(_distinct(group, 2) for group in groups),
+        "self_bleu4": 100 * bleu(each, others, 4).value,
+    }
+
+
+def _distinct(sentences: Sequence[str], order: int) -> float:
+    ngrams = [
+        tuple(words[start : start + order])
+        for words in map(str.split, sentences)
+        for start in range(len(words) - order + 1)
+    ]
+    return len(set(ngrams)) / max(len(ngrams), 1)

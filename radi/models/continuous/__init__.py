@@ -1,0 +1,1 @@
+"""What the families that diffuse embeddings share: `genie` and `pointer`."""

@@ -1,0 +1,76 @@
+"""Choosing among candidates by likelihood and minimum Bayes risk. No reference is read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+from radi.text.inflections import coverage, repeated_content_words
+from radi.text.words import FUNCTION_WORDS, normalised_words
+
+_LIKELIHOOD_WEIGHT = 2.0
+_REPEAT_PENALTY = 0.2
+
+_NGrams = list[Counter[tuple[str, ...]]]
+
+
+def ranked(
+    candidates: Sequence[str],
+    concepts: Sequence[str],
+    passages: Sequence[str],
+    log_likelihoods: Sequence[float] = (),
+) -> list[str]:
+    """The different candidates, best first; an empty one only if there is no other.
+
+    The best is likely, agrees with the passages or the others, uses the concepts, and repeats
+    itself least. The earlier one wins a tie.
+    """
+    written = [candidate for candidate in candidates if candidate]
+    if len(set(written)) <= 1:
+        return written[:1] or [""]
+    likelihood = dict(zip(candidates, log_likelihoods, strict=False))
+    grams = [_ngrams(text) for text in (*written, *passages)]
+
+    def score(at: int) -> float:
+        # Drafts of one search share their beginnings, so their agreement says nothing.
+        others = grams[len(written) :] if likelihood else grams[:at] + grams[at + 1 :]
+        agreement = sum(_overlap(grams[at], other) for other in others) / max(len(others), 1)
+        return (
+            agreement
+            + _LIKELIHOOD_WEIGHT * likelihood.get(written[at], 0.0)
+            + coverage(concepts, written[at])
+            - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
+        )
+
+    order = sorted(range(len(written)), key=score, reverse=True)
+    return list(dict.fromkeys(written[at] for at in order))
+
+
+def describe_selection(candidates: int) -> str:
+    return (
+        "one sample" if candidates == 1 else f"chosen without references among {candidates} drafts"
+    )
+
+
+def _stutters(text: str) -> int:
+    """Function words said twice in a row, as in "the the"."""
+    words = normalised_words(text)
+    return sum(word == after and word in FUNCTION_WORDS for word, after in pairwise(words))
+
+
+def _ngrams(text: str) -> _NGrams:
+    words = normalised_words(text)
+    return [
+        Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
+        for order in range(1, 5)
+    ]
+
+
+def _overlap(first: _NGrams, second: _NGrams) -> float:
+    """The mean F1 of the 1- to 4-grams."""
+    scores = [
+        2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)
+        for ours, theirs in zip(first, second, strict=True)
+    ]
+    return sum(scores) / len(scores)

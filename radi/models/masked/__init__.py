@@ -1,0 +1,1 @@
+"""The `masked` family: backbones, unmasking strategies, SPREAD and fine-tuning."""

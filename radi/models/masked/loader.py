@@ -1,0 +1,165 @@
+"""Backbones from hub checkpoints and from fine-tunes, with their LoRA adapters."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from radi.console import notice
+from radi.data.hub import model_folder
+from radi.data.pretrained import SMALL_FILES, loading
+from radi.errors import RadiError, import_extra
+from radi.models.acceleration import has_bf16
+from radi.models.masked.architectures import Architecture, architecture_of
+from radi.models.masked.backbone import Backbone
+from radi.models.masked.storage import TOKENIZER_FILES, FineTune, find_fine_tune, model_settings
+from radi.models.masked.vocabulary import Vocabulary
+
+_VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
+_SHARE_OF_A_GPU_FOR_WEIGHTS = 0.7
+
+Device = torch.device | str | None
+_ADAPTER_MARK = ".lora_"
+
+
+def load_backbone(name: str | Path, device: Device = None, precision: str = "auto") -> Backbone:
+    """LLaDA, Dream, a masked language model or a fine-tune of one, in evaluation mode.
+
+    Without a `device` it takes one GPU if it fits, else all of them, else the CPU.
+    """
+    if fine_tune := find_fine_tune(name):
+        return fine_tuned_backbone(fine_tune, str(name), device, precision)
+    settings = model_settings(str(name))
+    architecture = architecture_of(settings, str(name))
+    folder = model_folder(str(name), [*SMALL_FILES, "model*.safetensors"])
+    placement = _placement(architecture, settings, device, precision)
+    network = _network(architecture, str(name), folder, None, placement)
+    return _backbone(architecture, settings, network, folder, str(name))
+
+
+def fine_tuned_backbone(fine_tune: FineTune, name: str, device: Device, precision: str) -> Backbone:
+    if lora := fine_tune.model["lora"]:
+        backbone = load_backbone(lora["base"], device, precision)
+        with torch.random.fork_rng(devices=[]):
+            add_adapters(backbone.network, lora["rank"], lora["alpha"])
+        load_adapters(backbone.network, fine_tune.read_weights(), lora["base"])
+        backbone.network.eval()
+        return backbone
+    settings = fine_tune.model["backbone"]
+    architecture = architecture_of(settings, name)._replace(weight_names=None)
+    placement = _placement(architecture, settings, device, precision)
+    network = _network(architecture, name, None, fine_tune.read_weights(), placement)
+    with TemporaryDirectory() as scratch:
+        for file, content in fine_tune.tokenizer_files.items():
+            Path(scratch, file).write_bytes(content)
+        return _backbone(architecture, settings, network, Path(scratch), name)
+
+
+def tokenizer_files(backbone: Backbone) -> dict[str, bytes]:
+    with TemporaryDirectory() as scratch:
+        backbone.vocabulary.tokenizer.save_pretrained(scratch)
+        paths = (Path(scratch, file) for file in TOKENIZER_FILES)
+        return {path.name: path.read_bytes() for path in paths if path.is_file()}
+
+
+def parameter_count(architecture: Architecture) -> int:
+    with torch.device("meta"), loading(architecture.kind):
+        return architecture.network_class(architecture.config).num_parameters()
+
+
+def _placement(
+    architecture: Architecture, settings: Mapping[str, Any], device: Device, precision: str
+) -> dict[str, Any]:
+    if precision not in ("auto", "fp32", "bf16"):
+        raise RadiError(f"precision cannot be {precision!r}; it takes one of auto, fp32, bf16")
+    target = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    on_gpu, fast = target.type == "cuda", has_bf16(target.type)
+    # Weights stored in bf16 are those of large models, which would double in float32.
+    halved = (settings.get("dtype") or settings.get("torch_dtype")) == "bfloat16"
+    if precision == "bf16" and not (fast or halved):
+        notice("This device has no bf16, so the backbone runs in float32.")
+    wanted = precision != "fp32" and (halved or (fast and (on_gpu or precision == "bf16")))
+    dtype = torch.bfloat16 if wanted else torch.float32
+    if on_gpu and device is None:
+        room = torch.cuda.mem_get_info()[0] * _SHARE_OF_A_GPU_FOR_WEIGHTS
+        if torch.cuda.device_count() > 1 and parameter_count(architecture) * dtype.itemsize > room:
+            return {"dtype": dtype, "device_map": "balanced"}
+    return {"dtype": dtype, "device_map": target}
+
+
+def _network(
+    architecture: Architecture,
+    name: str,
+    folder: Path | None,
+    weights: dict[str, Tensor] | None,
+    placement: dict[str, Any],
+) -> Any:
+    with loading(name):
+        network, report = architecture.network_class.from_pretrained(
+            folder,
+            config=architecture.config,
+            state_dict=weights,
+            key_mapping=architecture.weight_names,
+            output_loading_info=True,
+            **placement,
+        )
+    if missing := sorted(report["missing_keys"]):
+        raise RadiError(
+            f"{name}: lacks weights such as {missing[0]}; name a whole checkpoint, "
+            "with the head that predicts masked tokens"
+        )
+    if architecture.kind != "encoder" and (unused := sorted(report["unexpected_keys"])):
+        raise RadiError(f"{name}: has weights such as {unused[0]}, which radi has no place for")
+    return network.eval()
+
+
+def _backbone(
+    architecture: Architecture, settings: dict[str, Any], network: Any, folder: Path, name: str
+) -> Backbone:
+    tokenizer = None
+    if any(any(folder.glob(pattern)) for pattern in _VOCABULARY_FILES):
+        # AutoTokenizer goes by the model's type, and a fine-tune's files hold no stock config.
+        hint = {"config": architecture.config} if architecture.kind == "encoder" else {}
+        with loading(name):
+            tokenizer = architecture.tokenizer_class.from_pretrained(
+                folder, trust_remote_code=False, **hint
+            )
+    vocabulary = Vocabulary.of(architecture, tokenizer, name)
+    context = architecture.context_length or vocabulary.tokenizer.model_max_length
+    positions = getattr(
+        getattr(network.base_model, "embeddings", None), "position_embeddings", None
+    )
+    if (padding := getattr(positions, "padding_idx", None)) is not None:
+        context -= padding + 1  # RoBERTa and its kin count positions from after that one.
+    return Backbone(network, vocabulary, architecture.kind, context, settings)
+
+
+def add_adapters(network: Any, rank: int, alpha: float) -> None:
+    """Only the adapters are left trainable. They stay in float32 beside weights in bf16."""
+    peft = import_extra("peft", "lora")
+    inside = set(network.base_model.modules())
+    layers = [n for n, m in network.named_modules() if isinstance(m, nn.Linear) and m in inside]
+    peft.inject_adapter_in_model(
+        peft.LoraConfig(r=rank, lora_alpha=alpha, target_modules=layers), network
+    )
+    for name, weight in network.named_parameters():
+        if weight.requires_grad_(is_adapter(name)).requires_grad:
+            weight.data = weight.data.float()
+
+
+def load_adapters(network: Any, weights: Mapping[str, Tensor], place: str) -> None:
+    shapes = {name: w.shape for name, w in network.named_parameters() if is_adapter(name)}
+    if shapes != {name: weight.shape for name, weight in weights.items()}:
+        raise RadiError(
+            f"{place}: the adapters do not fit this backbone; is it the one they tuned?"
+        )
+    network.load_state_dict(weights, strict=False)
+
+
+def is_adapter(name: str) -> bool:
+    return _ADAPTER_MARK in name

@@ -1,0 +1,120 @@
+"""Building an index in steps, each of which a restart keeps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
+from radi.data.corpus import corpus_place
+from radi.errors import RadiError
+from radi.retrieval import analyser, lucene
+from radi.retrieval.bm25 import write_postings
+from radi.retrieval.corpora import Corpus, file_corpus
+from radi.retrieval.dense.faiss_index import import_faiss
+from radi.retrieval.dense.retriever import FAISS_FILE, SHARDS, write_dense
+from radi.retrieval.dense.towers import Towers, find_towers
+from radi.retrieval.index import MANIFEST, UNFINISHED, Index, Plan, read_index, read_record
+from radi.retrieval.lucene import check_pyserini
+from radi.retrieval.store import PassageStore, write_passages
+from radi.runs.atomic import PARTIAL_SUFFIX, exclusive, remove_partial, write_json
+from radi.runs.cache import cache_folder
+
+ANALYSERS = {"bm25": analyser.ANALYSER, "hybrid": analyser.ANALYSER, "lucene": lucene.ANALYSER}
+
+_CHEAP_STEPS = ("passages-*.arrow", "postings-*", lucene.PARTS, lucene.LUCENE)
+
+
+def check_requirements(kind: str) -> None:
+    if kind == "lucene":
+        check_pyserini()
+    if kind in DENSE_KINDS:
+        import_faiss()
+
+
+def plan_index(kind: str, corpus: Corpus, towers: Towers | None, memory_gb: float) -> Plan:
+    dense = (towers, float(memory_gb)) if kind in DENSE_KINDS else (None, None)
+    return Plan(kind, corpus.fingerprint, corpus.names, ANALYSERS.get(kind), *dense)
+
+
+def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
+    """Build the index of `config.corpus` in `folder`, or finish or recognise the one there."""
+    _check_destination(folder, config.corpus)
+    check_requirements(config.kind)
+    corpus = file_corpus(config.corpus, config.chunk_characters)
+    towers = find_towers(config) if config.kind in DENSE_KINDS else None
+    plan = plan_index(config.kind, corpus, towers, config.memory_gb)
+    return build_index(plan, corpus, folder, config.devices)
+
+
+def cached_index(plan: Plan, corpus: Corpus, devices: int | None) -> Index:
+    """The index in the cache folder, built on first use."""
+    return build_index(plan, corpus, cache_folder("indexes", plan.identity), devices)
+
+
+def build_index(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> Index:
+    if not (folder / MANIFEST).exists():
+        with exclusive(folder / ".lock", f"building the index {folder}"):
+            if not (folder / MANIFEST).exists():
+                _prepare(folder, plan)
+                _build(plan, corpus, folder, devices)
+    index = read_index(folder)
+    if index.plan.identity != plan.identity:
+        raise RadiError(
+            f"{folder} holds an index with another {_difference(index.plan, plan)}; "
+            "delete it, or choose another --out"
+        )
+    return index
+
+
+def _build(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> None:
+    write_passages(folder, corpus.read())
+    if plan.kind == "lucene":
+        lucene.write_lucene(folder)
+    elif plan.analyser:
+        write_postings(folder)
+    if plan.towers:
+        write_dense(folder, plan.towers.passage, plan.memory_gb or 0, devices)
+    sizes = {
+        file.relative_to(folder).as_posix(): file.stat().st_size
+        for file in sorted(folder.rglob("[!.]*"))
+        if file.is_file() and file.name not in (UNFINISHED, "write.lock")
+    }
+    count = len(PassageStore([folder]))
+    write_json(folder / MANIFEST, {**plan.to_json(), "passages": count, "sizes": sizes})
+    (folder / UNFINISHED).unlink()
+
+
+def _prepare(folder: Path, plan: Plan) -> None:
+    """Keep what an interrupted build of the same plan finished, and nothing else of its work."""
+    stale = list(folder.rglob(f".*{PARTIAL_SUFFIX}"))
+    if (folder / UNFINISHED).exists():
+        earlier = read_record(folder / UNFINISHED).plan
+        if earlier.identity != plan.identity:
+            if (folder / SHARDS).exists() or (folder / FAISS_FILE).exists():
+                raise RadiError(
+                    f"{folder} holds vectors of an unfinished index with another "
+                    f"{_difference(earlier, plan)}; repeat that command, or delete the folder"
+                )
+            stale += [path for pattern in _CHEAP_STEPS for path in folder.glob(pattern)]
+    for path in stale:
+        remove_partial(path)
+    write_json(folder / UNFINISHED, plan.to_json())
+
+
+def _check_destination(folder: Path, corpus: Sequence[str]) -> None:
+    if any(folder.resolve().is_relative_to(corpus_place(path).resolve()) for path in corpus):
+        raise RadiError(f"{folder} lies within the corpus; choose an --out beside it")
+    ours = any((folder / name).exists() for name in (MANIFEST, UNFINISHED))
+    if folder.is_file() or (not ours and any(folder.glob("[!.]*"))):
+        raise RadiError(f"{folder} exists and is not an index; choose a new folder for --out")
+
+
+def _difference(first: Plan, second: Plan) -> str:
+    if first.kind != second.kind:
+        return f"kind ({first.kind})"
+    if (first.corpus, first.sources) != (second.corpus, second.sources):
+        return "corpus"
+    if first.analyser != second.analyser:
+        return "analyser"
+    return "memory limit" if first.memory_gb != second.memory_gb else "encoder"
