@@ -38,7 +38,7 @@ def main():
     default = radi.load(options.model, corpus)
     generator.config.data.path = options.data
     examples = workload.training_examples(generator.config, options.examples)
-    outputs = generator.write(examples)
+    outputs = generator.generator.generate(examples)
 
     tokenizer = AutoTokenizer.from_pretrained(T5)
     t5 = AutoModelForSeq2SeqLM.from_pretrained(T5).to(DEVICE).eval()
@@ -46,19 +46,19 @@ def main():
         " ".join([example.query, *(p.text for p in example.passages[: output.passages_read])])
         for example, output in zip(examples, outputs, strict=True)
     ]
-    lengths = [len(tokenizer(output.sentence).input_ids) for output in outputs]
+    lengths = [len(tokenizer(output.prediction).input_ids) for output in outputs]
     write_with_t5(t5, tokenizer, sources[:2], lengths[:2])
     times = [
         (
-            seconds(generator.write, examples),
-            seconds(default.write, examples),
+            seconds(generator.generator.generate, examples),
+            seconds(default.generator.generate, examples),
             seconds(write_with_t5, t5, tokenizer, sources, lengths),
         )
         for _ in range(options.rounds)
     ]
     print(f"{workload.hardware()}; {len(examples)} examples")
     report(T5, [len(examples) / own[-1] for own in times], " sentences/s")
-    for at, label in enumerate((generator.selection, default.selection)):
+    for at, label in enumerate((generator.generator.selection, default.generator.selection)):
         report(label, [len(examples) / own[at] for own in times], " sentences/s")
         report(f"{label}, against T5", [own[-1] / own[at] for own in times])
 

@@ -11,11 +11,13 @@ import time
 
 from radi.cli.tables import print_report
 from radi.config.retrieval import RetrievalConfig
+from radi.config.schema import Config
 from radi.data.corpus import corpus_files, read_passages
 from radi.data.datasets import load_split
 from radi.evaluation.audit import audit
-from radi.evaluation.references import load_references
-from radi.metrics.scores import score
+from radi.evaluation.files import reference_set
+from radi.metrics.base import Scoring
+from radi.metrics.scores import measure, score_report
 from radi.retrieval.search import PassageSearch
 
 
@@ -43,10 +45,11 @@ def score_copying(dev, options, filtered):
     blocked_references = [text for example in dev.examples for text in example.references]
     config = RetrievalConfig(corpus=[options.corpus], filter=filtered)
     examples, removed = PassageSearch(config, train, blocked_references).attach(dev.examples)
-    report = score(
-        [example.passages[0].text if example.passages else "" for example in examples],
-        examples,
-        metrics=options.metrics.split(","),
+    top = [example.passages[0].text if example.passages else "" for example in examples]
+    scoring = Scoring(top, examples)
+    report = score_report(
+        scoring,
+        measure(scoring, options.metrics.split(",")),
         data=dev.data,
         selection=f"the top passage; the filter removed {removed} of the top {config.top_k} hits",
     )
@@ -60,7 +63,7 @@ def main():
     parser.add_argument("corpus")
     parser.add_argument("--metrics", default="bleu4,rouge_l,meteor,cider,spice,coverage")
     options = parser.parse_args()
-    dev = load_references(options.data, "dev")
+    dev = reference_set(options.data, None, Config(), "commongen")[1]
     time_audit(dev, options.corpus)
     for filtered in (True, False):
         score_copying(dev, options, filtered)

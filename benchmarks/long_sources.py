@@ -12,7 +12,7 @@ import torch
 import workload
 from workload import report, seconds
 
-from radi.generation.writing import DiffusionWriter
+from radi.models.continuous.generator import DiffusionGenerator
 
 FEW, MANY = 10, 100
 
@@ -43,7 +43,7 @@ def main():
     many = sorted(found, key=lambda example: -len(example.passages))[: options.examples]
     few = [replace(example, passages=example.passages[:FEW]) for example in many]
     model = workload.new_model(config, many)
-    writer = DiffusionWriter(model, config.sample, seed=0)
+    writer = DiffusionGenerator(model, config.sample, seed=0)
     print(f"{workload.hardware()}; {len(many)} examples, {len(many[-1].passages)} passages at most")
 
     memory = train(model, many) / train(model, few)
@@ -53,7 +53,8 @@ def main():
     )
     model.eval()
     report(
-        "sampling time", [seconds(writer.write, many) / seconds(writer.write, few) for _ in rounds]
+        "sampling time",
+        [seconds(writer.generate, many) / seconds(writer.generate, few) for _ in rounds],
     )
     print(f"training memory: {memory:.2f}x")
 

@@ -13,11 +13,10 @@ import random
 from pathlib import Path
 from unittest.mock import patch
 
+import radi
 from radi.config.recipes import parse_overrides
-from radi.config.usable import FOR_EVALUATING
 from radi.data.splits import read_split, split_holdout
-from radi.generation.loaded import load_generator
-from radi.metrics.scores import score
+from radi.pipeline import open_pipeline
 from radi.runs.atomic import write_json
 
 EXAMPLES = 200
@@ -29,12 +28,12 @@ def scored_examples(generator):
     holdout = split_holdout(read_split(data, "train"), data.holdout)[1] or read_split(data, "dev")
     chosen = random.Random(0).sample(holdout, min(EXAMPLES, len(holdout)))
     references = (sentence for example in chosen for sentence in example.references)
-    return generator.search(references).attach(chosen).examples
+    return generator.search(None, references).attach(chosen).examples
 
 
 def measure(options):
     settings = parse_overrides(options.rest[1:])
-    default = load_generator(options.rest[0], settings, FOR_EVALUATING)
+    default = open_pipeline(options.rest[0], settings, "evaluate")
     examples, usual = scored_examples(default), default.config.sample
     curve = json.loads(options.out.read_text()) if options.out.exists() else {"points": {}}
     curve["default"] = f"{usual.sampler} {usual.steps} fp32"
@@ -48,9 +47,10 @@ def measure(options):
         if name not in curve["points"]:
             own = {"sample.sampler": sampler, "sample.steps": steps, "sample.precision": precision}
             with patch("radi.models.acceleration.has_bf16", return_value=True):
-                generator = load_generator(options.rest[0], settings | own, FOR_EVALUATING)
-                sentences = [output.sentence for output in generator.write(examples)]
-            report = score(sentences, examples, metrics=["bleu4"], intervals=False)
+                generator = open_pipeline(options.rest[0], settings | own, "evaluate")
+                sentences = [output.prediction for output in generator.generator.generate(examples)]
+            references = [example.references for example in examples]
+            report = radi.score(sentences, references, metrics=["bleu4"])
             curve["points"][name] = report["scores"]["bleu4"]
             write_json(options.out, curve)
         print(f"{name}: {curve['points'][name]:.2f}", flush=True)

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from radi.config.retrieval import RetrievalConfig
-from radi.console import track
 from radi.data.datasets import load_split
+from radi.progress import track
 from radi.retrieval.corpora import file_corpus
 from radi.retrieval.dense.encoder import local_device
 from radi.retrieval.dense.faiss_index import VectorIndex, choose_storage, write_faiss

@@ -16,7 +16,7 @@ from radi.config.schema import Config
 from radi.retrieval.corpora import file_corpus
 from radi.retrieval.quality import compare_retrievers
 from radi.runs.atomic import write_text
-from radi.training.retriever import train_retriever
+from radi.training.run import train
 
 
 def main():
@@ -39,7 +39,7 @@ def main():
 
     report(["bm25", "dpr", "hybrid"])
     budget = [f"train.steps={options.steps}", "train.batch_size=32", "train.checkpoint_every=50"]
-    train_retriever(load_config("dpr", [*inputs, *budget, f"run.dir={run}"]))
+    train(load_config("dpr", [*inputs, *budget, f"run.dir={run}"]))
     report(["dpr", "hybrid"], f"retrieval.encoder={run}")
     for select in ("cover", "cover-stop"):
         report(["bm25"], f"retrieval.select={select}")

@@ -13,8 +13,8 @@ import torch
 import workload
 from workload import DEVICE, report, seconds
 
-from radi.generation.writing import DiffusionWriter
 from radi.models.acceleration import accelerated
+from radi.models.continuous.generator import DiffusionGenerator
 
 REFERENCE_STEPS, OUR_STEPS, CHECKED_STEPS = 2, 10, 4
 
@@ -23,7 +23,7 @@ REFERENCE_STEPS, OUR_STEPS, CHECKED_STEPS = 2, 10, 4
 def ours(model, examples, settings, steps):
     batch = workload.on_device(model.collator().sampling_batch(examples, 1))
     settings = replace(settings, sampler="ancestral", steps=steps)
-    return [own[0].words for own in model.write(batch, settings, range(len(examples)))]
+    return [own[0].words for own in model.sample(batch, settings, range(len(examples)))]
 
 
 def plain(model, examples, steps):
@@ -57,11 +57,11 @@ def main():
     if options.compile:
         variants["default, compiled"] = replace(settings, compile=True)
     writers = {
-        label: DiffusionWriter(accelerated(copy.deepcopy(model), own), own, seed=0)
+        label: DiffusionGenerator(accelerated(copy.deepcopy(model), own), own, seed=0)
         for label, own in variants.items()
     }
     if options.compile:
-        writers["default, compiled"].write(examples)
+        writers["default, compiled"].generate(examples)
 
     all_steps = model.schedule.steps
     ratios = {label: [] for label in (f"{all_steps} steps", *writers)}
@@ -69,7 +69,7 @@ def main():
         theirs = seconds(plain, model, examples, REFERENCE_STEPS) / REFERENCE_STEPS * all_steps
         first, several = (seconds(ours, model, examples, settings, n) for n in (1, 1 + OUR_STEPS))
         times = [first + (several - first) / OUR_STEPS * (all_steps - 1)]
-        times += [seconds(writer.write, examples) for writer in writers.values()]
+        times += [seconds(writer.generate, examples) for writer in writers.values()]
         for values, time in zip(ratios.values(), times, strict=True):
             values.append(theirs / time)
     for label, values in ratios.items():

@@ -21,11 +21,12 @@ from concurrent.futures import ProcessPoolExecutor
 from itertools import cycle
 from pathlib import Path
 
+import radi
+from radi.config.schema import Config
 from radi.data.corpus import corpus_files, read_passages
 from radi.data.datasets import load_split
 from radi.evaluation.audit import audit
-from radi.evaluation.files import score_file
-from radi.evaluation.references import load_references
+from radi.evaluation.files import reference_set
 
 FACTOR, LIMIT, USUAL_RUNS = 10, 12, 3
 METRICS = ["bleu4", "rouge_l", "cider", "coverage"]
@@ -77,10 +78,7 @@ def read_corpus(folder, corpus):
 
 
 def score(folder, corpus):
-    references = load_references(str(folder / "dev.jsonl"))
-    report = score_file(
-        folder / "predictions.txt", references, metrics=METRICS, protocol="commongen"
-    )
+    report = radi.score(folder / "predictions.txt", folder / "dev.jsonl", metrics=METRICS)
     if report["missing"]:
         raise SystemExit(f"not scored: {report['missing']}")
     return report["count"]
@@ -88,7 +86,9 @@ def score(folder, corpus):
 
 def audit_corpus(folder, corpus):
     """The references and the corpus both grow."""
-    return audit(load_references(str(folder / "dev.jsonl")), corpus)["passages"]
+    return audit(reference_set(str(folder / "dev.jsonl"), None, Config(), "commongen")[1], corpus)[
+        "passages"
+    ]
 
 
 JOBS = {

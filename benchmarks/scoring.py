@@ -18,10 +18,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from radi.evaluation.predictions import read_predictions
-from radi.evaluation.references import load_references
+from radi.config.schema import Config
+from radi.data.predictions import read_predictions
+from radi.evaluation.files import reference_set
 from radi.metrics.corenlp import corenlp_folder, installed_jars
-from radi.metrics.engine import SCALE
 from radi.metrics.java import bundled
 
 METRICS = ("bleu4", "rouge_l", "meteor", "cider", "spice")
@@ -85,7 +85,7 @@ def time_pycocoevalcap(options, folder, environment):
         (package / "spice" / "lib" / jar.name).symlink_to(jar)
     # It is a namespace package, so the copy takes the lead by becoming a regular one.
     (package / "__init__.py").touch()
-    examples = load_references(options.references).examples
+    examples = reference_set(options.references, None, Config(), "commongen")[1].examples
     sentences = read_predictions(options.second, examples).sentences
     texts = folder / "texts.json"
     texts.write_text(json.dumps([[one.references for one in examples], [[s] for s in sentences]]))
@@ -109,7 +109,7 @@ def main():
         our_wall, our_cpu, ours = time_radi(options, Path(folder), environment)
     print(f"radi is {wall / our_wall:.1f} times as fast by wall time, {cpu / our_cpu:.1f} by CPU")
     for metric in METRICS:
-        official = theirs[metric] * SCALE[metric]
+        official = theirs[metric] * METRICS[metric].scale
         print(f"{metric:8} radi {ours[metric]:.6f}   pycocoevalcap {official:.6f}")
 
 

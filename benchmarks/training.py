@@ -25,7 +25,7 @@ _HALF = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 class Trainer:
     def __init__(self, model, config, examples):
-        self.model, self.collator = model, model.training_collator(examples)
+        self.model, self.collator = model, model.training_collator(config, examples)
         self.order = PairOrder(examples, config, self.collator.padded_length)
         self.optimiser = adamw(model, config.train, fused=True)
         self.averaged = AveragedWeights(model, config.train.ema_decay, None)

@@ -9,7 +9,7 @@ import torch
 
 from radi.config.recipes import load_config
 from radi.data.datasets import load_split
-from radi.models.families import family_class
+from radi.registry import MODELS
 from radi.retrieval.search import PassageSearch
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
@@ -37,7 +37,7 @@ def training_examples(config, count):
 
 def new_model(config, examples):
     torch.manual_seed(0)
-    return family_class(config.model.family).create(config.model, examples).to(DEVICE)
+    return MODELS[config.model.family].create(config.model, examples).to(DEVICE)
 
 
 def on_device(batch):

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 from radi.errors import file_errors_explained
 
 if TYPE_CHECKING:
-    from radi.generation.answerer import Answerer
-    from radi.generation.loaded import DiffusionGenerator
+    from radi.pipeline import Pipeline
 
 Settings = Mapping[str, Any] | None
 """Config keys, dotted or nested, such as `{"sample.steps": 8}`."""
@@ -20,7 +19,7 @@ Settings = Mapping[str, Any] | None
 def train(recipe: str | Path, settings: Settings = None) -> Path:
     """Train or resume a shipped recipe or a YAML file, and return the run's folder."""
     from radi.config.recipes import load_config, with_settings
-    from radi.training.launch import check_run, train_in_python
+    from radi.training.launcher import check_run, train_in_python
 
     config = with_settings(load_config(str(recipe)), settings or {}, "settings")
     check_run(config, settings or {})
@@ -37,13 +36,14 @@ def evaluate(
     recipe: str | Path | None = None,
 ) -> dict[str, Any]:
     """Generate for a split and score it. The result is what `metrics.json` in `out` holds."""
-    from radi.generation.preflight import check_model
+    from radi.metrics.scores import warn_of_missing_metrics
+    from radi.pipeline import open_pipeline
 
-    check_model(model, settings or {})
-    from radi.generation.any_model import evaluate_model
+    pipeline = open_pipeline(model, settings or {}, "evaluate", str(recipe) if recipe else None)
+    warn_of_missing_metrics(pipeline.task.metrics, pipeline.task.protocol)
+    from radi.evaluation import evaluator
 
-    folder, name = Path(out).expanduser() if out else None, str(recipe) if recipe else None
-    return evaluate_model(str(model), settings or {}, name, folder).report
+    return evaluator.evaluate(pipeline, Path(out).expanduser() if out else None).report
 
 
 @file_errors_explained()
@@ -61,38 +61,25 @@ def score(
     from radi.config.keys import flatten
     from radi.config.recipes import with_settings
     from radi.config.schema import Config
-    from radi.config.unread import unread_in_scoring, warn_of_unread
-    from radi.evaluation.files import score_file
-    from radi.evaluation.references import reference_set
-    from radi.retrieval.dense.towers import LazyEncoder
+    from radi.evaluation.files import reference_set, score_file, scoring_keys
+    from radi.models.keys import warn_of_unread
 
-    config = with_settings(Config(), settings or {}, "settings")
-    warn_of_unread(flatten(settings or {}), unread_in_scoring(protocol))
+    given = flatten(settings or {})
+    read = scoring_keys(given, protocol)
+    warn_of_unread({name: "scoring" for name in given if name not in read})
     return score_file(
         Path(predictions) if isinstance(predictions, str) else predictions,
-        reference_set(references, split, protocol, config),
-        metrics=[metrics] if isinstance(metrics, str) else metrics or default_metrics(protocol),
-        protocol=protocol,
-        encoder=LazyEncoder(config.qa.drift_encoder),
+        *reference_set(references, split, with_settings(Config(), given, "settings"), protocol),
+        [metrics] if isinstance(metrics, str) else metrics or default_metrics(protocol),
     )
 
 
 @file_errors_explained()
-def load(
-    model: str | Path, settings: Settings = None, *, device: str | None = None
-) -> DiffusionGenerator | Answerer:
+def load(model: str | Path, settings: Settings = None, *, device: str | None = None) -> Pipeline:
     """Load a run folder, a checkpoint, an exported folder or a hub model, in evaluation mode.
 
     The device is a GPU if there is one.
     """
-    from radi.generation.preflight import check_model
+    from radi.pipeline import open_pipeline
 
-    check_model(model, settings or {})
-    from radi.generation.answerer import Answerer
-    from radi.generation.loaded import load_generator
-    from radi.generation.masked import is_masked_model
-    from radi.generation.systems import open_masked
-
-    if is_masked_model(model):
-        return Answerer(open_masked(str(model), settings or {}, None, device))
-    return load_generator(model, settings or {}, device=device)
+    return open_pipeline(model, settings or {}, device=device)

@@ -28,8 +28,8 @@ _BYTE_ORDER_MARKS = (
 )
 _NEEDS_REPAIR = re.compile("[\0\ufeff\udc80-\udcff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
-# Western text has few accents in a row, and Windows-1252 leaves five bytes undefined.
-_NOT_WINDOWS_1252 = re.compile(rb"[\xc0-\xff]{4}|[\x80-\xff]{6}|[\x81\x8d\x8f\x90\x9d]")
+_WITHIN_A_WORD = re.compile(rb"[A-Za-z\x80-\xff][\x80-\xff][A-Za-z\x80-\xff]")
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1254", "mac_roman", "gb18030", "cp932"]
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -98,22 +98,35 @@ def _split(text: str, end: str, path: Path, lines_before: int) -> list[str]:
     lines = text.split(end)
     if "\r" in text:
         lines = [line.rstrip("\r") for line in lines]
-    if "\0" in text or (not text.isascii() and _NEEDS_REPAIR.search(text)):
-        lines = [_repair(line, path, at) for at, line in enumerate(lines, lines_before + 1)]
+    if "\0" in text:
+        number = lines_before + 1 + text.count(end, 0, text.index("\0"))
+        raise RadiError(f"{path}, line {number}: binary data, not text; save it as UTF-8 text")
+    if not text.isascii() and _NEEDS_REPAIR.search(text):
+        lines = [line.lstrip("\ufeff") for line in lines]
+        # Line by line, as joined files may mix encodings.
+        raw = {
+            at: line.encode("utf-8", "surrogateescape")
+            for at, line in enumerate(lines)
+            if _UNDECODED.search(line)
+        }
+        if raw and "cp1252" not in (pages := _code_pages(b"\n".join(raw.values()))):
+            raise RadiError(
+                f"{path}, line {lines_before + 1 + min(raw)}: neither UTF-8 nor Windows-1252"
+                f"{f', and may be {pages[0]}' if pages else ''}; save it as UTF-8"
+            )
+        for at, line in raw.items():
+            lines[at] = line.decode("cp1252")
     return lines
 
 
-def _repair(line: str, path: Path, number: int) -> str:
-    """Read a line that is not UTF-8 as Windows-1252. Joined files may mix the two."""
-    line = line.lstrip("\ufeff")
-    if "\0" in line:
-        raise RadiError(f"{path}, line {number}: binary data, not text; save it as UTF-8 text")
-    if not _UNDECODED.search(line):
-        return line
-    raw = line.encode("utf-8", "surrogateescape")
-    if _NOT_WINDOWS_1252.search(raw):
-        raise RadiError(f"{path}, line {number}: neither UTF-8 nor Windows-1252; save it as UTF-8")
-    return raw.decode("cp1252")
+def _code_pages(raw: bytes) -> list[str]:
+    """Those in which `raw` is plausible text, the likeliest first."""
+    from charset_normalizer import from_bytes
+
+    # Signs that stand apart, as in "5 °C ± 2", look as unlikely as a wrong code page does.
+    limit = 0.2 if _WITHIN_A_WORD.search(raw) else 100
+    matches = from_bytes(raw, threshold=limit, cp_isolation=_CODE_PAGES)
+    return [page for match in matches for page in match.could_be_from_charset]
 
 
 def _decoded_blocks(path: Path) -> Iterator[str]:

@@ -92,7 +92,7 @@ def _kill(arguments, owner, method, is_due):
 
 
 def _write_runs():
-    from radi.generation.journal import Journal
+    from radi.evaluation.journal import Journal
     from radi.training.tracking import Recorder
 
     sentences = {}
@@ -126,7 +126,7 @@ def _ask_endpoint():
 
     with serving() as server:
         client = openai.OpenAI(base_url=f"http://127.0.0.1:{server.server_port}/v1", api_key="k")
-        with patch("radi.generation.baselines.endpoint.EndpointWriter._client", client):
+        with patch("radi.models.baselines.endpoint.EndpointGenerator._client", client):
             scores = _radi(*ASK_ENDPOINT, "--json")["scores"]
     shutil.rmtree("asked")
     indexes = sorted(path.name for path in Path("cache/indexes").iterdir())

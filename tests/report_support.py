@@ -4,13 +4,13 @@ import json
 import random
 from dataclasses import replace
 
+from scoring_support import assess, score_answers
+
 from radi.config.bundled import SAMPLE
 from radi.data.datasets import data_name, load_split
-from radi.data.records import Example, Passage
+from radi.data.records import Example, Output, Passage
 from radi.experiments.manifest import Cell, Manifest, failure_note
-from radi.experiments.sweep.grid import label as label_of
-from radi.metrics.answer_report import answer_report, score_answers
-from radi.metrics.outputs import assess
+from radi.experiments.sweep.grid import row_label as label_of
 
 SCRIPT = "</script><script>window.ran = 1</script><img src=x onerror='window.ran = 1'>"
 AWKWARD = [
@@ -80,14 +80,18 @@ def write_answers(folder, quality, *, data, strategy, seed=0):
     ]
     answers = [degraded(question.references[0], quality, draws) for question in questions]
     answers = [text + " It is so." * (draws.random() > quality) for text in answers]
-    speeds = [{"seconds": 1 + draws.random(), "tokens_per_second": 9.0} for _ in answers]
-    scored = score_answers(answers, questions, LetterCounts(), speeds)
-    report = answer_report(scored, answers, LetterCounts(), data=data, split="dev")
+    seconds = [1 + draws.random() for _ in answers]
+    outputs = [Output("", generated_tokens=9 * one, seconds=one) for one in seconds]
+    report, columns = score_answers(answers, questions, LetterCounts(), outputs, data)
     report["source"] = {"passages_read": 1, "truncated_share": 0}
     retrieval = {"kind": "bm25", "top_k": 1}
     report["settings"] = {"data": data, "retrieval": retrieval, "masked": {"strategy": strategy}}
     extras = [
-        {"source": one.text, "references": one.references, "scores": scored.of_question(at)}
+        {
+            "source": one.text,
+            "references": one.references,
+            "scores": {name: column[at] for name, column in columns.items()},
+        }
         for at, one in enumerate(questions)
     ]
     _save(folder, report, questions, answers, extras)

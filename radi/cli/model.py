@@ -72,12 +72,7 @@ def generate(
         raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
     inputs = _input_lines(input_file) if input_file else [" ".join(words)]
 
-    from radi.generation.preflight import check_model
-
-    check_model(model, settings)
-    from radi.generation.loaded import load_generator
-
-    generator = load_generator(model, settings)
+    generator = radi.load(model, settings)
     if generator.unfiltered:
         warn("UNFILTERED: references may have reached this model")
     for record in generator.records(inputs, template=template, count=count, trace=trace):
@@ -101,11 +96,9 @@ def export(
 ) -> None:
     """Write a self-contained model folder, with a model card. Settings become its defaults."""
     from radi.config.recipes import parse_overrides
-    from radi.generation.preflight import check_model
 
     settings = parse_overrides(overrides or [])
-    check_model(model, {})  # Its settings may name paths of the machine that it is for.
-    from radi.generation.export import export_model
+    from radi.export import export_model
 
     origin = export_model(model, out, "raw" if raw else None, settings, compact).origin
     notice(f"Wrote {out}")
@@ -152,14 +145,15 @@ def answer(
         raise RadiError(f"'{stray[0]}' is not key=value; put the question in quotation marks")
     settings = parse_overrides(overrides or [])
 
-    from radi.generation.answerer import Answerer
-    from radi.generation.preflight import check_model
-    from radi.generation.questions import check_documents
-    from radi.generation.systems import open_system
+    from radi.config.recipes import with_settings
+    from radi.config.schema import Config
+    from radi.data.documents import document_files
+    from radi.pipeline import open_pipeline
 
-    check_documents(settings)
-    check_model(model, settings)
-    (record,) = Answerer(open_system(model, settings, recipe=recipe, task="qa")).records([question])
+    # A corpus without text is refused before a large model is loaded.
+    document_files(with_settings(Config(), settings, "command line").retrieval.corpus)
+    pipeline = open_pipeline(model, settings | {"data.task": "qa"}, "evaluate", recipe)
+    (record,) = pipeline.records([question])
     if as_json:
         print_json(record)
         return
@@ -168,9 +162,9 @@ def answer(
     notice(f"Answered in {record['seconds']:.1f} s{cost}")
     print(_printable(record["prediction"]))
     for number, hit in enumerate(record["hits"], 1):
-        place = hit["id"] if hit["source"] in hit["id"] else f"{hit['source']}: {hit['id']}"
+        location = hit["id"] if hit["source"] in hit["id"] else f"{hit['source']}: {hit['id']}"
         unread = record["truncated"] and number > record["passages_read"]
-        print(f"\n[{number}] {_printable(place)}{' (not read: no room)' * unread}")
+        print(f"\n[{number}] {_printable(location)}{' (not read: no room)' * unread}")
         print(textwrap.indent(_printable(hit["text"]), "    "))
 
 
@@ -187,7 +181,7 @@ def show_trace(record: Mapping[str, Any]) -> None:
     mark = "\x1b[32m{}\x1b[0m" if live and not os.environ.get("NO_COLOR") else "{}*"
     for number, step in enumerate(steps, start=1):
         words = step.split()
-        taken = from_passages(words, record["concepts"], record["passages"])
+        taken = from_passages(words, record.get("concepts", ()), record["passages"])
         shown = [mark.format(w) if given else w for w, given in zip(words, taken, strict=True)]
         print(f"{number:3}  {' '.join(shown)}", file=sys.stderr, flush=True)
         if live:

@@ -13,13 +13,13 @@ from radi.config.retrieval import (
     DEFAULT_ENCODER,
     DENSE_KINDS,
     POOLINGS,
-    RETRIEVERS,
     SELECTIONS,
     RetrievalConfig,
 )
 from radi.errors import RadiError
+from radi.registry import RETRIEVERS
 
-_KINDS = "|".join(RETRIEVERS)
+_KINDS = "|".join(list(RETRIEVERS.built_in)[1:])
 _DENSE_OPTIONS = (
     "encoder",
     "query_encoder",
@@ -177,8 +177,10 @@ def _settings(**options: Any) -> RetrievalConfig:
 
 
 def _checked(kind: str) -> str:
-    if kind not in RETRIEVERS:
-        raise RadiError(f"there is no retriever {kind!r}; choose from {', '.join(RETRIEVERS)}")
+    if kind == "none" or kind not in RETRIEVERS:
+        raise RadiError(
+            f"there is no retriever {kind!r}; choose from {', '.join([*RETRIEVERS][1:])}"
+        )
     return kind
 
 

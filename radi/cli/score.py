@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 import radi
 from radi.cli.options import Json, print_json
 from radi.cli.tables import print_comparison, print_report, print_table
-from radi.config.evaluation import METRICS, PROTOCOLS, default_metrics
+from radi.config.evaluation import PROTOCOLS, default_metrics
 from radi.errors import RadiError
-
-if TYPE_CHECKING:
-    from radi.evaluation.references import ReferenceSet
+from radi.registry import METRICS
 
 _COLUMN_KEYS = ("data.source_column", "data.target_column")
 _LAYOUTS = "A line per example, a line per reference, or predictions.jsonl."
@@ -35,7 +33,8 @@ Metrics = Annotated[
     typer.Option(
         "--metrics",
         metavar="LIST",
-        help=f"Any of {', '.join(METRICS)}.  [default: {_DEFAULT_METRICS}; for qa, all of its own]",
+        help=f"Any of {', '.join(METRICS.built_in)}, or a plugin's.  "
+        f"[default: {_DEFAULT_METRICS}; for qa, all of its own]",
     ),
 ]
 Split = Annotated[
@@ -83,41 +82,27 @@ def compare(
     """Test whether two systems' scores differ, by a paired bootstrap."""
     from radi.config.recipes import with_settings
     from radi.config.schema import Config
-    from radi.evaluation.files import compare_files
-    from radi.evaluation.references import reference_set
-    from radi.retrieval.dense.towers import LazyEncoder
+    from radi.evaluation.files import compare_files, reference_set
 
     config = with_settings(Config(), _settings(columns, protocol), "command line")
-    examples = reference_set(references, split, protocol, config)
-    encoder = LazyEncoder(config.qa.drift_encoder)
-    names = _names(metrics, protocol)
-    report = compare_files(a, b, examples, metrics=names, protocol=protocol, encoder=encoder)
+    examples = reference_set(references, split, config, protocol)
+    report = compare_files(a, b, *examples, _names(metrics, protocol))
     (print_json if as_json else print_comparison)(report)
 
 
-def read_references(path: str, split: str | None, columns: list[str] | None) -> ReferenceSet:
-    from radi.evaluation.references import load_references
-
-    named = _only(columns, _COLUMN_KEYS)
-    return load_references(path, split, **{k.removeprefix("data."): v for k, v in named.items()})
-
-
 def _settings(arguments: list[str] | None, protocol: str) -> dict[str, Any]:
-    from radi.config.unread import read_in_scoring
+    from radi.config.recipes import looks_like_override, parse_overrides
+    from radi.evaluation.files import scoring_keys
 
-    return _only(arguments, read_in_scoring(protocol))
-
-
-def _only(arguments: list[str] | None, keys: tuple[str, ...]) -> dict[str, Any]:
-    from radi.config.recipes import parse_overrides
-
+    settings = parse_overrides(list(filter(looks_like_override, arguments or [])))
+    keys = scoring_keys(settings, protocol)
     for argument in arguments or []:
-        if not argument.startswith(tuple(f"{key}=" for key in keys)):
+        if argument.partition("=")[0] not in keys:
             raise RadiError(
                 f"unexpected argument '{argument}'; the only keys here are "
                 f"{' and '.join(keys)}, and --help lists the options"
             )
-    return parse_overrides(arguments or [])
+    return settings
 
 
 def _names(metrics: str | None, protocol: str) -> list[str]:
@@ -138,10 +123,14 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Find the references that a corpus copies or nearly copies."""
+    from radi.config.recipes import with_settings
+    from radi.config.schema import Config
     from radi.data.corpus import corpus_files
     from radi.evaluation.audit import audit as find_leaks
+    from radi.evaluation.files import reference_set
 
-    report = find_leaks(read_references(data, split, columns), corpus_files(corpus))
+    config = with_settings(Config(), _settings(columns, PROTOCOLS[0]), "command line")
+    report = find_leaks(reference_set(data, split, config, PROTOCOLS[0])[1], corpus_files(corpus))
     (print_json if as_json else _print_audit)(report)
 
 

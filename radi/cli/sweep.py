@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
-from radi.config.evaluation import METRICS
 from radi.console import notice, warn
 from radi.errors import RadiError
+from radi.registry import METRICS
 
 if TYPE_CHECKING:
     from radi.experiments.sweep.cells import Plan
@@ -107,9 +107,8 @@ def report(
     if unknown := [metric for metric in slow if metric not in METRICS]:
         raise RadiError(f"no metric '{unknown[0]}'; --also-test takes meteor and spice")
 
-    from radi.experiments.report.building import build_report
-    from radi.experiments.report.plain import to_text
-    from radi.experiments.report.writing import write_report
+    from radi.experiments.report.report import build_report, write_report
+    from radi.experiments.report.text import to_text
 
     built = build_report(folder, references=references, baseline=baseline, also_test=slow)
     page, *others = write_report(built, out or folder / "report")

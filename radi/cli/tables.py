@@ -7,38 +7,31 @@ from typing import Any
 
 Report = Mapping[str, Any]
 
-_LABELS = {
-    **{f"bleu{order}": f"BLEU-{order}" for order in range(1, 5)},
-    "rouge_l": "ROUGE-L",
-    "meteor": "METEOR",
-    "cider": "CIDEr",
-    "spice": "SPICE",
-    "coverage": "coverage (radi's own)",
-    "f1": "F1",
-    "rouge1": "ROUGE-1",
-    "answer_length": "answer length (words)",
-    "seconds": "seconds an answer",
-    "tokens_per_second": "tokens a second",
-}
 _BESIDE = {"copy_baseline": "copy the top passage", "oracle": "oracle (sees references)"}
 _UNFILTERED = "UNFILTERED: retrieval could return the references; these scores may be inflated."
 
 
 def print_report(report: Report) -> None:
-    """Print what `score` or `assess` returned, or a report on answers."""
     _print_heading(report)
-    if report.get("task") == "qa":
-        _print_answers(report)
-        return
-    print(f"Selection: {report['selection']}")
+    system = report.get("system", {})
+    named = (
+        f"System: {system['name']}{' (approximate)' * system.get('approximate', 0)}. "
+        if system
+        else ""
+    )
+    print(f"{named}Selection: {report['selection']}")
     if report["scores"]:
         title = "score, UNFILTERED" if report.get("unfiltered") else "score"
         columns = {title: report} | {_BESIDE[key]: report[key] for key in _BESIDE if key in report}
+        related = {
+            m: f"{r:+.2f}" for m, r in report.get("correlations", {}).items() if r is not None
+        }
         rows = [
             [_label(metric), *(_cell(column, metric) for column in columns.values())]
+            + [related.get(metric, "-")] * bool(related)
             for metric in report["scores"]
         ]
-        print_table(["", *columns], rows)
+        print_table(["", *columns, *["r with drift"] * bool(related)], rows)
         _print_scale(report)
     for line in _findings(report):
         print(line)
@@ -80,36 +73,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     print()
 
 
-def _print_answers(report: Report) -> None:
-    if system := report.get("system"):
-        print(f"System: {system['name']}{' (approximate)' if system.get('approximate') else ''}")
-    related = {metric: r for metric, r in report["correlations"].items() if r is not None}
-    rows = [
-        [
-            _label(metric),
-            _cell(report, metric),
-            f"{related[metric]:+.2f}" if metric in related else "-",
-        ]
-        for metric in report["scores"]
-    ]
-    if rows:
-        width = 3 if related else 2
-        print_table(["", "score", "r with drift"][:width], [row[:width] for row in rows])
-        _print_scale(report)
-    if source := report.get("source"):
-        print(
-            "Passages: {passages_read:.1f} read on average; "
-            "{truncated_share:.1%} of the prompts lost some for lack of room.".format(**source)
-        )
-        if (share := source.get("answer_retrieved_share")) is not None:
-            print(f"Retrieval: for {share:.1%} of the questions, a passage holds an answer.")
-    for note in report["notes"]:
-        print(note)
-    _print_missing(report["missing"])
-
-
 def _label(metric: str) -> str:
-    return _LABELS.get(metric, metric.replace("_", " "))
+    from radi.metrics.base import metric_title
+
+    return metric_title(metric) + " (radi's own)" * (metric == "coverage")
 
 
 def _print_heading(report: Report) -> None:
@@ -138,7 +105,10 @@ def _cell(column: Report, metric: str) -> str:
 def _print_scale(report: Report) -> None:
     line = "Scale: x100, CIDEr x10." if "cider" in report["scale"] else "Scale: x100."
     if 1 in report["scale"].values():
-        line = "Scale: x100, except for lengths and speeds."
+        unscaled = ", ".join(
+            _label(metric) for metric, scale in report["scale"].items() if scale == 1
+        )
+        line += f" Unscaled: {unscaled}."
     if settings := report.get("bootstrap"):
         line += f" In brackets: {settings['confidence']:.0%} bootstrap interval over examples."
     print(line)
@@ -158,6 +128,13 @@ def _findings(report: Report) -> list[str]:
             "Copying: {copy_share:.1%} of outputs copy a passage, "
             "{near_copy_share:.1%} copy or nearly copy one.".format(**leakage)
         )
+    elif source := report.get("source"):
+        lines.append(
+            "Passages: {passages_read:.1f} read on average; "
+            "{truncated_share:.1%} of the prompts lost some for lack of room.".format(**source)
+        )
+        if (share := source.get("answer_retrieved_share")) is not None:
+            lines.append(f"Retrieval: for {share:.1%} of the questions, a passage holds an answer.")
     if "outputs" in report:
         lines.append(
             "Outputs: {mean_length:.1f} words on average, {empty_share:.1%} empty, "

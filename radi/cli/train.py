@@ -28,7 +28,7 @@ def train(
 ) -> None:
     """Index, retrieve, train, export and evaluate. The same command again resumes."""
     from radi.config.recipes import load_config, parse_overrides
-    from radi.training.launch import check_run, train_any
+    from radi.training.launcher import check_run
 
     config = load_config(recipe, overrides or [])
     check_run(config, parse_overrides(overrides or []), here=not (dry_run or slurm))
@@ -41,8 +41,9 @@ def train(
         print_json({"job": job}) if as_json else print(job)
     else:
         from radi.cli.tables import print_report
+        from radi.training import run
 
-        if evaluation := train_any(config):
+        if evaluation := run.train(config):
             (print_json if as_json else print_report)(evaluation.report)
 
 
@@ -56,7 +57,7 @@ def demo(
     """Show what the shipped model writes, then train a small one for a few minutes."""
     from radi.cli.tables import print_report
     from radi.experiments.demo import demo_config, next_command, shipped_model_records
-    from radi.generation.preflight import check_paths
+    from radi.pipeline import check_paths
     from radi.training import run
 
     config = demo_config(data, overrides or [])
@@ -88,7 +89,7 @@ def _show_records(heading: str, records: list[dict[str, Any]]) -> None:
 def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
     from radi.config.keys import with_absolute_paths
     from radi.config.recipes import to_yaml
-    from radi.training.plan import plan
+    from radi.training.run import plan
 
     found = plan(config)
     if slurm:

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from radi.config.fields import key
+from radi.config.fields import Extensible, key
 from radi.config.retrieval import DEFAULT_ENCODER
+from radi.registry import TASKS
 
 
 @dataclass
-class DataConfig:
+class DataConfig(Extensible):
     path: str = key(
         "allenai/common_gen",
         "A folder, a hub data set or `sample`, the bundled one. A single file is one split.",
@@ -18,7 +19,7 @@ class DataConfig:
     task: str = key(
         "sentences",
         "`sentences` writes from concepts or a source; `qa` answers questions.",
-        choices=("sentences", "qa"),
+        choices=TASKS,
     )
     holdout: int = key(
         300, "Training sets kept aside for validation, with unseen concept combinations.", minimum=0

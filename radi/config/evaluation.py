@@ -1,11 +1,10 @@
-"""The names of metrics and scoring protocols."""
+"""The `eval` keys, and the names of the scoring protocols."""
 
-QUALITY_METRICS = (
-    *(f"bleu{order}" for order in range(1, 5)),
-    *("rouge_l", "meteor", "cider", "spice", "coverage"),
-)
-"""Higher is better, so these can choose a checkpoint."""
-METRICS = (*QUALITY_METRICS, "drift", "copy_rate")
+from dataclasses import dataclass
+
+from radi.config.fields import Extensible, key
+from radi.registry import METRICS
+
 PROTOCOLS = ("commongen", "coco", "nlg-eval")
 
 QA_PROTOCOL = "qa"
@@ -20,3 +19,27 @@ def default_metrics(protocol: str) -> list[str]:
     if protocol == QA_PROTOCOL:
         return [metric for metric in QA_METRICS if metric not in ("seconds", "tokens_per_second")]
     return ["bleu4", "rouge_l", "meteor", "cider", "spice", "coverage"]
+
+
+@dataclass
+class EvalConfig(Extensible):
+    every: int = key(1000, "Steps between evaluations of the holdout; 0 for none.", minimum=0)
+    metrics: list[str] = key(
+        ["bleu4", "rouge_l", "cider", "coverage"],
+        "The metrics, of those that the task has. For `qa`, the default stands for all of its own.",
+        choices=METRICS,
+    )
+    best_by: str | None = key(
+        None,
+        "The holdout metric that decides the best checkpoint. "
+        "Unset or missing: `cider`, else the first metric in which more is better.",
+        choices=METRICS,
+    )
+    protocol: str = key("commongen", "The scoring protocol; `qa` has its own.", choices=PROTOCOLS)
+    limit: int | None = key(None, "Evaluate only the first N examples.", minimum=1)
+    split: str = key("dev", "The split of the final evaluation.", choices=("dev", "test"))
+    weights: str = key("ema", "Averaged or raw weights.", choices=("ema", "raw"))
+    oracle: bool = key(
+        False, "Also report best-of-N against the references, as a figure labelled oracle."
+    )
+    trace: int = key(12, "Examples whose denoising is kept, for the report.", minimum=0)

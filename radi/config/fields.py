@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Sequence
-from dataclasses import field
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 
@@ -12,7 +12,7 @@ def key(
     default: Any,
     meaning: str,
     *,
-    choices: Sequence[str] = (),
+    choices: Iterable[str] = (),
     minimum: float | None = None,
     maximum: float | None = None,
     may_change: bool = False,
@@ -20,7 +20,7 @@ def key(
     """Declare a key. `may_change` marks one that can differ when a run is resumed."""
     metadata = {
         "meaning": meaning,
-        "choices": tuple(choices),
+        "choices": choices,
         "minimum": minimum,
         "maximum": maximum,
         "may_change": may_change,
@@ -28,3 +28,10 @@ def key(
     if isinstance(default, list):
         return field(default_factory=lambda: copy.copy(default), metadata=metadata)
     return field(default=default, metadata=metadata)
+
+
+@dataclass
+class Extensible:
+    """A section in which plugins have keys. Only the values that are not their default are kept."""
+
+    options: dict[str, dict[str, Any]] = field(default_factory=dict, kw_only=True)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from radi.config.bundled import SAMPLE_NAME
 from radi.config.schema import Config
+from radi.registry import REGISTRIES, Registry
 
 PATH_KEYS = (
     *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
@@ -22,11 +23,11 @@ PATH_KEYS = (
 class Key(NamedTuple):
     type: Any
     default: Any
-    meaning: str
-    choices: tuple[str, ...]
-    minimum: float | None
-    maximum: float | None
-    may_change: bool
+    meaning: str = ""
+    choices: tuple[str, ...] | Registry = ()
+    minimum: float | None = None
+    maximum: float | None = None
+    may_change: bool = False
 
 
 @cache
@@ -34,8 +35,45 @@ def all_keys() -> dict[str, Key]:
     return dict(_walk(Config(), ""))
 
 
+def plugin_of(name: str) -> tuple[Registry, str] | None:
+    """For a key of the form SECTION.PLUGIN.FIELD, whether or not that plugin is installed."""
+    section, *rest = name.split(".")
+    for registry in REGISTRIES.values():
+        if section == registry.section and len(rest) == 2 and rest[0] not in registry.built_in:
+            return registry, rest[0]
+    return None
+
+
+def keys_beside(name: str) -> dict[str, Key]:
+    """radi's keys, and those of the plugin that `name` belongs to."""
+    if (plugin := plugin_of(name)) and plugin[1] in plugin[0]:
+        prefix = name.rpartition(".")[0] + "."
+        return all_keys() | dict(_walk(plugin[0][plugin[1]].Settings(), prefix))
+    return all_keys()
+
+
 def value_of(config: Config, name: str) -> Any:
+    if plugin_of(name):
+        return values_of(config).get(name, keys_beside(name)[name].default)
     return reduce(getattr, name.split("."), config)
+
+
+def as_dict(config: Config) -> dict[str, Any]:
+    """Nested as in a recipe."""
+    nested = dataclasses.asdict(config)
+    for registry in REGISTRIES.values():
+        nested[registry.section] |= nested[registry.section].pop("options")
+    return nested
+
+
+def values_of(config: Config) -> dict[str, Any]:
+    return flatten(as_dict(config))
+
+
+def differences(config: Config, other: Config) -> dict[str, Any]:
+    """The values of `config` that `other` does not share."""
+    names = values_of(config) | values_of(other)
+    return {n: value_of(config, n) for n in names if value_of(config, n) != value_of(other, n)}
 
 
 def flatten(settings: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
@@ -55,7 +93,7 @@ def _walk(section: Any, prefix: str) -> Iterator[tuple[str, Key]]:
         value = getattr(section, field.name)
         if dataclasses.is_dataclass(value):
             yield from _walk(value, f"{prefix}{field.name}.")
-        else:
+        elif not isinstance(value, dict):
             yield prefix + field.name, Key(types[field.name], value, **field.metadata)
 
 
@@ -71,5 +109,5 @@ def with_absolute_paths(config: Config) -> Config:
 
 
 def absolute(path: str) -> str:
-    place = Path(path).expanduser()
-    return str(place.resolve()) if path != SAMPLE_NAME and place.exists() else path
+    found = Path(path).expanduser()
+    return str(found.resolve()) if path != SAMPLE_NAME and found.exists() else path

@@ -8,8 +8,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from radi.config.fields import key
+from radi.config.fields import Extensible, key
 from radi.errors import RadiError
+from radi.registry import MODELS
 
 STRATEGIES = ("random", "low-confidence", "maskgit-plus", "entropy", "spread")
 OPENAI = "https://api.openai.com/v1"
@@ -74,8 +75,8 @@ class PointerConfig:
 
 
 @dataclass
-class ModelConfig:
-    family: str = key("pointer", "The model family.", choices=("genie", "pointer", "masked"))
+class ModelConfig(Extensible):
+    family: str = key("pointer", "The model family.", choices=MODELS)
     pretrained: str | None = key(
         None,
         "A BERT-style folder or hub name. It gives the tokenizer, and `genie`'s encoder or "
@@ -152,7 +153,7 @@ class MaskedConfig:
     )
     shift_states: bool = key(
         True,
-        "`spread` on Dream: score the state that predicts a token, which is one place before it.",
+        "`spread` on Dream: score the state that predicts a token, one position before it.",
         may_change=True,
     )
     threshold: float | None = key(

@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 import yaml
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from radi.config.bundled import RECIPES
-from radi.config.keys import Key, all_keys, flatten
+from radi.config.keys import Key, all_keys, as_dict, flatten, keys_beside, plugin_of
 from radi.config.schema import Config
 from radi.config.yaml_file import read_yaml
 from radi.errors import RadiError, first_line
@@ -76,26 +76,39 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
         if value is None and any(known.startswith(f"{name}.") for known in all_keys()):
             continue  # A section whose keys are all commented out.
         key = _find_key(name, origin)
-        if get_origin(key.type) is list:
-            value = _as_list(value, key)
-        try:
-            OmegaConf.update(typed, name, value, merge=False)
-            value = OmegaConf.select(typed, name, throw_on_missing=True)
-            items = list(value) if get_origin(key.type) is list else [value]
-        except (OmegaConfBaseException, OverflowError) as error:
-            wanted = _TYPE_NAMES.get((get_args(key.type) or (key.type,))[0], "another value")
-            problem = first_line(error) if "${" in str(value) else f"it takes {wanted}"
-            raise RadiError(f"{origin}: {name} cannot be {value!r}; {problem}") from error
-        for item in items:
-            if OmegaConf.is_config(item):
-                raise RadiError(f"{origin}: {name} cannot hold {item}; it takes a plain list")
-            if item is not None and (wanted := _unmet(key, item)):
-                raise RadiError(f"{origin}: {name} cannot be {item!r}; it takes {wanted}")
+        if plugin := plugin_of(name):
+            section, owner, attribute = name.split(".")
+            own = OmegaConf.structured(plugin[0][owner].Settings)
+            _update(own, attribute, value, key, f"{origin}: {name}")
+            values = {**typed[section].options.get(owner, {}), attribute: own[attribute]}
+            if own[attribute] == key.default:
+                del values[attribute]
+            typed[section].options[owner] = values
+        else:
+            _update(typed, name, value, key, f"{origin}: {name}")
     return dataclasses.replace(copy.deepcopy(config), **vars(OmegaConf.to_object(typed)))
 
 
+def _update(typed: DictConfig, path: str, value: Any, key: Key, subject: str) -> None:
+    if get_origin(key.type) is list:
+        value = _as_list(value, key)
+    try:
+        OmegaConf.update(typed, path, value, merge=False)
+        value = OmegaConf.select(typed, path, throw_on_missing=True)
+        items = list(value) if get_origin(key.type) is list else [value]
+    except (OmegaConfBaseException, OverflowError) as error:
+        wanted = _TYPE_NAMES.get((get_args(key.type) or (key.type,))[0], "another value")
+        problem = first_line(error) if "${" in str(value) else f"it takes {wanted}"
+        raise RadiError(f"{subject} cannot be {value!r}; {problem}") from error
+    for item in items:
+        if OmegaConf.is_config(item):
+            raise RadiError(f"{subject} cannot hold {item}; it takes a plain list")
+        if item is not None and (wanted := _unmet(key, item)):
+            raise RadiError(f"{subject} cannot be {item!r}; it takes {wanted}")
+
+
 def to_yaml(config: Config) -> str:
-    return yaml.safe_dump(dataclasses.asdict(config), sort_keys=False, allow_unicode=True)
+    return yaml.safe_dump(as_dict(config), sort_keys=False, allow_unicode=True)
 
 
 def recipe_text(config: Config) -> str:
@@ -144,12 +157,14 @@ def _load_recipe(path: Path, extended_by: tuple[Path, ...]) -> Config:
 
 
 def _find_key(name: str, origin: str) -> Key:
-    keys = all_keys()
+    keys = keys_beside(name)
     if name in keys:
         return keys[name]
     same_ending = [known for known in keys if known.endswith(f".{name}")]
     nearest = same_ending or difflib.get_close_matches(name, keys, n=1, cutoff=0.4)
     remedy = f"did you mean {' or '.join(nearest)}?" if nearest else "see docs/configuration.md"
+    if (plugin := plugin_of(name)) and plugin[1] not in plugin[0]:
+        remedy += f" Else install the plugin with the {plugin[0].kind} '{plugin[1]}'"
     raise RadiError(f"{origin}: unknown key '{name}'; {remedy}")
 
 
@@ -163,7 +178,7 @@ def _as_list(value: Any, key: Key) -> list[Any]:
 
 def _unmet(key: Key, value: Any) -> str:
     if key.choices and value not in key.choices:
-        return f"one of {', '.join(key.choices)}"
+        return getattr(key.choices, "choices", f"one of {', '.join(key.choices)}")
     if isinstance(value, float) and not math.isfinite(value):
         return "a finite number"
     if key.minimum is not None and value < key.minimum:

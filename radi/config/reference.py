@@ -15,7 +15,7 @@ _INTRODUCTION = """\
 A recipe is a YAML file of these keys. `extends: NAME_OR_FILE` at its top starts from another
 recipe. On the command line, write `key=value`, `key=[a,b]` for a list and `key=null` to unset.
 The defaults below are those of a recipe that sets nothing; `radi train RECIPE --dry-run` prints a
-recipe's own.
+recipe's own. [Plugins](extending.md) add values and keys.
 
 `radi generate` and `radi.load` take `seed`, `retrieval.*`, `sample.*` and `eval.weights`.
 `radi evaluate` also takes `data.path`, the two column keys, and the `eval` keys other than `every`
@@ -35,7 +35,8 @@ def reference() -> str:
 
 def _row(name: str, key: Key) -> str:
     default = json.dumps(key.default).replace('"', "")
-    choices = f" Values: {', '.join(f'`{c}`' for c in key.choices)}." if key.choices else ""
+    values = getattr(key.choices, "built_in", key.choices)
+    choices = f" Values: {', '.join(f'`{value}`' for value in values)}." if values else ""
     return f"| `{name}` | `{default}` | {key.meaning}{choices} |\n"
 
 

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from radi.config.fields import key
+from radi.config.fields import Extensible, key
+from radi.registry import RETRIEVERS
 
-RETRIEVERS = ("bm25", "lucene", "dpr", "hybrid")
 DENSE_KINDS = ("dpr", "hybrid")
 DENSE_KEYS = tuple(
     f"retrieval.{name}"
@@ -19,8 +19,8 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 @dataclass
-class RetrievalConfig:
-    kind: str = key("bm25", "The retriever.", choices=("none", *RETRIEVERS))
+class RetrievalConfig(Extensible):
+    kind: str = key("bm25", "The retriever.", choices=RETRIEVERS)
     top_k: int = key(10, "Passages given to the model.", minimum=0)
     corpus: list[str] = key(
         [],

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from radi.config.data import DataConfig, QaConfig
-from radi.config.evaluation import METRICS, PROTOCOLS, QUALITY_METRICS
+from radi.config.evaluation import EvalConfig
 from radi.config.fields import key
 from radi.config.model import LlmConfig, MaskedConfig, ModelConfig
 from radi.config.retrieval import RetrievalConfig
@@ -16,34 +16,12 @@ class RunConfig:
 
 
 @dataclass
-class EvalConfig:
-    every: int = key(1000, "Steps between evaluations of the holdout; 0 for none.", minimum=0)
-    metrics: list[str] = key(
-        ["bleu4", "rouge_l", "cider", "coverage"], "The metrics.", choices=METRICS
-    )
-    best_by: str | None = key(
-        None,
-        "The holdout metric that decides the best checkpoint. "
-        "Unset or missing: `cider`, else the first metric.",
-        choices=QUALITY_METRICS,
-    )
-    protocol: str = key("commongen", "The scoring protocol.", choices=PROTOCOLS)
-    limit: int | None = key(None, "Evaluate only the first N examples.", minimum=1)
-    split: str = key("dev", "The split of the final evaluation.", choices=("dev", "test"))
-    weights: str = key("ema", "Averaged or raw weights.", choices=("ema", "raw"))
-    oracle: bool = key(
-        False, "Also report best-of-N against the references, as a figure labelled oracle."
-    )
-    trace: int = key(12, "Examples whose denoising is kept, for the report.", minimum=0)
-
-
-@dataclass
 class SampleConfig:
     steps: int = key(
         16, "Calls of the denoiser for one sample; for `pointer`, for each block.", minimum=1
     )
     candidates: int = key(
-        1, "Drafts written side by side; one sentence is chosen without references.", minimum=1
+        1, "Samples of each example, of which one is chosen without references.", minimum=1
     )
     sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim", "dpm-solver++"))
     temperature: float = key(
@@ -51,8 +29,8 @@ class SampleConfig:
     )
     exploration: float = key(
         1.0,
-        "The least temperature of all but one: of the blocks that continue a `pointer` draft, or "
-        "of the samples of a `genie` from an encoder-decoder.",
+        "The least temperature of all but one: of the blocks that continue a `pointer` candidate, "
+        "or of the samples of a `genie` from an encoder-decoder.",
         minimum=0,
     )
     wave: int = key(
@@ -99,8 +77,3 @@ class Config:
     llm: LlmConfig = field(default_factory=LlmConfig)
     tracking: TrackingConfig = field(default_factory=TrackingConfig)
     slurm: SlurmConfig = field(default_factory=SlurmConfig)
-
-
-def family_fits_task(config: Config) -> bool:
-    """Only masked models train on questions, and they train on nothing else."""
-    return (config.model.family == "masked") == (config.data.task == "qa")

@@ -10,9 +10,10 @@ from functools import cache
 from pathlib import Path
 from zlib import crc32
 
-from radi.console import track, warn
+from radi.console import warn
 from radi.data.corpus import read_passages
 from radi.data.records import Example
+from radi.progress import track
 from radi.text.copies import CopyFinder
 from radi.text.inflections import forms, lemmas
 from radi.text.words import FUNCTION_WORDS, normalise

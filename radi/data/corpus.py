@@ -60,7 +60,7 @@ def open_corpus_folder() -> Path:
     return cache_folder("corpora", OPEN_NAME).absolute()
 
 
-def corpus_place(path: str) -> Path:
+def corpus_path(path: str) -> Path:
     """A file or folder of the user's that is named `open` comes before radi's."""
     if path == OPEN_NAME and not Path(path).exists():
         return open_corpus_folder()
@@ -68,25 +68,25 @@ def corpus_place(path: str) -> Path:
 
 
 def existing_corpus(path: str) -> Path:
-    place = corpus_place(path)
-    if path and place.exists():
-        return place
+    root = corpus_path(path)
+    if path and root.exists():
+        return root
     if path == OPEN_NAME:
         raise RadiError("the open corpus is not set up; run 'radi setup corpus'")
     raise RadiError(f"the corpus {path} does not exist; check the path")
 
 
 def _files_at(path: str) -> list[Path]:
-    place = existing_corpus(path)
-    if not place.is_dir():
-        return [place]
-    if place.resolve() == SAMPLE.resolve():
-        return [place / "corpus.txt"]
+    root = existing_corpus(path)
+    if not root.is_dir():
+        return [root]
+    if root.resolve() == SAMPLE.resolve():
+        return [root / "corpus.txt"]
     files = [
         file
-        for file in sorted(place.rglob("*"))
+        for file in sorted(root.rglob("*"))
         if not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(place).parts)
+        and not any(part.startswith(".") for part in file.relative_to(root).parts)
         and file.name.lower().partition(".")[0] not in _DOCUMENTATION
     ]
     readable = [file for file in files if ending(file) in _ENDINGS]

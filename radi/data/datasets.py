@@ -59,20 +59,20 @@ def input_lines_per_example(
 
 def available_splits(path: str) -> list[str]:
     """Which of train, dev and test there are. One file is the split in its name, or train."""
-    place = _locate(path)
-    if not place.is_dir():
-        return [layouts.split_of(place) or "train"]
-    return [split for split in SPLITS if layouts.layouts_in(place, split)]
+    root = _locate(path)
+    if not root.is_dir():
+        return [layouts.split_of(root) or "train"]
+    return [split for split in SPLITS if layouts.layouts_in(root, split)]
 
 
 def data_name(path: str, examples: Sequence[Example]) -> str:
     """What to call the data beside a score."""
     if path in _COMMONGEN_ON_THE_HUB and not Path(path).exists():
         return "CommonGen"
-    place = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
-    if SAMPLE.resolve() in (place.resolve(), place.resolve().parent):
+    root = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
+    if SAMPLE.resolve() in (root.resolve(), root.resolve().parent):
         return "the bundled model-written sample"
-    named = any(map(layouts.names_commongen, layouts.visible_files(place) or [place]))
+    named = any(map(layouts.names_commongen, layouts.visible_files(root) or [root]))
     return "CommonGen" if named or _digest(examples) == _COMMONGEN_DEV_DIGEST else path
 
 
@@ -88,15 +88,15 @@ def _locate(path: str) -> Path:
 def _find_layout(path: str, split: str) -> Layout:
     if split not in SPLITS:
         raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
-    place = _locate(path)
-    if not place.is_dir():
-        return layouts.layout_of_file(place)
-    found = layouts.layouts_in(place, split)
+    root = _locate(path)
+    if not root.is_dir():
+        return layouts.layout_of_file(root)
+    found = layouts.layouts_in(root, split)
     if len(found) > 1:
         names = " and ".join(dict.fromkeys(file.name for one in found for file in one.files))
         raise RadiError(f"{path} holds its {split} split more than once ({names}); keep one")
     if not found:
-        raise RadiError(f"{path} has no {split} split; {_remedy(place, split)}")
+        raise RadiError(f"{path} has no {split} split; {_remedy(root, split)}")
     return found[0]
 
 
@@ -115,7 +115,7 @@ def _read_groups(path: str, split: str, source: str | None, target: str | None) 
         raise RadiError(f"{layout.files[0]} has no examples; is it the right file?")
     lacking = [pair for pair in pairs if not pair.example.references]
     if lacking and len(lacking) < len(pairs):
-        raise RadiError(f"{lacking[0].place}: the target is empty; fill it in or delete the row")
+        raise RadiError(f"{lacking[0].location}: the target is empty; fill it in or delete the row")
     if lacking and columns.needs_target:
         raise RadiError(f"{layout.files[0]} has no targets; add a target column or a .tgt file")
     return _group(pairs)
@@ -129,8 +129,8 @@ def _group(pairs: Iterable[Pair]) -> list[list[Pair]]:
             rows = indexed[pair.group]
             if not _same_source(rows[0], pair):
                 raise RadiError(
-                    f"{pair.place}: set {pair.group} has another source than at {rows[0].place}; "
-                    "correct the index"
+                    f"{pair.location}: set {pair.group} has another source than at "
+                    f"{rows[0].location}; correct the index"
                 )
             rows.append(pair)
         elif groups and _continues(groups[-1][-1], pair):
@@ -148,9 +148,11 @@ def _check_border(above: Pair, index_above: str | None, pair: Pair) -> None:
     """A damaged index must not cut a set in two."""
     numbered = [bool(index and index.isdecimal()) for index in (index_above, pair.group)]
     if numbered[0] != numbered[1] and _same_source(above, pair) and not (pair.whole or above.whole):
-        place, index = (pair.place, pair.group) if numbered[0] else (above.place, index_above)
+        location, index = (
+            (pair.location, pair.group) if numbered[0] else (above.location, index_above)
+        )
         raise RadiError(
-            f"{place}: the set's index is {repr(index) if index else 'empty'}, but a row beside "
+            f"{location}: the set's index is {repr(index) if index else 'empty'}, but a row beside "
             "it has the same source and a number; correct the index"
         )
 

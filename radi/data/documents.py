@@ -71,11 +71,11 @@ def document_files(paths: Sequence[str]) -> dict[Path, str]:
     """The files that `paths` name, each with its name within the folder given, sorted by that."""
     files: dict[Path, tuple[Path, str]] = {}
     for path in paths:
-        place = existing_corpus(path)
-        if place.is_dir():
-            found = {file: file.relative_to(place).as_posix() for file in _files_in(place)}
+        root = existing_corpus(path)
+        if root.is_dir():
+            found = {file: file.relative_to(root).as_posix() for file in _files_in(root)}
         else:
-            found = {place: place.name} if _has_text(place) else {}
+            found = {root: root.name} if _has_text(root) else {}
         if not found:
             raise RadiError(
                 f"the corpus {path} has no text; give it .txt or .md files, "
@@ -150,7 +150,7 @@ def _has_text(file: Path) -> bool:
 
 
 def _from_records(file: Path, name: str) -> Iterator[Passage]:
-    for number, place, value in read_records(file):
+    for number, location, value in read_records(file):
         row = {"text": value} if isinstance(value, str) else fields_of(value)
         if field := first_present(_TEXT_FIELDS, row):
             own_id = row.get(first_present(_ID_FIELDS, row) or "id", f"{name}:{number}")
@@ -161,5 +161,5 @@ def _from_records(file: Path, name: str) -> Iterator[Passage]:
             empty = isinstance(value, dict) and first_present(_TEXT_FIELDS, value)
             texts = {"": "" if empty else None}
         if None in texts.values():
-            raise _NoDocuments(f'{place}: expected a string in "text", "contents" or "body"')
+            raise _NoDocuments(f'{location}: expected a string in "text", "contents" or "body"')
         yield from (Passage(key, text, name) for key, text in texts.items() if text)

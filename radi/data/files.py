@@ -47,8 +47,8 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
     except RecursionError:
         too_deep = True
     except json.JSONDecodeError as error:
-        place = f"{path}, line {line + error.lineno - 1}, column {error.colno}"
-        raise RadiError(f"{place}: not valid JSON {_json_problem(error)}") from None
+        location = f"{path}, line {line + error.lineno - 1}, column {error.colno}"
+        raise RadiError(f"{location}: not valid JSON {_json_problem(error)}") from None
     except ValueError as error:
         raise RadiError(f"{path}, line {line}: unusable JSON ({first_line(error)})") from None
     if too_deep:
@@ -122,7 +122,7 @@ def read_parquet_rows(path: Path) -> Rows:
 
 
 def read_records(file: Path) -> Iterator[tuple[int, str, Any]]:
-    """Stream (number from 1, place for a message, value) from JSON, JSON Lines or Parquet."""
+    """Stream (number from 1, location for a message, value) from JSON, JSON Lines or Parquet."""
     unit, rows = _rows(file)
     return ((number, f"{file}, {unit} {number}", value) for number, value in rows)
 

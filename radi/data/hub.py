@@ -8,10 +8,11 @@ from __future__ import annotations
 import re
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fnmatch import fnmatch
+from functools import partial
 from pathlib import Path
-from uuid import uuid4
+from typing import Any
 
 from radi.data.files import ending
 from radi.errors import RadiError, first_line
@@ -22,7 +23,6 @@ DATA_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _FILE_ENDINGS = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet", ".src", ".tgt")
-_LISTING = "radi-files.txt"
 _NOUNS = {"model": "model", "dataset": "data set"}
 
 
@@ -90,65 +90,32 @@ def _could_be_on_the_hub(name: str) -> bool:
 
 
 def _snapshot(name: str, kind: str, patterns: Sequence[str], revision: str | None = None) -> Path:
-    from huggingface_hub import constants
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
-    home = Path(constants.HF_HUB_CACHE).expanduser() / f"{kind}s--{name.replace('/', '--')}"
-    folder, cached = _cached_files(home, revision)
-    # The hub's own list of files tells a finished download from a broken-off one.
-    listing = home / (f"{revision}-{_LISTING}" if revision else _LISTING)
-    if listing.is_file():
-        expected = _matching(listing.read_text("utf-8").splitlines(), patterns)
-        usable = complete = bool(expected) and expected <= set(cached)
-    else:  # Another program filled the cache, and a pattern without a file may be optional.
-        found = [bool(_matching(cached, [pattern])) for pattern in patterns]
-        usable, complete = any(found), all(found)
-    if usable and complete:
-        return folder
+    repository: dict[str, Any] = {"repo_id": name, "repo_type": kind, "revision": revision}
+    fetch = partial(snapshot_download, **repository, allow_patterns=list(patterns))
+    folder, found = Path(), [False]
     with _explained(name, f"that {_NOUNS[kind]}"):
+        with suppress(errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError):
+            folder = Path(fetch(local_files_only=True))
+            found = _found(folder, patterns)
+            # Only the hub's list of files says that a pattern without a file is optional.
+            if all(found) or (any(found) and get_cached_repo_tree(**repository)):
+                return folder
         try:
             _check_connection()
         except ConnectionError:
-            if usable:
+            if any(found):
                 return folder
             raise
-        return _download(name, kind, patterns, listing, revision)
+        if not any(_found(folder := Path(fetch()), patterns)):
+            raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
+        return folder
 
 
-def _download(
-    name: str, kind: str, patterns: Sequence[str], listing: Path, revision: str | None
-) -> Path:
-    from huggingface_hub import HfApi
-
-    api = HfApi()
-    files = api.list_repo_files(name, repo_type=kind, revision=revision)
-    if not _matching(files, patterns):
-        raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
-    listing.parent.mkdir(parents=True, exist_ok=True)
-    _write_whole(listing, "\n".join(files))
-    return Path(
-        api.snapshot_download(
-            name, repo_type=kind, revision=revision, allow_patterns=list(patterns)
-        )
-    )
-
-
-def _cached_files(home: Path, revision: str | None) -> tuple[Path, list[str]]:
-    reference = home / "refs" / "main"
-    if not (revision or reference.is_file()):
-        return home, []
-    folder = home / "snapshots" / (revision or reference.read_text().strip())
-    files = [file for file in folder.rglob("*") if file.is_file()]
-    return folder, [file.relative_to(folder).as_posix() for file in files]
-
-
-def _write_whole(path: Path, text: str) -> None:
-    draft = path.with_name(f"{path.name}.{uuid4().hex}")
-    draft.write_text(text, "utf-8")
-    draft.replace(path)
-
-
-def _matching(files: Sequence[str], patterns: Sequence[str]) -> set[str]:
-    return {file for file in files if any(fnmatch(file, pattern) for pattern in patterns)}
+def _found(folder: Path, patterns: Sequence[str]) -> list[bool]:
+    files = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+    return [any(fnmatch(file, pattern) for file in files) for pattern in patterns]
 
 
 def _check_connection() -> None:

@@ -95,8 +95,8 @@ def layout_of_file(file: Path) -> Layout:
 
 def layouts_in(folder: Path, split: str) -> list[Layout]:
     """Every way to read `split` from a folder, or from its `data` folder as on the hub."""
-    for place in (folder, folder / "data"):
-        files = [file for file in visible_files(place) if split_of(file) == split]
+    for root in (folder, folder / "data"):
+        files = [file for file in visible_files(root) if split_of(file) == split]
         texts = _parallel_texts(files)
         found = [*_tables(files), *([text for text in texts if text.target] or texts)]
         if found:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import Protocol
 
 import numpy as np
 
@@ -14,6 +15,10 @@ from radi.runs.fingerprint import derive_seed
 from radi.text.copies import CopyFinder
 
 _BATCHES_SORTED_TOGETHER = 50
+
+
+class Order(Protocol):
+    def examples_at(self, step: int) -> list[Example]: ...
 
 
 class PairOrder:

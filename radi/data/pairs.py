@@ -31,7 +31,7 @@ class Pair(NamedTuple):
     Without a group, a row joins the one above if its source is the same, unless it is `whole`.
     """
 
-    place: str
+    location: str
     example: Example
     group: str | None = None
     whole: bool = False
@@ -54,10 +54,10 @@ class Columns:
 def read_table(path: Path, columns: Columns) -> Iterator[Pair]:
     unit, rows = _rows(path, columns)
     for number, row in rows:
-        place = f"{path}, {unit} {number}"
+        location = f"{path}, {unit} {number}"
         if not isinstance(row, dict):
-            raise RadiError(f'{place}: expected an object with "concepts" and "references"')
-        yield _pair({column_key(key): value for key, value in row.items()}, columns, place)
+            raise RadiError(f'{location}: expected an object with "concepts" and "references"')
+        yield _pair({column_key(key): value for key, value in row.items()}, columns, location)
 
 
 def read_parallel(
@@ -73,9 +73,9 @@ def read_parallel(
             )
     for number, row in enumerate(zip_longest(*contents, fillvalue=""), 1):
         if any(map(str.strip, row)):
-            place = f"{source}, line {number}"
-            example = _example(row[0], row[1:2] if target else (), concepts, place)
-            yield Pair(place, example, as_index(row[-1]) if index else None)
+            location = f"{source}, line {number}"
+            example = _example(row[0], row[1:2] if target else (), concepts, location)
+            yield Pair(location, example, as_index(row[-1]) if index else None)
 
 
 def _rows(path: Path, columns: Columns) -> Rows:
@@ -112,37 +112,39 @@ def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
     return header
 
 
-def _pair(row: dict[str, Any], columns: Columns, place: str) -> Pair:
+def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
     source, target = columns.find(row)
     if source is None or (target is None and columns.needs_target):
         role = "target" if source else "source"
         usual = "target or references" if source else "source or concepts"
         raise RadiError(
-            f"{place}: no column named {getattr(columns, role) or usual}; "
+            f"{location}: no column named {getattr(columns, role) or usual}; "
             f"set data.{role}_column to one of: {', '.join(map(repr, row))[:200]}"
         )
     given, targets = row[source], row[target] if target else None
     concepts = source in _CONCEPT_COLUMNS or isinstance(given, list)
-    text = " ".join(_texts(given, source, place))
-    example = _example(text, _texts(targets, target, place), concepts, place)
-    return Pair(place, example, as_index(row.get(_INDEX_COLUMN)), whole=isinstance(targets, list))
+    text = " ".join(_texts(given, source, location))
+    example = _example(text, _texts(targets, target, location), concepts, location)
+    return Pair(
+        location, example, as_index(row.get(_INDEX_COLUMN)), whole=isinstance(targets, list)
+    )
 
 
-def _texts(value: Any, column: str | None, place: str) -> list[str]:
+def _texts(value: Any, column: str | None, location: str) -> list[str]:
     values = value if isinstance(value, list) else [] if is_missing(value) else [value]
     if any(type(item) not in (str, int, float) or is_missing(item) for item in values):
-        raise RadiError(f"{place}: {column} must be text or a list of texts")
+        raise RadiError(f"{location}: {column} must be text or a list of texts")
     return [str(item) for item in values]
 
 
-def _example(source: str, targets: Sequence[str], concepts: bool, place: str) -> Example:
+def _example(source: str, targets: Sequence[str], concepts: bool, location: str) -> Example:
     references = tuple(target for target in targets if target.strip())
     if concepts:
         example = Example(parse_concepts(source), references)
     else:
         example = Example((), references, source.strip())
     if not example.query:
-        raise RadiError(f"{place}: the source is empty; fill it in or delete the row")
+        raise RadiError(f"{location}: the source is empty; fill it in or delete the row")
     return example
 
 

@@ -13,9 +13,9 @@ from typing import Any, overload
 
 from filelock import FileLock
 
-from radi.console import track
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.progress import track
 from radi.reading import read_lines
 from radi.runs.atomic import PARTIAL_SUFFIX, atomic_file, write_error
 from radi.runs.cache import cache_folder
@@ -113,8 +113,8 @@ def _write(path: Path, files: list[Path]) -> None:
             count += 1
             offsets.write(_OFFSET.pack(size))
         if not count:
-            place = files[0] if files else "the corpus"
-            raise RadiError(f"{place}: holds no text; name plain-text files to pre-train on")
+            name = files[0] if files else "the corpus"
+            raise RadiError(f"{name}: holds no text; name plain-text files to pre-train on")
         offsets.seek(0)
         shutil.copyfileobj(offsets, cache)
         cache.write(_FOOTER.pack(size, count))

@@ -35,7 +35,6 @@ _Row = dict[str, Any]
 class Question(Example):
     """`gold_only` says that its own passages are nothing but the evidence for its answer."""
 
-    id: str = ""
     gold_only: bool = False
 
 
@@ -48,24 +47,26 @@ class QuestionFile:
         self._documents: dict[str, Passage] = {}
 
     def read(self) -> Iterator[tuple[str, Question]]:
-        """Each question with its place in the file, less those marked as unanswerable."""
-        for number, (place, row) in enumerate(self._rows(), 1):
+        """Each question with its location in the file, less those marked as unanswerable."""
+        for number, (location, row) in enumerate(self._rows(), 1):
             text = row.get(first_present(_QUESTION, row) or "")
             if not (isinstance(text, str) and text.strip()):
-                raise RadiError(f'{place}: expected a question in "question", "query" or "input"')
+                raise RadiError(
+                    f'{location}: expected a question in "question", "query" or "input"'
+                )
             if row.get("is_impossible") is True or row.get("answerable") is False:
                 self.unanswerable += 1
                 continue
             given = [row.get(first_present(_ANSWER, row) or ""), row.get("answer_aliases")]
-            texts = dict.fromkeys(filter(None, self._contexts(row, place)))
+            texts = dict.fromkeys(filter(None, self._contexts(row, location)))
             question = Question(
-                references=tuple(dict.fromkeys(filter(None, _answers(given, place)))),
+                references=tuple(dict.fromkeys(filter(None, _answers(given, location)))),
                 text=text.strip(),
                 passages=tuple(map(self._document, texts)),
                 id=str(row.get(first_present(_ID, row) or "", "")) or f"{self.file.name}:{number}",
                 gold_only=bool(first_present(_EVIDENCE, row)),
             )
-            yield place, question
+            yield location, question
 
     def _rows(self) -> Iterator[tuple[str, _Row]]:
         if ending(self.file) in NOT_TEXT and ending(self.file) != ".parquet":
@@ -73,8 +74,8 @@ class QuestionFile:
         if not has_records(self.file):
             yield from _table_rows(self.file)
             return
-        for _, place, value in read_records(self.file):
-            yield from _unnested(fields_of(value), place)
+        for _, location, value in read_records(self.file):
+            yield from _unnested(fields_of(value), location)
 
     def _document(self, text: str) -> Passage:
         if text not in self._documents:
@@ -82,7 +83,7 @@ class QuestionFile:
             self._documents[text] = Passage(f"{name}:{len(self._documents) + 1}", text, name)
         return self._documents[text]
 
-    def _contexts(self, row: _Row, place: str) -> Iterator[str]:
+    def _contexts(self, row: _Row, location: str) -> Iterator[str]:
         context = row.get("context", fields_of(row.get("metadata")).get("context", []))
         entries = [*_entries(context), *_entries(row.get("paragraphs", []))]
         entries += _entries(row.get(first_present(_EVIDENCE, row) or "", []))
@@ -90,33 +91,35 @@ class QuestionFile:
             entries += [page.get(field, "") for page in map(fields_of, _entries(row.get(column)))]
         for entry in entries:
             if (text := _context_text(entry)) is None:
-                raise RadiError(f"{place}: a context must be a text, or a title and its sentences")
+                raise RadiError(
+                    f"{location}: a context must be a text, or a title and its sentences"
+                )
             yield text
         for field, folder in _TRIVIA_FOLDERS.items():
             for page in map(fields_of, _entries(row.get(field))):
-                yield self._evidence(folder, str(page.get("filename", "")), place)
+                yield self._evidence(folder, str(page.get("filename", "")), location)
 
-    def _evidence(self, kind: str, name: str, place: str) -> str:
+    def _evidence(self, kind: str, name: str, location: str) -> str:
         """TriviaQA keeps its documents in `evidence/`, beside the folder of its questions."""
         for home in self.file.absolute().parents[:2]:
             folder = home / "evidence" / kind
             if name and folder.is_dir():
                 if Path(name).is_absolute() or ".." in Path(name).parts:
-                    raise RadiError(f"{place}: the evidence {name} lies outside {folder}")
+                    raise RadiError(f"{location}: the evidence {name} lies outside {folder}")
                 return read_text(folder / name).strip()
         return ""
 
 
-def _unnested(row: _Row, place: str) -> Iterator[tuple[str, _Row]]:
+def _unnested(row: _Row, location: str) -> Iterator[tuple[str, _Row]]:
     """SQuAD nests questions in paragraphs in articles; TriviaQA lists them under `Data`."""
     if not first_present(_QUESTION, row):
         for field in ("data", "paragraphs", "qas"):
             if isinstance(row.get(field), list):
                 shared = {"context": row["context"]} if "context" in row else {}
                 for at, inner in enumerate(row[field]):
-                    yield from _unnested(shared | fields_of(inner), f"{place}, {field}[{at}]")
+                    yield from _unnested(shared | fields_of(inner), f"{location}, {field}[{at}]")
                 return
-    yield place, row
+    yield location, row
 
 
 def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
@@ -124,10 +127,10 @@ def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
     header = delimited.find_header(file, lambda keys: bool(first_present(_QUESTION, keys)))
     line, delimiter, keys = header or (0, "\t", ["question", "answers"])
     for number, cells in delimited.read_cells(file, delimiter, after=line):
-        place = f"{file}, line {number}"
+        location = f"{file}, line {number}"
         if not header and (any(cells[2:]) or not _LIST.match("".join(cells[1:]))):
             raise RadiError(
-                f"{place}: expected a question, a tab and a list of answers, such as ['red']; "
+                f"{location}: expected a question, a tab and a list of answers, such as ['red']; "
                 "or add a header with the columns question and answer"
             )
         delimited.check_width(cells, keys, file, number)
@@ -135,33 +138,35 @@ def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
             continue
         row: _Row = dict(zip(keys, cells, strict=False))
         if field := first_present(_ANSWER, row):
-            row[field] = _listed(row[field].strip(), place)
-        yield place, row
+            row[field] = _listed(row[field].strip(), location)
+        yield location, row
 
 
-def _listed(cell: str, place: str) -> Any:
+def _listed(cell: str, location: str) -> Any:
     """A cell's list, in JSON or as Python prints it; any other cell is one answer."""
     if cell.startswith("[") and cell.endswith("]"):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)
     if _LIST.match(cell):
-        raise RadiError(f'{place}: the list of answers is broken; write it as ["red", "dark red"]')
+        raise RadiError(
+            f'{location}: the list of answers is broken; write it as ["red", "dark red"]'
+        )
     return cell
 
 
-def _answers(value: Any, place: str) -> Iterator[str]:
+def _answers(value: Any, location: str) -> Iterator[str]:
     if isinstance(value, bool):
         yield "yes" if value else "no"
     elif isinstance(value, str | int | float):
         yield str(value).strip()
     elif isinstance(value, list):
         for inner in value:
-            yield from _answers(inner, place)
+            yield from _answers(inner, location)
     elif first_present(_ALIASES, fields := fields_of(value)):
-        yield from _answers([fields.get(field) for field in _ALIASES], place)
+        yield from _answers([fields.get(field) for field in _ALIASES], location)
     elif value is not None:
-        raise RadiError(f"{place}: an answer must be a text or a list of texts")
+        raise RadiError(f"{location}: an answer must be a text or a list of texts")
 
 
 def _entries(value: Any) -> list[Any]:

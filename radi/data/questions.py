@@ -48,18 +48,18 @@ def question_files(path: str, split: str) -> list[Path]:
     """A file serves as any split. Of a folder: the files named after it, else after no split."""
     if split not in SPLITS:
         raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
-    place = SAMPLE / "qa" if path == SAMPLE_NAME else hub.dataset_path(path, hub.DATA_FILES)
-    if place.resolve() == SAMPLE.resolve():
-        place /= "qa"
-    if not place.is_dir():
-        return [place]
+    root = SAMPLE / "qa" if path == SAMPLE_NAME else hub.dataset_path(path, hub.DATA_FILES)
+    if root.resolve() == SAMPLE.resolve():
+        root /= "qa"
+    if not root.is_dir():
+        return [root]
     # The hub keeps files in `data` or `plain_text`, and TriviaQA in `qa`.
-    folders = (place, place / "data", place / "plain_text", place / "qa")
+    folders = (root, root / "data", root / "plain_text", root / "qa")
     files = next(filter(None, map(_candidates, folders)), [])
     for wanted in (split, None):
         if chosen := [file for file in files if split_of(file) == wanted]:
             return chosen
-    inner = [sub for sub in sorted(place.glob("[!.]*/")) if _candidates(sub)]
+    inner = [sub for sub in sorted(root.glob("[!.]*/")) if _candidates(sub)]
     others = ", ".join(map(str, (files or inner)[:5]))
     remedy = f"name one of {others}" if others else f"add {split}.jsonl with question and answer"
     raise RadiError(f"{path} has no {split} questions; {remedy}")
@@ -71,8 +71,8 @@ def path_of(data: DataConfig, split: str) -> str:
 
 def questions_name(path: str) -> str:
     """What to call the data beside a score."""
-    place = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
-    bundled = place.resolve().is_relative_to(SAMPLE.resolve())
+    root = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
+    bundled = root.resolve().is_relative_to(SAMPLE.resolve())
     return "the bundled model-written sample" if bundled else path
 
 
@@ -113,7 +113,7 @@ def _read(file: Path, split: str) -> list[Question]:
     found = list(reader.read())
     if not found:
         raise RadiError(f"{file} has no questions; is it the right file?")
-    lacking = [place for place, question in found if not question.references]
+    lacking = [location for location, question in found if not question.references]
     if lacking and len(lacking) < len(found):
         raise RadiError(f"{lacking[0]}: the answer is empty; fill it in or delete the question")
     if lacking and split == "train":

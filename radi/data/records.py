@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,27 @@ class Example:
     references: tuple[str, ...] = ()
     text: str = ""
     passages: tuple[Passage, ...] = ()
+    id: str = ""
 
     @property
     def query(self) -> str:
         return " ".join(self.concepts) if self.concepts else self.text
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """What a generator made of one example."""
+
+    prediction: str
+    passages_read: int = 0
+    truncated: bool = False
+    candidates: Sequence[str] = ()
+    """All samples, the prediction among them, where there were several."""
+    alternatives: Sequence[str] = ()
+    """The other different candidates, best first."""
+    steps: Sequence[str] = ()
+    """If traced: the text after each step, with `_` for a position not yet decided."""
+    generated_tokens: float | None = None
+    model_calls: float | None = None
+    seconds: float | None = field(default=None, compare=False)
+    """Its share of its batch's time."""

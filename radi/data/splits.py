@@ -10,7 +10,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from radi.config.data import DataConfig
-from radi.data.datasets import available_splits, load_split
+from radi.data.datasets import load_split
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.words import normalise, written_as_a_sentence
@@ -40,13 +40,6 @@ def read_split(data: DataConfig, split: str) -> list[Example]:
     return load_split(
         data.path, split, source_column=data.source_column, target_column=data.target_column
     )
-
-
-def divide(data: DataConfig, training: list[Example]) -> Splits:
-    """`training` less its holdout, and the other splits. A single file has no others."""
-    others = [split for split in available_splits(data.path)[1:] if split != "train"]
-    train, holdout = split_holdout(training, data.holdout)
-    return Splits(train, holdout, {split: read_split(data, split) for split in others})
 
 
 def sentences_of(examples: Iterable[Example]) -> list[str]:

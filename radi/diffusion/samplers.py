@@ -17,7 +17,10 @@ State = TypeVar("State")
 
 
 def ddim_step(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
-    """Move latents (batch, length, dim) to `end`, keeping the noise that `x0` implies."""
+    """x_end = alpha_end x0 + sigma_end (x_t - alpha_start x0) / sigma_start (arXiv 2010.02502).
+
+    Latents and `x0` are (batch, length, dim).
+    """
     kept = end.sigma / start.sigma
     return kept * x_t + (end.alpha - kept * start.alpha) * x0
 
@@ -53,7 +56,10 @@ def neighbour_beta_variance(start: Level, end: Level) -> float:
 
 
 def posterior_mean(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
-    """The mean of q(x_end | x_start, x0)."""
+    """The mean of q(x_s | x_t, x0), for t = `start` and s = `end` (arXiv 2107.00630):
+
+    (alpha_t / alpha_s) (sigma_s / sigma_t)^2 x_t + alpha_s var(x_t | x_s) / sigma_t^2 x0
+    """
     of_latent = start.alpha / end.alpha * (end.sigma / start.sigma) ** 2
     of_data = end.alpha * transition_variance(start, end) / start.sigma**2
     return of_latent * x_t + of_data * x0

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from radi.console import track
 from radi.data.corpus import read_numbered_passages
-from radi.evaluation.references import ReferenceSet
+from radi.evaluation.files import ReferenceSet
+from radi.progress import track
 from radi.text.copies import CopyFinder
 
 FORMAT_VERSION = 1

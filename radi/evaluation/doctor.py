@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import metadata
 from typing import NamedTuple
 
-from radi.console import warn
 from radi.data.corpus import open_corpus_folder
 from radi.data.records import Example
 from radi.errors import RadiError, extras, first_line, how_to_install
 from radi.metrics import spice
-from radi.metrics.corenlp import installed_jars
-from radi.metrics.engine import measure
-from radi.metrics.java import java_command, java_version
+from radi.metrics.base import Scoring
+from radi.metrics.java import java_version
+from radi.metrics.scores import measure
 from radi.runs.cache import cache_folder
 
 _SENTENCE = "A dog catches a frisbee."
@@ -38,29 +37,6 @@ def checks() -> Iterator[Check]:
     yield _scores("meteor", ["meteor"])
     yield check_spice()
     yield from _extras()
-
-
-def unready(metrics: Sequence[str], protocol: str) -> dict[str, str]:
-    """Why each of `metrics` will be missing, as far as one can tell without starting Java."""
-    reasons = {}
-    for metric in metrics:
-        tokenised_by_java = protocol == "coco" and metric.startswith(("bleu", "rouge", "cider"))
-        try:
-            if tokenised_by_java or metric in ("meteor", "spice"):
-                java_command()
-            if metric == "spice":
-                installed_jars()
-        except RadiError as error:
-            reasons[metric] = str(error)
-    return reasons
-
-
-def warn_of_missing_metrics(metrics: Sequence[str], protocol: str) -> None:
-    """Before the long work, while there is time to mend it."""
-    reasons = unready(metrics, protocol)
-    for reason in dict.fromkeys(reasons.values()):
-        names = ", ".join(metric for metric in reasons if reasons[metric] == reason)
-        warn(f"{names} will be missing: {reason}")
 
 
 def check_spice() -> Check:
@@ -111,7 +87,7 @@ def _java() -> Check:
 
 
 def _scores(name: str, metrics: list[str], protocol: str = "commongen") -> Check:
-    missing = measure([_SENTENCE], [_EXAMPLE], metrics, protocol).missing
+    missing = measure(Scoring([_SENTENCE], [_EXAMPLE], protocol), metrics).missing
     return Check(name, not missing, next(iter(missing.values()), ""))
 
 

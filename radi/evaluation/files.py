@@ -1,99 +1,104 @@
-"""Scoring and comparing files of predictions."""
+"""Scoring and comparing any system's predictions."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from radi.config.evaluation import QA_METRICS, QA_PROTOCOL
-from radi.data.files import is_json, read_json_rows
+from radi.config.keys import plugin_of
+from radi.config.recipes import with_settings
+from radi.config.schema import Config
+from radi.data.layouts import split_of
+from radi.data.predictions import Predictions
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.evaluation.predictions import Predictions, read_predictions
-from radi.evaluation.references import ReferenceSet
 from radi.metrics import bootstrap
-from radi.metrics.answer_report import answer_provenance, answer_report, score_answers
-from radi.metrics.drift import SentenceEncoder
-from radi.metrics.engine import Measured, check_names, measure
-from radi.metrics.outputs import copy_baseline
-from radi.metrics.scores import provenance, score
+from radi.metrics.base import Scoring
+from radi.metrics.scores import check_names, measure, report_header, score_report
+from radi.tasks.base import Task, task_for_scoring
+
+
+class ReferenceSet(NamedTuple):
+    examples: list[Example]
+    data: str
+    split: str
+
+
+def reference_set(
+    given: Sequence[Sequence[str] | str] | str | Path,
+    split: str | None,
+    config: Config,
+    protocol: str,
+) -> tuple[Task, ReferenceSet]:
+    """From a data set, or from each example's references.
+
+    Without `split`, a data set gives dev, and a single file is the split in its name.
+    """
+    if isinstance(given, str | Path):
+        config = replace(config, data=replace(config.data, path=str(given)))
+        task, file = task_for_scoring(config, protocol), Path(given).expanduser()
+        examples = task.references(split or "dev")
+        named = (split_of(file) or "unknown") if file.is_file() else "dev"
+        return task, ReferenceSet(examples, task.data_name(examples), split or named)
+    listed = [(own,) if isinstance(own, str) else tuple(own) for own in given]
+    for number, own in enumerate(listed or [()], start=1):
+        if not (own and all(isinstance(text, str) for text in own)):
+            raise RadiError(f"references, item {number}: give one or more strings for each example")
+    examples = [Example(references=own) for own in listed]
+    references = ReferenceSet(examples, "the given references", split or "unknown")
+    return task_for_scoring(config, protocol), references
+
+
+def scoring_keys(settings: Mapping[str, Any], protocol: str) -> tuple[str, ...]:
+    """The keys that scoring reads, with those of `settings` that belong to a metric or a task."""
+    task = task_for_scoring(with_settings(Config(), settings, "settings"), protocol)
+    own = [name for name in settings if plugin_of(name) and name.startswith(("eval.", "data."))]
+    return (*task.scoring_keys, "data.task", "qa.drift_encoder", *own)
 
 
 def score_file(
-    path: Path | Sequence[str],
-    references: ReferenceSet,
-    *,
-    metrics: Sequence[str],
-    protocol: str,
-    encoder: SentenceEncoder | None = None,
+    path: Path | Sequence[str], task: Task, references: ReferenceSet, metrics: Sequence[str]
 ) -> dict[str, Any]:
-    """The report of `score`, with the copy baseline if the file has passages, or of answers."""
-    _check_names(metrics, protocol)
-    _, data, split = references
-    system, examples = _read(path, references, protocol)
-    mark = {"fallback_corpus": system.fallback} if system.fallback else {}
-    if protocol == QA_PROTOCOL:
-        scored = score_answers(system.sentences, examples, encoder, metrics=metrics)
-        return answer_report(scored, system.sentences, encoder, data=data, split=split) | mark
-    report = score(
-        system.sentences,
-        examples,
-        metrics=metrics,
-        protocol=protocol,
-        split=split,
-        data=data,
-        selection=system.selection,
-        encoder=encoder,
+    check_names(metrics, task.protocol)
+    system, scoring = _read(path, task, references.examples)
+    measured = measure(scoring, metrics)
+    report = score_report(
+        scoring, measured, data=references.data, split=references.split, selection=system.selection
     )
-    if system.unfiltered:
-        report["unfiltered"] = True
-    return report | mark | copy_baseline(report, examples, encoder)
+    return (
+        {"task": task.name} | report | _marks(system) | task.sections(report, scoring, measured, 0)
+    )
 
 
 def compare_files(
-    a: Path,
-    b: Path,
-    references: ReferenceSet,
-    *,
-    metrics: Sequence[str],
-    protocol: str,
-    encoder: SentenceEncoder | None = None,
+    a: Path, b: Path, task: Task, references: ReferenceSet, metrics: Sequence[str]
 ) -> dict[str, Any]:
     """A paired bootstrap test of B minus A, for each metric that both systems have."""
-    _check_names(metrics, protocol)
-    examples, data, split = references
+    check_names(metrics, task.protocol)
     paths = {"a": a, "b": b}
-    read = {key: _read(path, references, protocol) for key, path in paths.items()}
-    systems = {key: system for key, (system, _) in read.items()}
-    measured = {key: _measure(*read[key], metrics, protocol, encoder) for key in paths}
+    read = {key: _read(path, task, references.examples) for key, path in paths.items()}
+    measured = {key: measure(scoring, metrics) for key, (_, scoring) in read.items()}
     missing = measured["b"].missing | measured["a"].missing
     shared = [metric for metric in measured["a"].measurements if metric not in missing]
     measurements = {(key, one): measured[key].measurements[one] for key in paths for one in shared}
     resampled = bootstrap.resample(measurements)
     spread = {metric: resampled["b", metric] - resampled["a", metric] for metric in shared}
-
-    if protocol == QA_PROTOCOL:
-        report = answer_provenance(shared, data=data, split=split, count=len(examples))
-    else:
-        report = provenance(shared, protocol=protocol, data=data, split=split, count=len(examples))
-    for key, system in systems.items():
+    report: dict[str, Any] = {"task": task.name} | report_header(
+        read["a"][1], shared, references.data, references.split
+    )
+    for key, (system, _) in read.items():
+        report |= {"unfiltered": True} if system.unfiltered else {}
         report[key] = {
             "name": str(paths[key]),
             "selection": system.selection,
             "scores": {metric: measurements[key, metric].value for metric in shared},
             "intervals": {metric: bootstrap.interval(resampled[key, metric]) for metric in shared},
+            **_marks(system),
         }
-        if system.unfiltered:
-            report["unfiltered"] = report[key]["unfiltered"] = True
-        if system.fallback:
-            report[key]["fallback_corpus"] = system.fallback
     return report | {
-        "differences": {
-            metric: report["b"]["scores"][metric] - report["a"]["scores"][metric]
-            for metric in shared
-        },
+        "differences": {m: report["b"]["scores"][m] - report["a"]["scores"][m] for m in shared},
         "intervals": {metric: bootstrap.interval(spread[metric]) for metric in shared},
         "p_values": {metric: bootstrap.p_value(spread[metric]) for metric in shared},
         "bootstrap": dict(bootstrap.SETTINGS),
@@ -101,53 +106,22 @@ def compare_files(
     }
 
 
-def _check_names(metrics: Sequence[str], protocol: str) -> None:
-    if protocol != QA_PROTOCOL:
-        check_names(metrics, protocol)
-    elif unknown := [metric for metric in metrics if metric not in QA_METRICS]:
-        raise RadiError(f"no metric '{unknown[0]}' for qa; choose among {', '.join(QA_METRICS)}")
-
-
 def _read(
-    path: Path | Sequence[str], references: ReferenceSet, protocol: str
-) -> tuple[Predictions, list[Example]]:
-    """A system's output, and the examples with that system's passages."""
-    examples = references.examples
-    if not isinstance(path, Path):
-        if len(path) != len(examples) or not all(isinstance(text, str) for text in path):
-            raise RadiError(
-                f"there are {len(path)} predictions for {len(examples)} examples; "
-                "give one string for each"
-            )
-        return Predictions(list(path), [()] * len(examples)), examples
-    # Answers have a line for each question, however many references it has.
-    aligned = [replace(one, references=one.references[:1]) for one in examples]
-    system = read_predictions(path, aligned if protocol == QA_PROTOCOL else examples)
-    if protocol == QA_PROTOCOL and is_json(path):
-        _check_order(path, examples)
-    found = zip(examples, system.passages, strict=True)
-    return system, [replace(example, passages=hits) for example, hits in found]
+    path: Path | Sequence[str], task: Task, examples: list[Example]
+) -> tuple[Predictions, Scoring]:
+    if isinstance(path, Path):
+        system = task.read_predictions(path, examples)
+        examples = [replace(e, passages=p) for e, p in zip(examples, system.passages, strict=True)]
+    elif len(path) == len(examples) and all(isinstance(text, str) for text in path):
+        system = Predictions(list(path), [])
+    else:
+        raise RadiError(
+            f"there are {len(path)} predictions for {len(examples)} examples; "
+            "give one string for each"
+        )
+    return system, task.scoring(system.sentences, examples)
 
 
-def _check_order(path: Path, questions: Sequence[Example]) -> None:
-    unit, rows = read_json_rows(path)
-    for (number, row), question in zip(rows, questions, strict=False):
-        asked = row.get("source", row.get("question")) if isinstance(row, dict) else None
-        if isinstance(asked, str) and asked.strip() != question.text:
-            raise RadiError(
-                f"{path}, {unit} {number}: answers '{asked[:60]}', but the question at this "
-                f"position is '{question.text[:60]}'; use the same data in the same order"
-            )
-
-
-def _measure(
-    system: Predictions,
-    examples: Sequence[Example],
-    metrics: Sequence[str],
-    protocol: str,
-    encoder: SentenceEncoder | None,
-) -> Measured:
-    if protocol != QA_PROTOCOL:
-        return measure(system.sentences, examples, metrics, protocol, encoder)
-    scored = score_answers(system.sentences, examples, encoder, metrics=metrics)
-    return Measured(scored.measurements, scored.missing)
+def _marks(system: Predictions) -> dict[str, Any]:
+    marks = {"unfiltered": system.unfiltered, "fallback_corpus": system.fallback}
+    return {name: value for name, value in marks.items() if value}

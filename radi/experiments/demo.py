@@ -17,7 +17,7 @@ from radi.config.schema import Config
 from radi.console import notice
 from radi.data.datasets import available_splits
 from radi.errors import RadiError
-from radi.generation.loaded import load_generator
+from radi.pipeline import open_pipeline
 from radi.runs.folder import RunFolder
 
 _CONCEPT_SETS = (
@@ -32,7 +32,7 @@ _CONCEPT_SETS = (
 def shipped_model_records() -> list[dict[str, Any]]:
     """None, with a notice, where the model or the hub model under it cannot be had."""
     try:
-        return load_generator(SHIPPED_MODEL, {}).records(_CONCEPT_SETS)
+        return open_pipeline(SHIPPED_MODEL, {}).records(_CONCEPT_SETS)
     except RadiError as error:
         notice(f"Going on without the shipped genie model, which is in radi's clone: {error}")
         return []

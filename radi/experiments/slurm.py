@@ -18,14 +18,15 @@ from radi.config.schema import Config
 from radi.config.training import SlurmConfig
 from radi.console import notice
 from radi.errors import RadiError
+from radi.models.keys import family_of
+from radi.registry import MODELS
 from radi.runs.atomic import write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
-from radi.training.checks import check_settings
+from radi.tasks.base import task_of
+from radi.training.checkpoints import resume_step
 from radi.training.hardware import resolve_hardware
-from radi.training.inputs import read_inputs
-from radi.training.retriever import retriever_to_train
-from radi.training.starting import check_init, resume_step
+from radi.training.run import check_settings, read_data
 
 _BODY = Path(__file__).with_name("slurm_job.sh")
 # The rest of the warning time is kept for the requeue.
@@ -55,7 +56,7 @@ def submit(config: Config) -> str:
     """Check the run as training would, write its job into the run folder, and return the job id."""
     job = _Job(config)
     text = job.script()
-    check_run(job.config, job.folder)
+    _check_job(job.config, job.folder)
     write_text(job.recipe_file, job.recipe)
     write_text(job.script_file, text)
     job_id = sbatch(job.script_file)
@@ -91,22 +92,19 @@ class _Job:
         return script(self.config.slurm, options, task, train.nodes or 1, train.devices or 1)
 
 
-def check_run(config: Config, folder: RunFolder) -> None:
+def _check_job(config: Config, folder: RunFolder) -> None:
     """Raise now what would stop the job after its wait. The folder is only read."""
     config = with_absolute_paths(config)
-    check_settings(config)
-    train = config.train
-    resolve_hardware(train, launch=False)
-    if train.precision == "fp16" and not config.slurm.gpus:
+    check_settings(task := task_of(config))
+    resolve_hardware(config.train, launch=False)
+    if config.train.precision == "fp16" and not config.slurm.gpus:
         raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
-    inputs = read_inputs(config)
-    if config.retrieval.fine_tune:
-        retriever_to_train(config)
+    data = read_data(task)
     folder.refuse_foreign_files()
     if folder.exists():
         folder.identity()
-    if not resume_step(folder, config, inputs, tidy=False):
-        check_init(config)
+    if not resume_step(folder, config, data, tidy=False):
+        MODELS[family_of(config)].check_init(config)
 
 
 def script(

@@ -9,8 +9,6 @@ from collections.abc import Iterable, Sequence
 
 from radi.data.records import Passage
 
-NO_PASSAGES = "there are no passages to copy from"
-
 _PUNCTUATION = str.maketrans("", "", string.punctuation)
 _ARTICLE = re.compile(r"\b(?:a|an|the)\b")
 _ROUGE_WORD = re.compile(r"[a-z0-9]+")
@@ -24,13 +22,13 @@ def answer_words(text: str) -> list[str]:
 
 
 def answer_scores(prediction: str, references: Sequence[str]) -> dict[str, float]:
-    """Each score x100, against the reference that suits it best; none without references.
+    """Each score from 0 to 1, against the reference that suits it best; none without references.
 
     `f1` and `exact_match` are those of SQuAD 1.1. `rouge1` and `rouge_l` are the F-measures of
     Google's rouge-score, without stemming.
     """
     each = [_against(prediction, reference) for reference in references]
-    return {name: 100 * max(one[name] for one in each) for name in each[0]} if each else {}
+    return {name: max(one[name] for one in each) for name in each[0]} if each else {}
 
 
 def copy_rate(prediction: str, passages: Iterable[Passage]) -> float:

@@ -1,8 +1,8 @@
-"""Intervals and paired tests, from resampling examples with replacement."""
+"""Intervals and paired tests, from resampling examples with replacement, and correlations."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -39,3 +39,19 @@ def p_value(differences: np.ndarray) -> float:
     """Twice the share of resampled differences on the rarer side of zero, ties included."""
     rarer = min(np.sum(differences <= 0), np.sum(differences >= 0))
     return min(1.0, 2 * (int(rarer) + 1) / (len(differences) + 1))
+
+
+def pearson(first: Sequence[float], second: Sequence[float]) -> float | None:
+    """None where a column is constant, up to rounding."""
+    if len(first) < 2 or any(np.ptp(column) < 1e-9 for column in (first, second)):
+        return None
+    return float(np.corrcoef(first, second)[0, 1])
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's step-down correction, which bounds the chance of any false finding among them."""
+    corrected, highest = [0.0] * len(p_values), 0.0
+    for rank, at in enumerate(np.argsort(p_values)):
+        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[at]))
+        corrected[at] = highest
+    return corrected

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from radi.data.records import Example
-from radi.metrics.drift import SentenceEncoder
+from radi.data.records import Example, Output
+from radi.metrics.base import Scoring
 from radi.metrics.overlap import bleu, diversity
-from radi.metrics.scores import score
+from radi.metrics.scores import measure, score_report
 from radi.text.copies import CopyFinder
 from radi.text.inflections import repeated_content_words
 from radi.text.words import normalise, normalised_words
@@ -19,60 +21,45 @@ _ORACLE = "oracle: each example's candidate with the best BLEU-4 against the ref
 _UNFILTERABLE = "hits cannot be filtered without references, so they may contain some"
 
 
-def assess(
-    predictions: Sequence[str],
-    candidates: Sequence[Sequence[str]],
-    examples: Sequence[Example],
-    *,
-    filtered: bool,
-    removed_hits: int,
-    metrics: Sequence[str],
-    protocol: str,
-    split: str,
-    data: str,
-    selection: str,
-    oracle: bool = False,
-    encoder: SentenceEncoder | None = None,
+def output_sections(
+    report: dict[str, Any], scoring: Scoring, filtered: bool, removed_hits: int
 ) -> dict[str, Any]:
-    """The report of `score`, with the sections that need passages or candidates."""
-    report = score(
-        predictions,
-        examples,
-        metrics=metrics,
-        protocol=protocol,
-        split=split,
-        data=data,
-        selection=selection,
-        encoder=encoder,
-    )
+    """The sections beside a report's scores that need passages or candidates."""
+    predictions, examples = scoring.predictions, scoring.examples
+    groups = [output.candidates or [output.prediction] for output in scoring.outputs]
     has_references = any(example.references for example in examples)
-    if not filtered:
-        report["unfiltered"] = True
-    report["leakage"] = {
-        "filtered": filtered and has_references,
-        "removed_hits": removed_hits,
-        **_copy_shares(predictions, examples),
-        **({} if has_references else {"note": _UNFILTERABLE}),
+    sections = {
+        "leakage": {
+            "filtered": filtered and has_references,
+            "removed_hits": removed_hits,
+            **_copy_shares(predictions, examples),
+            **({} if has_references else {"note": _UNFILTERABLE}),
+        },
+        "outputs": output_statistics(predictions),
+        **copy_baseline(report, scoring),
     }
-    report["outputs"] = output_statistics(predictions)
-    if spread := diversity(candidates):
-        report["diversity"] = spread
-    report |= copy_baseline(report, examples, encoder)
-    if report["scores"] and oracle:
-        groups = candidates or [[prediction] for prediction in predictions]
-        best = [_closest(group, example) for group, example in zip(groups, examples, strict=True)]
-        report["oracle"] = _beside(report, best, examples, _ORACLE, encoder)
-    return report
+    if spread := diversity(groups):
+        sections["diversity"] = spread
+    if report["scores"] and scoring.config and scoring.config.oracle:
+        sections["oracle"] = _beside(
+            report, scoring, list(map(_closest, groups, examples)), _ORACLE
+        )
+    return sections
 
 
-def copy_baseline(
-    report: dict[str, Any], examples: Sequence[Example], encoder: SentenceEncoder | None = None
-) -> dict[str, Any]:
+def copy_baseline(report: dict[str, Any], scoring: Scoring) -> dict[str, Any]:
     """The `copy_baseline` section for `report`; nothing without scores or passages."""
-    if not (report["scores"] and any(example.passages for example in examples)):
+    if not (report["scores"] and any(example.passages for example in scoring.examples)):
         return {}
-    top = [example.passages[0].text if example.passages else "" for example in examples]
-    return {"copy_baseline": _beside(report, top, examples, "the top passage", encoder)}
+    top = [example.passages[0].text if example.passages else "" for example in scoring.examples]
+    return {"copy_baseline": _beside(report, scoring, top, "the top passage")}
+
+
+def source_statistics(outputs: Sequence[Output]) -> dict[str, float]:
+    return {
+        "passages_read": fmean(output.passages_read for output in outputs),
+        "truncated_share": fmean(output.truncated for output in outputs),
+    }
 
 
 def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
@@ -87,17 +74,11 @@ def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
 
 
 def _beside(
-    report: dict[str, Any],
-    sentences: Sequence[str],
-    examples: Sequence[Example],
-    selection: str,
-    encoder: SentenceEncoder | None,
+    report: dict[str, Any], scoring: Scoring, predictions: Sequence[str], selection: str
 ) -> dict[str, Any]:
-    metrics, protocol = list(report["scores"]), report["protocol"]
-    other = score(sentences, examples, metrics=metrics, protocol=protocol, encoder=encoder)
-    return {"selection": selection} | {
-        key: other[key] for key in ("scores", "intervals", "missing")
-    }
+    scoring = replace(scoring, predictions=predictions, outputs=())
+    other = score_report(scoring, measure(scoring, list(report["scores"])), selection=selection)
+    return {key: other[key] for key in ("selection", "scores", "intervals", "missing")}
 
 
 def _copy_shares(predictions: Sequence[str], examples: Sequence[Example]) -> dict[str, float]:

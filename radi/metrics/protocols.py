@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
+from radi.config.evaluation import QA_PROTOCOL
 from radi.errors import RadiError
-from radi.metrics.base import References, Sentences
 from radi.metrics.java import bundled, run_java
 
 # Each of these ends a line for some Java scorer, which shifts all later sentences.
@@ -18,7 +18,7 @@ _LINE_SEPARATOR = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 def tokenise(
-    protocol: str, predictions: Sentences, references: References
+    protocol: str, predictions: Sequence[str], references: Sequence[Sequence[str]]
 ) -> tuple[list[str], list[list[str]]]:
     """Predictions and references, each as tokens joined by spaces."""
     sentences = [*predictions, *(reference for group in references for reference in group)]
@@ -40,12 +40,12 @@ def _spacy_tokenizer() -> Any:
     return spacy.blank("en").tokenizer
 
 
-def _commongen(sentences: Sentences) -> list[str]:
+def _commongen(sentences: Sequence[str]) -> list[str]:
     documents = _spacy_tokenizer().pipe(sentences)
     return [" ".join(token.text for token in document).rstrip() for document in documents]
 
 
-def _coco(sentences: Sentences) -> list[str]:
+def _coco(sentences: Sequence[str]) -> list[str]:
     program = "the coco protocol's tokenizer"
     jar = bundled("tokenizer/stanford-corenlp-3.4.1.jar")
     main = ["edu.stanford.nlp.process.PTBTokenizer", "-preserveLines", "-lowerCase"]
@@ -62,12 +62,13 @@ def _coco(sentences: Sentences) -> list[str]:
     ]
 
 
-def _nlg_eval(sentences: Sentences) -> list[str]:
+def _nlg_eval(sentences: Sequence[str]) -> list[str]:
     return [sentence.strip() for sentence in sentences]
 
 
-_TOKENISERS: dict[str, Callable[[Sentences], list[str]]] = {
+_TOKENISERS: dict[str, Callable[[Sequence[str]], list[str]]] = {
     "commongen": _commongen,
     "coco": _coco,
     "nlg-eval": _nlg_eval,
+    QA_PROTOCOL: _nlg_eval,
 }

@@ -1,19 +1,24 @@
-"""Scores, with all that a reader needs to know about how they were made."""
+"""The one metric engine: measuring, and reporting the scores with how they were made."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from typing import Any, NamedTuple
 
 import radi
+from radi.config.evaluation import PROTOCOLS, QA_PROTOCOL
+from radi.console import warn
 from radi.data.records import Example
-from radi.errors import RadiError
+from radi.errors import RadiError, first_line
 from radi.metrics import bootstrap
-from radi.metrics.drift import SentenceEncoder, describe_drift, drift_notes
-from radi.metrics.engine import SCALE, measure
+from radi.metrics.base import Measurement, Scoring
+from radi.metrics.drift import describe_drift, drift_notes
 from radi.metrics.java import java_version
+from radi.registry import METRICS
 
 FORMAT_VERSION = 1
 _ENOUGH_EXAMPLES = 30
@@ -23,54 +28,121 @@ _FEW_EXAMPLES = (
 )
 
 
-def score(
-    predictions: Sequence[str],
-    examples: Sequence[Example],
+class Measured(NamedTuple):
+    """Measurements on the papers' scale, and the reason for each metric that has none."""
+
+    measurements: dict[str, Measurement]
+    missing: dict[str, str]
+
+
+def check_names(metrics: Sequence[str], protocol: str) -> None:
+    if protocol not in (*PROTOCOLS, QA_PROTOCOL):
+        raise RadiError(f"no protocol '{protocol}'; choose one of {', '.join(PROTOCOLS)}")
+    for name in metrics:
+        if name not in METRICS or protocol not in METRICS[name].protocols:
+            known = ", ".join(one for one in METRICS if protocol in METRICS[one].protocols)
+            raise RadiError(f"no metric '{name}' in the protocol {protocol}; choose among {known}")
+
+
+def measure(scoring: Scoring, metrics: Sequence[str]) -> Measured:
+    """No scorer may end a training run, so one that fails is only missing."""
+    check_names(metrics, scoring.protocol)
+    if len(scoring.predictions) != len(scoring.examples):
+        raise RadiError(
+            f"{len(scoring.predictions)} predictions for {len(scoring.examples)} examples"
+        )
+
+    def attempt(name: str) -> Measurement | str:
+        try:
+            metric = METRICS[name](scoring.config)
+            _check_examples(scoring.examples, metric.needs_references)
+            measurement = metric.measure(scoring).times(metric.scale)
+        except RadiError as error:
+            return str(error)
+        except Exception as error:
+            cause = f"{type(error).__name__}: {first_line(error)}"
+            return f"the scorer failed ({cause}); run 'radi doctor'"
+        return measurement if math.isfinite(measurement.value) else "its value is not finite"
+
+    # METEOR spends seconds on loading its tables, in which the others can work.
+    first, *rest = [name for name in metrics if name != "meteor"] or [""]
+    results = {first: attempt(first)} if first else {}
+    with ThreadPoolExecutor(1) as background:
+        pending = {name: background.submit(attempt, name) for name in {"meteor"} & {*metrics}}
+        results |= {name: attempt(name) for name in rest}
+    results |= {name: future.result() for name, future in pending.items()}
+    return Measured(
+        {name: one for name in metrics if not isinstance(one := results[name], str)},
+        {name: one for name in metrics if isinstance(one := results[name], str)},
+    )
+
+
+def warn_of_missing_metrics(metrics: Sequence[str], protocol: str) -> None:
+    """Before the long work, while there is time to mend it."""
+    by_reason: dict[str, list[str]] = {}
+    for name in metrics:
+        try:
+            METRICS[name]().check(protocol)
+        except RadiError as error:
+            by_reason.setdefault(str(error), []).append(name)
+    for reason, names in by_reason.items():
+        warn(f"{', '.join(names)} will be missing: {reason}")
+
+
+def score_report(
+    scoring: Scoring,
+    measured: Measured,
     *,
-    metrics: Sequence[str],
-    protocol: str = "commongen",
-    split: str = "dev",
     data: str = "",
+    split: str = "dev",
     selection: str = "as given",
     intervals: bool = True,
-    encoder: SentenceEncoder | None = None,
 ) -> dict[str, Any]:
-    """Score a prediction per example. A metric that cannot be computed goes under `missing`.
-
-    Only `drift` needs the `encoder`, and only for predictions of several sentences.
-    """
-    measurements, missing = measure(predictions, examples, metrics, protocol, encoder)
-    drift = describe_drift(predictions, encoder) if "drift" in measurements else None
+    measurements = measured.measurements
     resampled = bootstrap.resample(measurements) if intervals else {}
-    return {
-        **provenance(measurements, protocol=protocol, data=data, split=split, count=len(examples)),
+    report = {
+        **report_header(scoring, measurements, data, split),
         "selection": selection,
         "scores": {metric: measurement.value for metric, measurement in measurements.items()},
         "intervals": {metric: bootstrap.interval(scores) for metric, scores in resampled.items()},
-        **({"bootstrap": dict(bootstrap.SETTINGS)} if resampled else {}),
-        "missing": missing,
-        **({"drift": drift, "notes": drift_notes(drift)} if drift else {}),
+        **({"bootstrap": dict(bootstrap.SETTINGS)} if intervals else {}),
+        "missing": measured.missing,
+        "notes": [],
     }
+    if "drift" in (*measurements, *measured.missing):
+        section = describe_drift(scoring.predictions, scoring.encoder)
+        report |= {"drift": section, "notes": drift_notes(section)}
+    return report
 
 
-def provenance(
-    metrics: Collection[str], *, protocol: str, data: str, split: str, count: int
+def report_header(
+    scoring: Scoring, metrics: Collection[str], data: str, split: str
 ) -> dict[str, Any]:
-    """The fields that every report of `metrics` starts with."""
+    count = len(scoring.examples)
     return {
         "format_version": FORMAT_VERSION,
-        "protocol": protocol,
+        "protocol": scoring.protocol,
         "data": data,
         "split": split,
         "count": count,
-        "scale": {metric: SCALE[metric] for metric in metrics},
-        "versions": _versions(metrics, protocol),
+        "scale": {metric: METRICS[metric].scale for metric in metrics},
+        "versions": _versions(metrics, scoring.protocol) | METRICS.packages,
         **({"warning": _FEW_EXAMPLES} if "cider" in metrics and count < _ENOUGH_EXAMPLES else {}),
     }
 
 
+def _check_examples(examples: Sequence[Example], needs_references: bool) -> None:
+    bare = sum(needs_references and not example.references for example in examples)
+    if not examples:
+        raise RadiError("there are no examples")
+    if bare == len(examples):
+        raise RadiError("the examples have no references; score a split that has them")
+    if bare:
+        raise RadiError(f"{bare} of {len(examples)} examples have no reference; add them")
+
+
 def _versions(metrics: Collection[str], protocol: str) -> dict[str, str]:
-    packages = ["pycocoevalcap", "numpy"]
+    packages = ["pycocoevalcap", "numpy"] if protocol in PROTOCOLS else ["numpy"]
     packages += ["spacy"] if protocol == "commongen" else []
     packages += ["lemminflect"] if "coverage" in metrics else []
     versions = {"radi": radi.__version__, **{package: version(package) for package in packages}}

@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from radi.console import Progress
 from radi.errors import RadiError
 from radi.metrics.base import Measurement, References, Sentences, mean_of
 from radi.metrics.corenlp import installed_jars
 from radi.metrics.java import JavaServer, bundled, java_command
+from radi.progress import Progress
 from radi.runs.atomic import write_text
 from radi.runs.cache import cache_folder
 from radi.runs.fingerprint import fingerprint
@@ -66,7 +66,7 @@ def _parses(sentences: list[str], known: Parses) -> Parses:
         for start in range(0, len(wanted), _SENTENCES_AT_ONCE):
             batch = wanted[start : start + _SENTENCES_AT_ONCE]
             parses |= parse(batch)
-            progress.advance(len(batch))
+            progress.update(len(batch))
     save_parses(file, parses)
     return parses
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import nn
@@ -15,7 +15,9 @@ from torch import nn
 from radi.config.schema import SampleConfig
 from radi.console import notice
 from radi.errors import first_line
-from radi.models.base import DiffusionModel
+
+if TYPE_CHECKING:
+    from radi.models.continuous.model import DiffusionModel
 
 
 def has_bf16(device_type: str) -> bool:
@@ -77,14 +79,14 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
 
     fast = torch.compile(function, **options)
 
-    def call(*arguments: Any) -> Any:
+    def call(*arguments: Any, **keywords: Any) -> Any:
         nonlocal fast
         try:
-            return fast(*arguments)
+            return fast(*arguments, **keywords)
         except TorchDynamoException as error:
             _notice_once(f"torch.compile failed ({first_line(error)}), so it is not used.")
             fast = function
-        return function(*arguments)
+        return function(*arguments, **keywords)
 
     return call
 

@@ -1,35 +1,31 @@
-"""What training and generation know about a model family."""
+"""What training, the store and evaluation know about a model family."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar, NamedTuple, Protocol
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
 
-from tokenizers import Tokenizer
+import torch
 from torch import Tensor, nn
 
 from radi.config.model import ModelConfig
-from radi.config.schema import SampleConfig
+from radi.config.schema import Config
+from radi.config.training import TrainConfig
+from radi.console import warn
+from radi.data.order import Order, PairOrder
 from radi.data.records import Example
+from radi.errors import RadiError
+from radi.models.generator import Generator
+from radi.registry import MODELS, Component
+from radi.runs.fingerprint import weights_fingerprint
+from radi.store import SENTENCES, StoredModel, open_model, write_folder
+from radi.tasks.base import Task, TrainingData
 
 Batch = dict[str, Any]
-"""Tensors and plain values. `passages_read` and `truncated`, a tensor each with an entry per
-example, say how many passages fitted and whether any of the source was lost."""
-
-Canvas = list[str | None]
-"""An output's places: each holds a fixed word, or None for one that the model writes."""
-FREE = -1
-"""Stands for None in a canvas of ids."""
-
-
-class Candidate(NamedTuple):
-    words: list[str]
-    """Whole words and punctuation marks; a canvas's are as they were typed."""
-    log_likelihood: float | None = None
-    """Its mean over the words, where the family has one."""
-    steps: Sequence[list[str]] = ()
-    """If traced: the model's guess at the words after each step."""
+"""Tensors and plain values. `passages_read` and `truncated`, if there, are logged: a tensor each
+with an entry per example."""
+Device = torch.device | str | None
 
 
 class Loss(NamedTuple):
@@ -38,11 +34,11 @@ class Loss(NamedTuple):
     total: Tensor
     terms: dict[str, Tensor]
     feedback: Tensor | None = None
-    """(draws, n), for `DiffusionModel.observe`."""
+    """(draws, n), for `Model.observe`."""
 
 
-class Collator(Protocol):
-    """Examples to tensors. It holds no weights, so that loader processes can take a copy."""
+class Collator:
+    """Examples to batches. It holds no weights, so that loader processes can take a copy."""
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
@@ -52,75 +48,111 @@ class Collator(Protocol):
         All randomness derives from `seed` and the position in `examples`, and all that the
         batch shares is fixed before it is split.
         """
-
-    @property
-    def longest_output(self) -> int:
-        """The most places that a canvas can have."""
+        return [{"examples": examples[part], "global_size": len(examples)} for part in parts]
 
     def padded_length(self, example: Example) -> int:
         """The length that a training batch pads to its longest, for `train.group_by_length`."""
-
-    def sampling_batch(
-        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
-    ) -> Batch:
-        """The sources of `examples`, each once, and a canvas for every row or for none.
-
-        References are not read.
-        """
+        return len(example.references[0].split())
 
 
-class DiffusionModel(nn.Module, ABC):
-    """A network with its collator and loss. `forward` is the training loss."""
+class Model(nn.Module, Component):
+    """A network with its loss. Override `create`, `forward` and `generator`."""
 
-    family: ClassVar[str]
-    reads: ClassVar[tuple[str, ...]]
-    """Its config keys, of those that only some models read."""
-    steady_shapes: ClassVar[bool]
-    """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
-    tokenizer: Tokenizer
-    denoiser: nn.Module
+    file_names: ClassVar[tuple[str, ...]] = (SENTENCES,)
+    """Its files beside config.json and the weights."""
+    accumulates: ClassVar[bool] = True
+    """Whether a device can take its share of a batch in parts."""
+
+    @property
+    def family(self) -> str:
+        return self.name
 
     @classmethod
-    @abstractmethod
-    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> DiffusionModel:
-        """A model to train on `examples`, from `config.pretrained` or from nothing."""
+    def create(cls, config: ModelConfig, examples: Sequence[Example]) -> Model:
+        """A model to train on `examples`."""
+        raise NotImplementedError
+
+    def forward(self, batch: Batch) -> Loss:
+        raise NotImplementedError
+
+    def generator(self, config: Config) -> Generator:
+        """It may change the model, for speed."""
+        raise NotImplementedError
+
+    # Training
 
     @classmethod
-    @abstractmethod
-    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> DiffusionModel:
-        """The same architecture again, with untrained weights and without any download."""
+    def check(cls, config: Config) -> list[str]:
+        """Refuse what cannot be trained, and return what the run's user may not have meant."""
+        retrieval = config.retrieval
+        if retrieval.kind == "none" or retrieval.corpus or retrieval.index:
+            return []
+        return ["retrieval.corpus is unset, so only the training sentences are searched."]
 
-    @abstractmethod
-    def describe(self) -> dict[str, Any]:
-        """All that `from_description` needs, as JSON values."""
+    @classmethod
+    def training_data(cls, task: Task) -> TrainingData:
+        return task.training_data()
 
-    @abstractmethod
-    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> DiffusionModel:
+    @classmethod
+    def with_passages(
+        cls, task: Task, data: TrainingData
+    ) -> tuple[Sequence[Example], list[Example]]:
+        return task.with_passages(data)
+
+    @classmethod
+    def check_init(cls, config: Config) -> None:
+        if config.train.init:
+            start = open_model(config.train.init)
+            MODELS[start.family].check_use(start, config)
+
+    @classmethod
+    def for_training(
+        cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
+    ) -> Model:
+        """On the CPU. `config.train` has the precision and the strategy that are really used."""
+        if resumed:
+            return resumed.load("cpu", config)
+        start = open_model(config.train.init).load() if config.train.init else None
+        torch.manual_seed(config.seed)
+        if start is None:
+            return cls.create(config.model, examples)
+        if start.family != cls.name:
+            warn(
+                f"train.init is a {start.family} model and stays one, "
+                f"but the recipe's settings were chosen for {cls.name}"
+            )
+        return start.for_fine_tuning(config.model, examples)
+
+    @classmethod
+    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
+        """With whether that is exact: a vocabulary may also take in passages not yet retrieved."""
+        model = cls.for_training(config, data.train, None)
+        return sum(weight.numel() for weight in model.parameters()), False
+
+    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> Model:
         """A model with these weights, and the settings of `config` that are not architecture."""
+        return self
 
-    @abstractmethod
-    def collator(self) -> Collator: ...
+    def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
+        return Collator()
 
-    def training_collator(self, examples: Sequence[Example]) -> Collator:
-        """A collator that has done, once, what each epoch over `examples` would repeat."""
-        return self.collator()
+    def order(
+        self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
+    ) -> Order:
+        return PairOrder(examples, config, collator.padded_length)
 
-    @abstractmethod
     def blocks(self) -> list[nn.Module]:
-        """The repeated layers: the units of sharding and of gradient checkpointing.
+        """The repeated layers: the units of sharding, compiling and gradient checkpointing.
 
         In training, a block's parameters are used only inside its own `forward`.
         """
+        return []
 
-    @abstractmethod
-    def forward(self, batch: Batch) -> Loss: ...
+    def ema_decay(self, train: TrainConfig) -> float:
+        return train.ema_decay
 
     def observe(self, feedback: Tensor) -> None:
         """After each optimiser step: the `feedback` of the whole global batch, in its order."""
-
-    def hub_weights(self) -> dict[str, Tensor]:
-        """The weights that it started from, if the hub keeps them at a pinned commit."""
-        return {}
 
     def training_state(self) -> dict[str, Tensor]:
         """What `observe` has gathered. It belongs in a checkpoint, not in an exported model."""
@@ -129,15 +161,63 @@ class DiffusionModel(nn.Module, ABC):
     def load_training_state(self, state: dict[str, Tensor]) -> None:
         """The reverse of `training_state`."""
 
-    @abstractmethod
-    def check_sampling(self, settings: SampleConfig) -> None:
-        """Refuse settings that `write` could not follow."""
+    # Storage
 
-    @abstractmethod
-    def write(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
-    ) -> list[list[Candidate]]:
-        """Up to `settings.candidates` for each example of a sampling batch, from its own seed.
+    def describe(self) -> dict[str, Any]:
+        """JSON values for `from_stored`."""
+        return {}
 
-        A family hands `radi.diffusion.samplers` its `estimate(x_t, level, state)`.
-        """
+    def files(self) -> dict[str, bytes]:
+        return {}
+
+    def stored_weights(self) -> dict[str, Tensor]:
+        return self.state_dict()
+
+    @classmethod
+    def from_stored(cls, stored: StoredModel) -> Model:
+        """The same architecture again, with untrained weights."""
+        return cls.create(stored.config.model, ())
+
+    @classmethod
+    def load(cls, stored: StoredModel, config: Config, device: Device) -> Model:
+        with torch.random.fork_rng(devices=[]):
+            model = cls.from_stored(stored)
+            model.load_state_dict(model.read_weights(stored))
+        return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+
+    def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
+        return stored.read_weights()
+
+    @classmethod
+    def save(
+        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
+    ) -> None:
+        if compact:
+            raise RadiError(f"--compact is not for {cls.name} models; leave it out")
+        write_folder(folder, stored, {k: v.clone() for k, v in stored.read_weights().items()}, card)
+
+    @classmethod
+    def card_facts(cls, stored: StoredModel) -> dict[str, Any]:
+        """For an export, after refusing settings that the model could not decode with."""
+        model = stored.load()
+        facts = {"Parameters": f"{sum(weight.numel() for weight in model.parameters()):,}"}
+        model.generator(stored.config)
+        return facts
+
+    @classmethod
+    def defaults_for(cls, name: str, description: dict[str, Any]) -> Config | None:
+        """Settings for a model that radi did not write, if its config.json is of this family."""
+        return None
+
+    # Generating
+
+    @classmethod
+    def check_use(cls, stored: StoredModel, config: Config) -> None:
+        """Refuse, or warn of, a task that it is not made for."""
+
+    def identity(self, stored: StoredModel, config: Config) -> dict[str, Any]:
+        """`name`, and whatever else tells its results from those of other weights."""
+        known: dict[str, Any] = {
+            key: stored.origin[key] for key in ("step", "weights") if key in stored.origin
+        }
+        return {"name": self.family, **known, "fingerprint": weights_fingerprint(self.parameters())}

@@ -3,12 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import numpy as np
 
+from radi.config.retrieval import RetrievalConfig
 from radi.console import warn
 from radi.data.records import Passage
+from radi.progress import track
+from radi.registry import Component
+from radi.retrieval.index import Plan
+from radi.retrieval.store import PassageStore
+
+if TYPE_CHECKING:
+    from radi.retrieval.sources import Sources
 
 
 class Ranking(NamedTuple):
@@ -21,12 +30,50 @@ class Ranking(NamedTuple):
 NO_HITS = Ranking(np.empty(0, np.int64), np.empty(0, np.float32))
 
 
-class Retriever(Protocol):
+class Retriever(Component):
+    """Searches the passages of several index folders, numbered in one sequence.
+
+    Override `scores`, or `search` where scoring every passage is too slow.
+    """
+
+    version: ClassVar[str | None] = None
+    """Names the way it indexes and scores. Without one, a plugin's hits are never cached."""
+    parts: ClassVar[tuple[str, ...]] = ()
+    """The other retrievers that can search its indexes."""
+
+    def __init__(self, folders: Sequence[Path], config: RetrievalConfig | None = None) -> None:
+        self.folders, self.store = folders, PassageStore(folders)
+        self.settings = self.settings_from(config)
+
+    @classmethod
+    def check(cls) -> None:
+        """Raise if a program or package that it needs is missing."""
+
+    @classmethod
+    def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
+        """Add its own files to an index folder that already holds the passages."""
+
+    @classmethod
+    def open(cls, sources: Sources) -> Retriever:
+        return cls(sources.folders(cls.name), sources.config)
+
+    def __len__(self) -> int:
+        return len(self.store)
+
+    def passages(self, positions: Sequence[int]) -> list[Passage]:
+        return self.store.passages(positions)
+
+    def scores(self, query: str) -> np.ndarray:
+        """A score for each passage. Only those above 0 are hits."""
+        raise NotImplementedError
+
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         """At most `depth` hits for each query. A greater depth only adds hits at the end."""
-        ...
-
-    def passages(self, positions: Sequence[int]) -> list[Passage]: ...
+        rankings = []
+        for query in track(queries, "Searching"):
+            scores = np.asarray(self.scores(query), np.float32)
+            rankings.append(best(np.flatnonzero(scores > 0), scores[scores > 0], depth))
+        return rankings
 
 
 def best(positions: np.ndarray, scores: np.ndarray, depth: int) -> Ranking:

@@ -11,10 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from radi.console import Progress, track
-from radi.retrieval.analyser import term_key, terms
-from radi.retrieval.base import NO_HITS, Ranking, best
-from radi.retrieval.store import PassageStore, read_segment, segment_files
+from radi.config.retrieval import RetrievalConfig
+from radi.progress import Progress, track
+from radi.retrieval.analyser import ANALYSER, term_key, terms
+from radi.retrieval.base import NO_HITS, Ranking, Retriever, best
+from radi.retrieval.index import Plan
+from radi.retrieval.store import read_segment, segment_files
 from radi.runs.atomic import atomic_folder
 
 K1 = 0.9
@@ -31,17 +33,22 @@ class _Term(NamedTuple):
     bound: float
 
 
-class BM25:
+class BM25(Retriever):
     """Searches several indexes as one: the statistics are those of all their passages.
 
     A term adds ln(1 + (N - df + 0.5) / (df + 0.5)) * tf / (tf + K1 * (1 - B + B * length / mean)).
     """
 
-    def __init__(self, folders: Sequence[Path]) -> None:
-        self._store = PassageStore(folders)
-        self._segments = [read_postings(path) for path in self._store.files]
+    version = ANALYSER
+
+    def __init__(self, folders: Sequence[Path], config: RetrievalConfig | None = None) -> None:
+        super().__init__(folders)
+        self._segments = [read_postings(path) for path in self.store.files]
         self._idle: list[_Scorer] = []
-        self.passages = self._store.passages
+
+    @classmethod
+    def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
+        write_postings(folder)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         # A repeated word counts as often as it occurs. Sorting fixes the order of the sums.
@@ -56,7 +63,7 @@ class BM25:
         boosts = idf * [repeats for _, repeats in numbers]
 
         rankings = [NO_HITS] * len(queries)
-        scorer = self._idle.pop() if self._idle else _Scorer(np.diff(self._store.starts).max())
+        scorer = self._idle.pop() if self._idle else _Scorer(np.diff(self.store.starts).max())
         with Progress("Searching", len(queries) * len(spans)) as progress:
             for number, span in enumerate(spans):
                 segment = self._segments[number]
@@ -67,11 +74,11 @@ class BM25:
                     weights = (boost * saturation).astype(np.float32).take(segment.codes[start:end])
                     rows = segment.rows[start:end].astype(np.intp)
                     found.append(_Term(rows, weights, float(weights.max(initial=0))))
-                first = self._store.starts[number]
+                first = self.store.starts[number]
                 for at, wanted in enumerate(asked):
                     query = [found[term] for term in wanted]
                     rankings[at] = scorer.improve(rankings[at], query, first, depth)
-                    progress.advance()
+                    progress.update()
         self._idle.append(scorer)  # Only now, as an interrupted search leaves it dirty.
         return rankings
 

@@ -4,19 +4,43 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from radi.registry import RETRIEVERS
 from radi.retrieval.base import Ranking, Retriever, best
+from radi.retrieval.bm25 import BM25
+from radi.retrieval.dense.retriever import Dense
+from radi.retrieval.index import Plan
+
+if TYPE_CHECKING:
+    from radi.retrieval.sources import Sources
 
 _RANK_OFFSET = 60
 _FUSED_DEPTH = 100
 
 
-class Hybrid:
+class Hybrid(Retriever):
+    version, parts = BM25.version, ("bm25", "dpr")
+
     def __init__(self, *retrievers: Retriever) -> None:
+        super().__init__(retrievers[0].folders)
         self._retrievers = retrievers
-        self.passages = retrievers[0].passages
+
+    @classmethod
+    def check(cls) -> None:
+        Dense.check()
+
+    @classmethod
+    def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
+        for part in cls.parts:
+            RETRIEVERS[part].build(folder, plan, devices)
+
+    @classmethod
+    def open(cls, sources: Sources) -> Hybrid:
+        return cls(*(RETRIEVERS[part].open(sources) for part in cls.parts))
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         results = [one.search(queries, max(depth, _FUSED_DEPTH)) for one in self._retrievers]

@@ -6,41 +6,30 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
-from radi.data.corpus import corpus_place
+from radi.data.corpus import corpus_path
 from radi.errors import RadiError
-from radi.retrieval import analyser, lucene
-from radi.retrieval.bm25 import write_postings
+from radi.registry import RETRIEVERS
+from radi.retrieval import lucene
 from radi.retrieval.corpora import Corpus, file_corpus
-from radi.retrieval.dense.faiss_index import import_faiss
-from radi.retrieval.dense.retriever import FAISS_FILE, SHARDS, write_dense
+from radi.retrieval.dense.retriever import FAISS_FILE, SHARDS
 from radi.retrieval.dense.towers import Towers, find_towers
 from radi.retrieval.index import MANIFEST, UNFINISHED, Index, Plan, read_index, read_record
-from radi.retrieval.lucene import check_pyserini
 from radi.retrieval.store import PassageStore, write_passages
 from radi.runs.atomic import PARTIAL_SUFFIX, exclusive, remove_partial, write_json
 from radi.runs.cache import cache_folder
 
-ANALYSERS = {"bm25": analyser.ANALYSER, "hybrid": analyser.ANALYSER, "lucene": lucene.ANALYSER}
-
 _CHEAP_STEPS = ("passages-*.arrow", "postings-*", lucene.PARTS, lucene.LUCENE)
-
-
-def check_requirements(kind: str) -> None:
-    if kind == "lucene":
-        check_pyserini()
-    if kind in DENSE_KINDS:
-        import_faiss()
 
 
 def plan_index(kind: str, corpus: Corpus, towers: Towers | None, memory_gb: float) -> Plan:
     dense = (towers, float(memory_gb)) if kind in DENSE_KINDS else (None, None)
-    return Plan(kind, corpus.fingerprint, corpus.names, ANALYSERS.get(kind), *dense)
+    return Plan(kind, corpus.fingerprint, corpus.names, RETRIEVERS[kind].version, *dense)
 
 
 def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
     """Build the index of `config.corpus` in `folder`, or finish or recognise the one there."""
     _check_destination(folder, config.corpus)
-    check_requirements(config.kind)
+    RETRIEVERS[config.kind].check()
     corpus = file_corpus(config.corpus, config.chunk_characters)
     towers = find_towers(config) if config.kind in DENSE_KINDS else None
     plan = plan_index(config.kind, corpus, towers, config.memory_gb)
@@ -69,12 +58,7 @@ def build_index(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -
 
 def _build(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> None:
     write_passages(folder, corpus.read())
-    if plan.kind == "lucene":
-        lucene.write_lucene(folder)
-    elif plan.analyser:
-        write_postings(folder)
-    if plan.towers:
-        write_dense(folder, plan.towers.passage, plan.memory_gb or 0, devices)
+    RETRIEVERS[plan.kind].build(folder, plan, devices)
     sizes = {
         file.relative_to(folder).as_posix(): file.stat().st_size
         for file in sorted(folder.rglob("[!.]*"))
@@ -103,7 +87,7 @@ def _prepare(folder: Path, plan: Plan) -> None:
 
 
 def _check_destination(folder: Path, corpus: Sequence[str]) -> None:
-    if any(folder.resolve().is_relative_to(corpus_place(path).resolve()) for path in corpus):
+    if any(folder.resolve().is_relative_to(corpus_path(path).resolve()) for path in corpus):
         raise RadiError(f"{folder} lies within the corpus; choose an --out beside it")
     ours = any((folder / name).exists() for name in (MANIFEST, UNFINISHED))
     if folder.is_file() or (not ours and any(folder.glob("[!.]*"))):

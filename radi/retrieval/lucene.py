@@ -13,19 +13,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from radi.console import Progress, notice, track
+from radi.console import notice
 from radi.data.records import Passage
 from radi.errors import RadiError, first_line, import_extra
-from radi.retrieval.base import Ranking
+from radi.progress import Progress, track
+from radi.retrieval.base import Ranking, Retriever
 from radi.retrieval.bm25 import K1, B
+from radi.retrieval.index import Plan
 from radi.retrieval.store import PassageStore, read_segment
 from radi.runs.atomic import atomic_folder
 
-ANALYSER = "anserini-default-english"
+if TYPE_CHECKING:
+    from radi.retrieval.sources import Sources
+
 LUCENE = "lucene"
 PARTS = "lucene-parts"
 
@@ -47,7 +51,7 @@ def write_lucene(folder: Path) -> None:
         with _java_errors(folder), Progress("Indexing passages", len(store)) as progress:
             for segment, part in zip(store.files, parts, strict=True):
                 if part.exists():
-                    progress.advance(len(read_segment(segment)))
+                    progress.update(len(read_segment(segment)))
                     continue
                 with atomic_folder(part) as partial:
                     _write_part(segment, partial, progress)
@@ -56,13 +60,28 @@ def write_lucene(folder: Path) -> None:
     shutil.rmtree(folder / PARTS, ignore_errors=True)
 
 
-class Lucene:
+class Lucene(Retriever):
     """Searches several indexes as one. `foreign`, which Pyserini built, comes first."""
 
+    version = "anserini-default-english"
+
     def __init__(self, folders: Sequence[Path], foreign: Path | None = None) -> None:
+        super().__init__(folders)
         self._foreign = foreign
         self._paths = ([foreign] if foreign else []) + [folder / LUCENE for folder in folders]
-        self._store = PassageStore(folders)
+
+    @classmethod
+    def check(cls) -> None:
+        check_pyserini()
+
+    @classmethod
+    def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
+        write_lucene(folder)
+
+    @classmethod
+    def open(cls, sources: Sources) -> Lucene:
+        foreign = sources.given.folder if sources.given and sources.given.foreign else None
+        return cls(sources.folders(cls.name), foreign)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         analyser = java_class("io.anserini.analysis.DefaultEnglishAnalyzer").newDefaultInstance()
@@ -78,10 +97,10 @@ class Lucene:
 
     def passages(self, positions: Sequence[int]) -> list[Passage]:
         if not self._foreign:
-            return self._store.passages(positions)
+            return self.store.passages(positions)
         with _java_errors(self._foreign):
             count, fields = self._readers[0].maxDoc(), self._readers[0].storedFields()
-            own = iter(self._store.passages([at - count for at in positions if at >= count]))
+            own = iter(self.store.passages([at - count for at in positions if at >= count]))
             return [
                 _stored_passage(fields.document(at), self._foreign) if at < count else next(own)
                 for at in map(int, positions)
@@ -119,7 +138,7 @@ def _write_part(segment: Path, folder: Path, progress: Progress) -> None:
             documents = [json.dumps({"id": name, "contents": f"{text} ."}) for name, text in pairs]
             if indexer.addRawDocuments(documents) != len(documents):
                 raise RadiError(f"Lucene refused a passage near {rows['id'][0].as_py()[:80]}")
-            progress.advance(len(documents))
+            progress.update(len(documents))
     finally:
         indexer.close()
 
@@ -139,8 +158,8 @@ def _join(parts: Sequence[Path], folder: Path) -> None:
 
 def _directory(path: Path) -> Any:
     # Java keeps the working directory that it started in.
-    place = java_class("java.io.File")(str(path.absolute())).toPath()
-    return java_class("org.apache.lucene.store.FSDirectory").open(place)
+    java_path = java_class("java.io.File")(str(path.absolute())).toPath()
+    return java_class("org.apache.lucene.store.FSDirectory").open(java_path)
 
 
 def _stored_passage(document: Any, index: Path) -> Passage:
@@ -157,14 +176,14 @@ def _stored_passage(document: Any, index: Path) -> Passage:
 
 
 @contextmanager
-def _java_errors(place: Path) -> Iterator[None]:
+def _java_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         if type(error).__name__ != "JavaException":
             raise
         raise RadiError(
-            f"{place}: Lucene failed ({first_line(error)}); check the disk, or build it again"
+            f"{path}: Lucene failed ({first_line(error)}); check the disk, or build it again"
         ) from error
 
 

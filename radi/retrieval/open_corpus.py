@@ -16,9 +16,10 @@ from urllib.parse import quote
 
 import yaml
 
-from radi.console import notice, track
+from radi.console import notice
 from radi.data.corpus import open_corpus_folder
 from radi.errors import RadiError
+from radi.progress import track
 from radi.runs.atomic import atomic_folder, exclusive
 from radi.runs.cache import download
 from radi.text.words import normalised_words

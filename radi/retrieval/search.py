@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from radi.config.retrieval import RetrievalConfig
-from radi.console import track, warn
-from radi.data.corpus import corpus_files
+from radi.console import warn
+from radi.data.corpus import OPEN_NAME, corpus_files, corpus_path
 from radi.data.documents import document_files
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
+from radi.progress import track
 from radi.reading import read_lines
 from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
 from radi.retrieval.corpora import Corpus, file_corpus
@@ -86,7 +87,7 @@ class PassageSearch:
         count = self._config.top_k + extra
         settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)
         key = (settings, asked, own, self._blocked)
-        hits = cached(key, len(examples), lambda: self._retrieve(examples, own, count))
+        hits = self._cached(key, len(examples), lambda: self._retrieve(examples, own, count))
         warn_if_suspect(list(map(query_of, examples)), hits.rankings)
         found = zip(examples, with_passages(self._sources.retriever, hits.rankings), strict=True)
         return Retrieved([replace(e, passages=passages) for e, passages in found], hits.removed)
@@ -127,13 +128,16 @@ class PassageSearch:
 
     def _search(self, queries: list[str], depth: int) -> list[Ranking]:
         distinct = sorted(set(queries))
-        hits = cached(
+        hits = self._cached(
             (self._sources.identity, distinct, depth),
             len(distinct),
             lambda: Hits(self._sources.retriever.search(distinct, depth)),
         )
         ranking_of = dict(zip(distinct, hits.rankings, strict=True))
         return [ranking_of[query] for query in queries]
+
+    def _cached(self, key: object, queries: int, compute: Callable[[], Hits]) -> Hits:
+        return cached(key, queries, compute) if self._sources.identity else compute()
 
     @cached_property
     def _sources(self) -> Sources:
@@ -168,3 +172,23 @@ def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[
             for query, hits, passages in track(candidates, "Selecting", len(queries))
         ]
     return with_passages(retriever, rankings)
+
+
+def fallback_mark(config: RetrievalConfig) -> dict[str, str]:
+    """The field that records and reports have when their passages are the fallback corpus's."""
+    searched = config.corpus if retrieves(config) and not config.index else []
+    in_use = searched and searched == config.fallback
+    return {"fallback_corpus": ", ".join(searched)} if in_use else {}
+
+
+def fall_back(retrieval: RetrievalConfig) -> None:
+    absent = [path for path in retrieval.corpus if not corpus_path(path).exists()]
+    if absent and retrieval.fallback and retrieves(retrieval) and not retrieval.index:
+        remedy = (
+            "run 'radi setup corpus'" if absent == [OPEN_NAME] else "give retrieval.corpus=PATH"
+        )
+        warn(
+            f"the model's corpus '{absent[0]}' is not here, so it retrieves from "
+            f"'{', '.join(retrieval.fallback)}' and writes less well; {remedy}"
+        )
+        retrieval.corpus = retrieval.fallback

@@ -8,22 +8,12 @@ from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.errors import RadiError
+from radi.registry import RETRIEVERS
 from radi.retrieval.base import Retriever
-from radi.retrieval.bm25 import BM25
 from radi.retrieval.corpora import Corpus, file_corpus, train_corpus
-from radi.retrieval.dense.retriever import Dense
 from radi.retrieval.dense.towers import Towers, find_towers
-from radi.retrieval.hybrid import Hybrid
 from radi.retrieval.index import Index, Plan, read_index
-from radi.retrieval.indexer import (
-    ANALYSERS,
-    cached_index,
-    check_requirements,
-    plan_index,
-)
-from radi.retrieval.lucene import Lucene
-
-_PARTS = {"hybrid": ("bm25", "dpr")}
+from radi.retrieval.indexer import cached_index, plan_index
 
 
 class Sources:
@@ -38,58 +28,54 @@ class Sources:
         train_sentences: Sequence[str] = (),
         documents: Corpus | None = None,
     ) -> None:
-        self._config = config
-        self._given = given_index(config)
-        check_requirements(config.kind)
-        self._towers = self._find_towers() if config.kind in DENSE_KINDS else None
+        self.config = config
+        self.given = given_index(config)
+        RETRIEVERS[config.kind].check()
+        self.towers = self._find_towers() if config.kind in DENSE_KINDS else None
         self._corpora = [documents] if documents else []
-        if config.corpus and not self._given:
+        if config.corpus and not self.given:
             self._corpora.append(file_corpus(config.corpus, config.chunk_characters))
         if train_sentences:
             self._corpora.append(train_corpus(train_sentences))
 
     @property
     def empty(self) -> bool:
-        return not (self._given or self._corpora)
+        return not (self.given or self._corpora)
 
     @cached_property
-    def identity(self) -> list[str]:
-        """All that decides the hits."""
-        kind = self._config.kind
+    def identity(self) -> list[object] | None:
+        """All that decides the hits; None for a plugin whose code may change unannounced."""
+        kind = self.config.kind
         plans = [self._plan(kind, corpus) for corpus in self._corpora]
-        given = [self._given.plan] if self._given else []
-        return [kind, *(plan.identity for plan in given + plans)]
+        given = [self.given.plan] if self.given else []
+        if not (kind in RETRIEVERS.built_in or RETRIEVERS[kind].version):
+            return None
+        options = self.config.options.get(kind, {})
+        return [kind, *(plan.identity for plan in given + plans), *sorted(options.items())]
 
     @cached_property
     def retriever(self) -> Retriever:
-        """Builds whichever indexes the cache lacks."""
-        parts = [self._open(kind) for kind in _parts(self._config.kind)]
-        return Hybrid(*parts) if len(parts) > 1 else parts[0]
+        return RETRIEVERS[self.config.kind].open(self)
 
-    def _open(self, kind: str) -> Retriever:
-        folders = [
-            cached_index(self._plan(kind, corpus), corpus, self._config.devices).folder
+    def folders(self, kind: str) -> list[Path]:
+        """The indexes that radi made. It builds whichever the cache lacks."""
+        given = [self.given.folder] if self.given and not self.given.foreign else []
+        return given + [
+            cached_index(self._plan(kind, corpus), corpus, self.config.devices).folder
             for corpus in self._corpora
         ]
-        if self._given and self._given.foreign:
-            return Lucene(folders, self._given.folder)
-        if self._given:
-            folders.insert(0, self._given.folder)
-        if kind == "dpr" and self._towers:
-            return Dense(folders, self._towers.query)
-        return Lucene(folders) if kind == "lucene" else BM25(folders)
 
     def _plan(self, kind: str, corpus: Corpus) -> Plan:
-        return plan_index(kind, corpus, self._towers, self._config.memory_gb)
+        return plan_index(kind, corpus, self.towers, self.config.memory_gb)
 
     def _find_towers(self) -> Towers:
-        if not (self._given and self._given.plan.towers):
-            return find_towers(self._config)
-        recorded, folder = self._given.plan.towers, self._given.folder
+        if not (self.given and self.given.plan.towers):
+            return find_towers(self.config)
+        recorded, folder = self.given.plan.towers, self.given.folder
         try:
-            towers = find_towers(self._config, recorded)
+            towers = find_towers(self.config, recorded)
         except RadiError as error:
-            if self._config.encoder:
+            if self.config.encoder:
                 raise
             raise RadiError(
                 f"the index {folder} needs its encoder, which retrieval.encoder (--encoder) "
@@ -111,14 +97,14 @@ def given_index(config: RetrievalConfig) -> Index | None:
         return None
     index = read_index(Path(config.index).expanduser())
     plan, folder = index.plan, index.folder
-    if config.kind not in (plan.kind, *_parts(plan.kind)):
+    if config.kind not in (plan.kind, *RETRIEVERS[plan.kind].parts):
         raise RadiError(
             f"{folder} is a {plan.kind} index and cannot serve {config.kind}; "
             f"set retrieval.kind={plan.kind}, or build one with --kind {config.kind}"
         )
     if index.foreign:
         return index
-    if plan.analyser != ANALYSERS.get(plan.kind):
+    if plan.analyser != RETRIEVERS[plan.kind].version:
         raise RadiError(
             f"the index {folder} uses the analyser {plan.analyser}, which this radi lacks; "
             "upgrade radi, or build the index again"
@@ -131,7 +117,3 @@ def given_index(config: RetrievalConfig) -> Index | None:
             "build it again, or pass retrieval.corpus=[] to use it as it is"
         )
     return index
-
-
-def _parts(kind: str) -> tuple[str, ...]:
-    return _PARTS.get(kind, (kind,))

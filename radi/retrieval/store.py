@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from radi.console import track
 from radi.data.records import Passage
+from radi.progress import track
 from radi.retrieval.index import damaged_index
 from radi.runs.atomic import atomic_file
 

@@ -11,6 +11,7 @@ from uuid import uuid4
 
 from filelock import FileLock, Timeout
 
+from radi.config.schema import Config
 from radi.errors import RadiError
 from radi.runs.atomic import PARTIAL_SUFFIX, remove_partial, write_error, write_json, write_text
 
@@ -115,3 +116,7 @@ class RunLog:
         """Drop the rows after `step`, whose work is about to be done again."""
         kept = [row for row in self.rows() if row.get("step", 0) <= step]
         write_text(self.path, "".join(json.dumps(row) + "\n" for row in kept))
+
+
+def run_folder(config: Config) -> RunFolder:
+    return RunFolder(Path(config.run.dir).expanduser())

@@ -1,9 +1,10 @@
-"""The Lightning module: one optimiser step over a global batch, however that is split."""
+"""The one Lightning module: an optimiser step over a global batch, however that is split."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,22 +12,26 @@ import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
 from torch.distributed.fsdp import fully_shard
+from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.checkpoint import checkpoint as recomputed
+from torch.utils.data import DataLoader, Dataset
 
-from radi.config.schema import Config
+from radi.data.order import Order
 from radi.errors import RadiError
 from radi.models.acceleration import compiled
-from radi.models.base import Batch, DiffusionModel
-from radi.models.storage import checkpoint_model, small_files
+from radi.models.base import Batch, Collator, Model
+from radi.models.keys import family_of
+from radi.registry import MODELS, plugin_packages
+from radi.runs import provenance
 from radi.runs.checkpoint import Checkpoint, read_checkpoint
 from radi.runs.fingerprint import derive_seed
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
+from radi.store import StoredModel, from_checkpoint, open_model
+from radi.tasks.base import Task, TrainingData
 from radi.training import optimiser as optim
-from radi.training.data_module import RetrievalDataModule, StepDataModule
 from radi.training.hardware import Hardware
-from radi.training.signals import StopRequest
-from radi.training.starting import first_model
+from radi.training.signals import StopRequest, obey_only_the_parent
 
 
 class StepReport(NamedTuple):
@@ -36,15 +41,15 @@ class StepReport(NamedTuple):
     stop_signal: int
 
 
-class StepTraining(LightningModule):
-    model: Any
-    """Its `forward` gives a `Loss`; it has `family`, `blocks` and `training_state`."""
-    files: dict[str, bytes]
+class Training(LightningModule):
+    model: Model
+    stored: StoredModel
+    """All of the model but its weights."""
 
     def __init__(
         self,
-        config: Config,
-        data: StepDataModule,
+        task: Task,
+        data: TrainingData,
         hardware: Hardware,
         ranks: Ranks,
         folder: RunFolder,
@@ -52,71 +57,83 @@ class StepTraining(LightningModule):
     ) -> None:
         """`step` is that of the checkpoint to resume, or 0. Only the first rank's counts."""
         super().__init__()
-        self.config, self.hardware, self.ranks, self.folder = config, hardware, ranks, folder
-        self.step = step
+        self.task, self.config, self.data = task, task.config, data
+        self.hardware, self.ranks, self.folder, self.step = hardware, ranks, folder, step
         self.report: StepReport | None = None
         self.stop_request = StopRequest()
-        self._data = data
         self._resumed: Checkpoint | None = None
         self._parts: list[tuple[dict[str, Tensor], Tensor | None]] = []
 
-    def build_model(self) -> None:
-        """Set `model` and `files`, from the checkpoint of `step` if any, and start the data."""
-        raise NotImplementedError
-
-    def stored_weights(self) -> dict[str, Tensor]:
-        return self.model.state_dict()
-
-    def compile_block(self, forward: Callable[..., Any]) -> Callable[..., Any]:
-        return compiled(forward, dynamic=True)
-
     def setup(self, stage: str) -> None:
         self.step = self.ranks.gather(self.step)[0]
-        self.ranks.first_then_rest(self.build_model)
-        self.trainer.fit_loop.epoch_loop.max_steps = self.config.train.steps - self.step
+        self.ranks.first_then_rest(self._prepare)
+
+    def train_dataloader(self) -> Iterator[Batch]:
+        """This rank's batches, `accumulation` of them for each step."""
+        loader = DataLoader(
+            self._steps,
+            batch_size=None,
+            sampler=range(self.step, self.config.train.steps),
+            collate_fn=_unchanged,
+            num_workers=self.hardware.workers,
+            pin_memory=self.hardware.on_gpu,
+            worker_init_fn=obey_only_the_parent,
+            generator=torch.Generator(),
+        )
+        for batches in loader:
+            if isinstance(batches, RadiError):
+                self.ranks.fail(batches)
+            yield from batches
+
+    def transfer_batch_to_device(
+        self, batch: Batch, device: torch.device, dataloader_idx: int
+    ) -> Batch:
+        """Lightning would take examples apart too."""
+        return {
+            name: value.to(device, non_blocking=True) if isinstance(value, Tensor) else value
+            for name, value in batch.items()
+        }
 
     def configure_model(self) -> None:
         for block in self.model.blocks():
             if self.config.train.compile:
-                block.forward = self.compile_block(block.forward)
+                block.forward = compiled(block.forward, dynamic=True)
             if self.config.train.gradient_checkpointing:
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
         if self.hardware.sharded:
             for part in (*self.model.blocks(), self.model):
                 fully_shard(part, mesh=self.device_mesh["data_parallel"])  # type: ignore[index]
 
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        train, resumed = self.config.train, self._resumed
+    def configure_optimizers(self) -> Any:
+        train, resumed, first = self.config.train, self._resumed, self.step + 1
         # Lightning leaves gradients scaled for a fused optimiser, which would spoil their norm.
         optimiser = optim.adamw(self.model, train, fused=self.hardware.precision != "fp16")
-        self.averaged = optim.AveragedWeights(
-            self.model, train.ema_decay, resumed.ema if resumed else None
-        )
+        decay = self.model.ema_decay(train)
+        self.averaged = optim.AveragedWeights(self.model, decay, resumed.ema if resumed else None)
         if resumed:
             optim.load_optimiser_state(optimiser, self.model, resumed.optimizer)
             if resumed.loss_scaler:
                 self.trainer.precision_plugin.load_state_dict(resumed.loss_scaler)
         self._resumed = None
-        return optimiser
+        schedule = LambdaLR(optimiser, lambda done: optim.rate_factor(train, first + done))
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         self.report = None
         # Dropout is all that draws from the global generator.
-        torch.manual_seed(
-            derive_seed(self.config.seed, self.step, self.global_rank, len(self._parts))
-        )
+        part = [len(self._parts)] if self.model.accumulates else []
+        torch.manual_seed(derive_seed(self.config.seed, self.step, self.global_rank, *part))
         loss = self.model(batch)
         values = {"loss": loss.total, **{f"loss_{name}": term for name, term in loss.terms.items()}}
-        values["passages_read"] = batch["passages_read"].sum() / self.hardware.batch_size
-        values["truncated_share"] = batch["truncated"].sum() / self.hardware.batch_size
+        if "passages_read" in batch:
+            values["passages_read"] = batch["passages_read"].sum() / self.hardware.batch_size
+            values["truncated_share"] = batch["truncated"].sum() / self.hardware.batch_size
         self._parts.append(({name: v.detach() for name, v in values.items()}, loss.feedback))
         # The parts are shares of one mean, so undo the averaging over ranks and accumulation.
         return loss.total * (self.hardware.world_size * self.hardware.accumulation)
 
     def on_before_optimizer_step(self, optimizer: torch.optim.Optimizer) -> None:
-        self._rate = optim.learning_rate(self.config.train, self.step + 1)
-        for group in optimizer.param_groups:
-            group["lr"] = self._rate
+        self._rate = optimizer.param_groups[0]["lr"]
         weights = [weight for weight in self.model.parameters() if weight.grad is not None]
         norm = torch.nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])
         if self.config.train.clip:
@@ -132,19 +149,59 @@ class StepTraining(LightningModule):
     def weights(self, kind: str) -> dict[str, Tensor]:
         """The whole `ema` or `raw` state dict. All ranks must call this together."""
         averages = self.averaged.averages if kind == "ema" else {}
-        return optim.whole(self.stored_weights() | averages)
+        return optim.whole(self.model.stored_weights() | averages)
 
     def snapshot(self) -> Checkpoint:
         """All that resuming needs. All ranks must call this together."""
         return Checkpoint(
             step=self.step,
-            files=self.files,
+            files=self._files,
             raw=self.weights("raw"),
             ema=optim.whole(self.averaged.averages),
             optimizer=optim.optimiser_state(self.trainer.optimizers[0], self.model),
             training_state=optim.whole(self.model.training_state()),
             loss_scaler=self.trainer.precision_plugin.state_dict(),
         )
+
+    def _prepare(self) -> None:
+        config, family, resumed = self.config, MODELS[family_of(self.config)], None
+        examples, self.holdout = family.with_passages(self.task, self.data)
+        if self.step:
+            self._resumed = read_checkpoint(path := self.folder.checkpoint(self.step))
+            resumed = from_checkpoint(self._resumed, "raw", path)
+        strategy = "fsdp" if self.hardware.sharded else "ddp"
+        used = replace(config.train, precision=self.hardware.precision, strategy=strategy)
+        self.model = model = family.for_training(
+            replace(config, train=used), examples, resumed
+        ).train()
+        if self._resumed:
+            model.load_training_state(self._resumed.training_state)
+        collator = model.training_collator(config, examples)
+        order = model.order(config, self.data, examples, collator)
+        self._steps = _Steps(order, collator, config.seed, self.hardware.parts(self.ranks.rank))
+        self.stored = StoredModel(
+            model.family,
+            config,
+            model.describe(),
+            resumed.origin if resumed else self._origin(),
+            model.files(),
+            self.data.train_sentences,
+            self.data.blocked_references,
+            name=config.run.dir,
+        )
+        self._files = self.stored.small_files()
+
+    def _origin(self) -> dict[str, Any]:
+        data, init = self.data, self.config.train.init
+        return {
+            "data": data.name,
+            "source": "concepts" if data.train and data.train[0].concepts else "text",
+            "unfiltered": self.task.unfiltered(open_model(init).origin if init else {}),
+            "fingerprints": data.fingerprints,
+            "versions": provenance.versions(),
+            "commit": provenance.commit(),
+            "plugins": plugin_packages(),
+        }
 
     def _finish_step(self) -> StepReport:
         ours = [
@@ -175,19 +232,17 @@ class StepTraining(LightningModule):
         )
 
 
-class DiffusionTraining(StepTraining):
-    model: DiffusionModel
-    _data: RetrievalDataModule
+class _Steps(Dataset[list[Batch] | RadiError]):
+    def __init__(self, order: Order, collator: Collator, seed: int, parts: list[slice]) -> None:
+        self._order, self._collator, self._seed, self._parts = order, collator, seed, parts
 
-    def build_model(self) -> None:
-        if self.step:
-            path = self.folder.checkpoint(self.step)
-            self._resumed = read_checkpoint(path)
-            stored = checkpoint_model(self._resumed, "raw", path)
-            stored.config = self.config
-            stored.model.load_training_state(self._resumed.training_state)
-        else:
-            stored = first_model(self.config, self._data.inputs, self._data.vocabulary_examples())
-        stored.model.check_sampling(self.config.sample)  # Now, not at the first evaluation.
-        self.model, self.files = stored.model.train(), small_files(stored)
-        self._data.start_at(self.step, self.model.training_collator(self._data.train))
+    def __getitem__(self, step: int) -> list[Batch] | RadiError:
+        seed = derive_seed(self._seed, "batch", step)
+        try:
+            return self._collator.training_batches(self._order.examples_at(step), seed, self._parts)
+        except RadiError as error:
+            return error  # Raised in a loader process, it would come back with a traceback.
+
+
+def _unchanged(batches: Any) -> Any:
+    return batches

@@ -11,12 +11,12 @@ from torch.distributed.tensor import DTensor, distribute_tensor
 from radi.config.training import TrainConfig
 
 
-def learning_rate(train: TrainConfig, step: int) -> float:
-    """The rate of step 1, 2, ...: linear warm-up, a plateau, then linear decay."""
+def rate_factor(train: TrainConfig, step: int) -> float:
+    """The share of the peak rate at step 1, 2, ...: linear warm-up, a plateau, linear decay."""
     rising = step / max(train.warmup_steps, 1)
     decay_steps = train.decay_share * (train.steps - train.warmup_steps)
     falling = (train.steps - step + 1) / max(decay_steps, 1)
-    return train.learning_rate * min(rising, 1.0, falling)
+    return min(rising, 1.0, falling)
 
 
 def adamw(model: nn.Module, train: TrainConfig, fused: bool) -> torch.optim.AdamW:
@@ -25,7 +25,8 @@ def adamw(model: nn.Module, train: TrainConfig, fused: bool) -> torch.optim.Adam
         {"params": [w for w in weights if w.ndim > 1], "weight_decay": train.weight_decay},
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
-    return torch.optim.AdamW(groups, betas=(0.9, train.adam_beta2), eps=train.adam_eps, fused=fused)
+    betas = (0.9, train.adam_beta2)
+    return torch.optim.AdamW(groups, train.learning_rate, betas, train.adam_eps, fused=fused)
 
 
 def optimiser_state(
@@ -59,7 +60,9 @@ class AveragedWeights:
 
     def __init__(self, model: nn.Module, decay: float, saved: Mapping[str, Tensor] | None) -> None:
         self._decay = decay
-        self._weights = {name: w for name, w in model.named_parameters() if w.requires_grad}
+        self._weights = {
+            name: w for name, w in model.named_parameters() if w.requires_grad and decay
+        }
         self.averages = {
             name: _placed_like(weight, saved[name]) if saved else weight.detach().clone()
             for name, weight in self._weights.items()
@@ -68,7 +71,8 @@ class AveragedWeights:
     @torch.no_grad()
     def update(self, step: int) -> None:
         decay = min(self._decay, (1 + step) / (10 + step))
-        torch._foreach_lerp_([*self.averages.values()], [*self._weights.values()], 1 - decay)
+        if self.averages:
+            torch._foreach_lerp_([*self.averages.values()], [*self._weights.values()], 1 - decay)
 
 
 def whole(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

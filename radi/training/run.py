@@ -1,32 +1,44 @@
-"""A training run from start to end: check, fit, export, evaluate."""
+"""The one driver: check, fit, export, evaluate. A dry run makes the same checks."""
 
 from __future__ import annotations
 
-from pathlib import Path
+import gc
+import logging
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from typing import Any
 
-from lightning.pytorch import Callback
+import torch
+from lightning.pytorch import Trainer
 
-from radi.config.keys import with_absolute_paths
+from radi.config.keys import as_dict, with_absolute_paths
+from radi.config.recipes import to_yaml
+from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
-from radi.evaluation.doctor import warn_of_missing_metrics
-from radi.generation.evaluating import Evaluation, evaluate
-from radi.generation.loaded import DiffusionGenerator
-from radi.generation.locating import open_model
-from radi.models.storage import save_model
-from radi.runs.folder import RunFolder
+from radi.data.records import Example, Output, Passage
+from radi.errors import RadiError
+from radi.evaluation.evaluator import Evaluation, evaluate
+from radi.metrics.scores import measure, warn_of_missing_metrics
+from radi.models.keys import check_family, family_of
+from radi.pipeline import Pipeline
+from radi.registry import METRICS, MODELS
+from radi.runs.atomic import write_text
+from radi.runs.folder import RunFolder, run_folder
 from radi.runs.ranks import Ranks
-from radi.training.best import step_to_export
-from radi.training.callbacks.holdout import EvaluateHoldout
-from radi.training.callbacks.progress import LogProgress
-from radi.training.callbacks.saving import SaveCheckpoints
-from radi.training.checks import advice, check_settings
-from radi.training.data_module import RetrievalDataModule
-from radi.training.fitting import exit_if_stopped, fit, opened_run, record_final
-from radi.training.hardware import resolve_hardware
-from radi.training.inputs import read_inputs
-from radi.training.module import DiffusionTraining
-from radi.training.starting import check_init
+from radi.store import open_model
+from radi.tasks.base import Task, TrainingData, task_of
+from radi.training.callbacks import EvaluateHoldout, LogProgress, SaveCheckpoints
+from radi.training.checkpoints import best_step, resume_step
+from radi.training.hardware import resolve_hardware, tuned_for_training
+from radi.training.module import Training
+from radi.training.signals import handlers_restored, ranks_ending_together
+from radi.training.tracking import Recorder, check_trackers
+
+_TRIAL = Example(("dog",), ("A dog runs.",), passages=(Passage("", "A dog."),))
 
 
 def train(config: Config) -> Evaluation | None:
@@ -35,46 +47,138 @@ def train(config: Config) -> Evaluation | None:
     A stop by a signal raises SystemExit, with 128 plus the signal's number, once it has saved.
     """
     config = with_absolute_paths(config)
-    check_settings(config)
-    hardware, inputs = resolve_hardware(config.train), read_inputs(config)
-    folder, ranks = RunFolder(Path(config.run.dir).expanduser()), Ranks()
-    if is_first_process() and not folder.saved_steps():
-        check_init(config)
-    with opened_run(config, inputs, folder) as (step, recorder):
-        for note in advice(config):
+    folder, ranks, task = run_folder(config), Ranks(), task_of(config)
+    notes, hardware, data = check_settings(task), resolve_hardware(config.train), read_data(task)
+    with ExitStack() as stack:
+        step = 0
+        if is_first_process():
+            if not folder.saved_steps():
+                MODELS[family_of(config)].check_init(config)
+            stack.enter_context(folder.claimed())
+            step = resume_step(folder, config, data)
+            write_text(folder.config, to_yaml(config))
+            notice(f"Run folder: {folder.path}. Data: {data.describe()}.")
+        recorder = stack.enter_context(closing(Recorder(config, folder)))
+        for note in (*notes, *data.notes):
             notice(note)
-        if inputs.final_split:
-            warn_of_missing_metrics(config.eval.metrics, config.eval.protocol)
-        elif inputs.train:
-            notice("data.path has no dev split, so the run ends without a final evaluation.")
-        data = RetrievalDataModule(config, inputs, hardware, ranks)
-        module = DiffusionTraining(config, data, hardware, ranks, folder, step)
-        # In this order: a checkpoint follows its log row, and precedes its slow evaluation.
-        callbacks: list[Callback] = [
-            LogProgress(module, recorder, inputs),
-            SaveCheckpoints(module),
-            EvaluateHoldout(module, recorder, data),
-        ]
-        trainer = fit(module, data, callbacks, hardware, config.train.steps)
-        exit_if_stopped(module.stop_request.number, module.step, ranks)
+        if data.final_split:
+            warn_of_missing_metrics(task.metrics, task.protocol)
+        device = _fit(Training(task, data, hardware, ranks, folder, step), recorder)
+        gc.collect()  # The trained weights and the optimiser make room.
         ranks.on_first(lambda: _export(config, folder))
-        if inputs.final_split is None:
+        if data.final_split is None:
             return None
-        stored = open_model(folder.path, config.eval.weights)
-        generator = DiffusionGenerator(stored, config, trainer.strategy.root_device)
-        evaluation = evaluate(generator, folder.evaluations / inputs.final_split, ranks)
+        pipeline = Pipeline(open_model(folder.path, config.eval.weights), config, device)
+        evaluation = evaluate(pipeline, folder.evaluations / data.final_split, ranks)
         if not ranks.is_first:
             return None
-        record_final(
-            recorder, evaluation.report, config.train.steps, unfiltered=generator.unfiltered
+        row = {key: evaluation.report[key] for key in ("protocol", "count", "scores", "missing")}
+        recorder.record(
+            data.final_split, config.train.steps, row | {"unfiltered": pipeline.unfiltered}
         )
         return evaluation
 
 
+def check_settings(task: Task) -> list[str]:
+    """Refuse keys that contradict each other, and return what the user may not have meant."""
+    config, resumes = task.config, bool(run_folder(task.config).saved_steps())
+    check_family(config)
+    notes = MODELS[family_of(config)].check(config)
+    task.check_metrics(stored=resumes)
+    evaluates = config.eval.every and config.data.holdout
+    if evaluates and not resumes and config.eval.best_by not in (None, *task.holdout_metrics):
+        raise RadiError(f"eval.best_by={config.eval.best_by} is not in eval.metrics; add it there")
+    if config.eval.best_by and not METRICS[config.eval.best_by].direction:
+        raise RadiError(
+            f"neither more nor less {config.eval.best_by} is better; change eval.best_by"
+        )
+    check_trackers(config)
+    return notes
+
+
+def read_data(task: Task) -> TrainingData:
+    config = task.config
+    task.check_retrieval()
+    data = MODELS[family_of(config)].training_data(task)
+    if config.train.export == "best" and not (config.eval.every and data.holdout and task.metrics):
+        raise RadiError(
+            "train.export=best needs holdout scores; set data.holdout and eval.every above 0"
+        )
+    return data
+
+
+def plan(config: Config) -> dict[str, Any]:
+    """What a run would do, found without training and without writing to its folder.
+
+    What is under `missing` would stop the run; `missing_metrics` would only go unreported.
+    """
+    config = with_absolute_paths(config)
+    found: dict[str, Any] = {"settings": as_dict(config), "notes": [], "missing_metrics": {}}
+    found |= dict.fromkeys(("data", "hardware", "parameters", "resumes_from"))
+    found |= {"parameters_exact": False, "missing": []}
+    task, family, data = task_of(config), MODELS[family_of(config)], TrainingData("", {})
+
+    @contextmanager
+    def noting() -> Iterator[None]:
+        try:
+            yield
+        except RadiError as error:
+            found["missing"] = list(dict.fromkeys([*found["missing"], str(error)]))
+
+    with noting():
+        found["notes"] = check_settings(task)
+    with noting():
+        found["hardware"] = resolve_hardware(config.train, launch=False).describe()
+    with noting():
+        task.check_retrieval()
+    with noting():
+        # The data by itself, so that a missing corpus does not hide missing data.
+        data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
+        data = read_data(task)
+        found["data"] = data.describe()
+        run_folder(config).refuse_foreign_files()
+        found["resumes_from"] = resume_step(run_folder(config), config, data, tidy=False)
+    with noting():
+        found["parameters"], found["parameters_exact"] = family.count_parameters(config, data)
+    with noting():
+        trial = task.scoring(
+            _TRIAL.references, [_TRIAL], [Output("", generated_tokens=1, seconds=1)]
+        )
+        found["missing_metrics"] = measure(trial, task.metrics).missing
+    return found
+
+
+def _fit(module: Training, recorder: Recorder) -> torch.device:
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", module=r"lightning\.")
+    trainer = Trainer(
+        **module.hardware.trainer_arguments(),
+        # In this order: a checkpoint follows its log row, and precedes its slow evaluation.
+        callbacks=[
+            kind(module, recorder) for kind in (LogProgress, SaveCheckpoints, EvaluateHoldout)
+        ],
+        max_epochs=1,  # The loader yields the steps that are left.
+        logger=False,
+        enable_checkpointing=False,
+        enable_progress_bar=False,
+        enable_model_summary=False,
+        use_distributed_sampler=False,
+    )
+    with tuned_for_training(module.hardware), handlers_restored(), ranks_ending_together():
+        trainer.fit(module)
+    if number := max(module.ranks.gather(module.stop_request.number)):
+        name = signal.Signals(number).name
+        notice(f"Stopped by {name}. Saved step {module.step:,}; the same command resumes.")
+        module.ranks.fail(SystemExit(128 + number))
+    return trainer.strategy.root_device
+
+
 def _export(config: Config, folder: RunFolder) -> None:
-    step = step_to_export(folder, config)
-    stored = open_model(folder.checkpoint(step), "ema")
-    stored.config = config
+    best = best_step(folder, config) if config.train.export == "best" else None
+    stored = replace(
+        open_model(folder.checkpoint(best or config.train.steps), "ema"), config=config
+    )
     stored.origin["trained_to"] = config.train.steps
-    save_model(folder.model, stored)
-    notice(f"Wrote the averaged weights of step {step:,} to {folder.model}")
+    MODELS[stored.family].save(stored, folder.model)
+    notice(f"Wrote the weights of step {stored.origin['step']:,} to {folder.model}")

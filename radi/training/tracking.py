@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 import html
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from typing import Protocol
+from typing import Any
 
-from radi.config.keys import flatten
+from lightning.pytorch.loggers import Logger, TensorBoardLogger, WandbLogger
+
+from radi.config.keys import as_dict, flatten
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import import_extra
@@ -18,60 +19,42 @@ from radi.runs.folder import Row, RunFolder, RunLog
 _COLUMNS = ["source", "prediction", "reference"]
 
 
-class Tracker(Protocol):
-    def log(self, step: int, numbers: dict[str, float], sentences: list[Row]) -> None: ...
+def _wandb(config: Config, folder: RunFolder, step: int) -> Logger:
+    wandb, mode = import_extra("wandb", "wandb"), config.tracking.wandb
+    logger = WandbLogger(
+        folder.path.name,
+        folder.path,
+        id=folder.identity()["id"],
+        project=config.tracking.project,
+        mode=mode,
+        resume="allow" if mode == "online" else None,
+        settings=wandb.Settings(console="off", quiet=True, init_timeout=60, login_timeout=60),
+    )
+    logger.log_hyperparams(as_dict(config))
+    # wandb's own step may not go back, as ours does when a killed run resumes.
+    logger.experiment.define_metric("*", step_metric="step")
+    return logger
 
-    def close(self) -> None: ...
+
+def _tensorboard(config: Config, folder: RunFolder, step: int) -> Logger:
+    return TensorBoardLogger(folder.path, "tensorboard", version="", purge_step=step + 1)
 
 
-class WandbTracker:
-    def __init__(self, config: Config, folder: RunFolder, step: int) -> None:
-        self._wandb = import_extra("wandb", "wandb")
-        online = config.tracking.wandb == "online"
-        self._run = self._wandb.init(
-            project=config.tracking.project,
-            name=folder.path.name,
-            id=folder.identity()["id"],
-            resume="allow" if online else None,
-            mode=config.tracking.wandb,
-            dir=folder.path,
-            settings=self._wandb.Settings(
-                console="off", quiet=True, init_timeout=60, login_timeout=60
-            ),
+def _log(logger: Any, step: int, numbers: dict[str, float], sentences: list[Row]) -> None:
+    cells = [[sentence[column] for column in _COLUMNS] for sentence in sentences]
+    if isinstance(logger, WandbLogger):
+        logger.log_metrics({"step": step, **numbers})
+        if cells:
+            logger.log_table("holdout/sentences", _COLUMNS, cells, step=step)
+        return
+    logger.log_metrics(numbers, step)
+    if cells:
+        rows = (
+            "".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in [_COLUMNS, *cells]
         )
-        self._run.config.update(dataclasses.asdict(config), allow_val_change=True)
-        # wandb's own step may not go back, as ours does when a killed run resumes.
-        self._run.define_metric("*", step_metric="step")
-
-    def log(self, step: int, numbers: dict[str, float], sentences: list[Row]) -> None:
-        row: Row = {"step": step, **numbers}
-        if sentences:
-            cells = [[sentence[column] for column in _COLUMNS] for sentence in sentences]
-            row["holdout/sentences"] = self._wandb.Table(columns=_COLUMNS, data=cells)
-        self._run.log(row)
-
-    def close(self) -> None:
-        self._run.finish()
-
-
-class TensorBoardTracker:
-    def __init__(self, config: Config, folder: RunFolder, step: int) -> None:
-        from torch.utils.tensorboard import SummaryWriter
-
-        self._writer = SummaryWriter(str(folder.path / "tensorboard"), purge_step=step + 1)
-
-    def log(self, step: int, numbers: dict[str, float], sentences: list[Row]) -> None:
-        for name, value in numbers.items():
-            self._writer.add_scalar(name, value, step)
-        if sentences:
-            rows = [_COLUMNS, *([sentence[name] for name in _COLUMNS] for sentence in sentences)]
-            cells = ("".join(f"<td>{html.escape(cell)}</td>" for cell in row) for row in rows)
-            table = "".join(f"<tr>{row}</tr>" for row in cells)
-            self._writer.add_text("holdout/sentences", f"<table>{table}</table>", step)
-        self._writer.flush()
-
-    def close(self) -> None:
-        self._writer.close()
+        table = "".join(f"<tr>{row}</tr>" for row in rows)
+        logger.experiment.add_text("holdout/sentences", f"<table>{table}</table>", step)
+    logger.experiment.flush()
 
 
 def check_trackers(config: Config) -> None:
@@ -86,7 +69,7 @@ class Recorder:
     def __init__(self, config: Config, folder: RunFolder) -> None:
         self.log = RunLog(folder.log)
         self._config, self._folder = config, folder
-        self._trackers: dict[str, Tracker] = {}
+        self._trackers: dict[str, Any] = {}
 
     def start(self, step: int, row: Row) -> None:
         self.log.rewind(step)
@@ -104,13 +87,15 @@ class Recorder:
         }
         for name, tracker in list(self._trackers.items()):
             with self._dropped_on_failure(name):
-                tracker.log(step, numbers, row.get("sentences", []))
+                _log(tracker, step, numbers, row.get("sentences", []))
 
     def close(self) -> None:
         while self._trackers:
             name, tracker = self._trackers.popitem()
             with self._dropped_on_failure(name):
-                tracker.close()
+                tracker.finalize("success")
+                if isinstance(tracker, WandbLogger):
+                    tracker.experiment.finish()
 
     @contextmanager
     def _dropped_on_failure(self, name: str) -> Iterator[None]:
@@ -123,10 +108,6 @@ class Recorder:
             warn(f"{name} failed ({type(error).__name__}); the run goes on, with log.jsonl alone")
 
 
-def _wanted(config: Config) -> dict[str, type[WandbTracker | TensorBoardTracker]]:
-    wanted: dict[str, type[WandbTracker | TensorBoardTracker]] = {}
-    if config.tracking.wandb != "disabled":
-        wanted["wandb"] = WandbTracker
-    if config.tracking.tensorboard:
-        wanted["tensorboard"] = TensorBoardTracker
-    return wanted
+def _wanted(config: Config) -> dict[str, Callable[[Config, RunFolder, int], Logger]]:
+    wandb = {"wandb": _wandb} if config.tracking.wandb != "disabled" else {}
+    return wandb | ({"tensorboard": _tensorboard} if config.tracking.tensorboard else {})

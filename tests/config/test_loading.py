@@ -77,7 +77,7 @@ def test_a_recipe_extends_another_however_it_was_saved(tmp_path, encoding):
         ("seed: 1\ntrain: [\n", "line 3"),
         ("- a list\n", "is not a recipe"),
         ("", "is not a recipe"),
-        ("train:\n  steps: 3\nseed: 1\ntrain:\n  clip: 1\n", "line 4: 'train' is given twice"),
+        ("train:\n  steps: 3\nseed: 1\ntrain:\n  clip: 1\n", "line 4: found duplicate key train"),
         ("extends: mine.yaml\n", "extends itself"),
         ("seed: !!python/object/apply:os.getpid []\n", "line 1"),
     ],

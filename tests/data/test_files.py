@@ -37,6 +37,13 @@ def test_every_way_of_saving_gives_the_same_lines(saved, encoding, end):
         assert read_text(saved(gzip.compress(text.encode(encoding)))) == "\n".join(LINES) + "\n"
 
 
+@pytest.mark.parametrize(
+    "text", ["5 °C ± 2 µm ½", "It costs £20 or €25.", "Þórður átti eðlu", "¿Qué añadió?", "Größe"]
+)
+def test_western_text_reads_as_windows_1252(saved, text):
+    assert list(read_lines(saved(text.encode("cp1252")))) == [text]
+
+
 def test_only_a_line_end_splits_a_line(saved):
     line = "a\u2028b\u2029c\vd\fe\x1cf\x85g\rh"
     assert list(read_lines(saved(f"{line}\n\n".encode()))) == [line, ""]
@@ -67,9 +74,10 @@ def test_lines_come_back_across_block_borders(saved, lines, encoding, end, paddi
         (gzip.compress(b"a line\n")[:-8] + b"12345678", "damaged gzip"),
         (b"text\nmore text\x00\x01 of a program", "line 2: binary"),
         ("ok\n\u0441\u043e\u0431\u0430\u043a\u0430".encode("cp1251"), "line 2: neither UTF-8"),
+        ("\u017b\u00f3\u0142ta \u0142\u00f3d\u017a p\u0142ynie".encode("cp1250"), "may be cp1250"),
         (codecs.BOM_UTF16_LE + b"a\x00b", "cut-off utf-16"),
     ],
-    ids=["truncated", "damaged", "binary", "cyrillic", "odd"],
+    ids=["truncated", "damaged", "binary", "cyrillic", "polish", "odd"],
 )
 def test_an_unreadable_file_is_named_with_the_cause(saved, content, message):
     with pytest.raises(RadiError, match=f"1.txt.*{message}"):

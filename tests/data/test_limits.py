@@ -47,11 +47,11 @@ CASES = {
         "line 2: a cell is over 10,000,000 characters",
     ),
     "long.yaml": (lambda: gigabyte_of(b"# a comment\n"), "over 1,000,000 characters"),
-    "wide.yaml": (lambda: b"seed: [" + b"1," * 400_000 + b"]", "over 20,000 values"),
+    "wide.yaml": (lambda: b"seed: [" + b"1," * 400_000 + b"]", "limit of 20000"),
     "deep.yaml": (lambda: b"seed: " + b"[" * 900_000, "line 1: nested over 20 deep"),
-    "aliases.yaml": (lambda: aliases("a{at}: &a{at} [{all}]"), "over 20,000 values"),
-    "merges.yaml": (lambda: aliases("a{at}: &a{at} {{<<: [{all}]}}"), "over 20,000 values"),
-    "cycle.yaml": (lambda: b"train: &a {steps: *a}", "the alias *a contains itself"),
+    "aliases.yaml": (lambda: aliases("a{at}: &a{at} [{all}]"), "limit of 20000"),
+    "merges.yaml": (lambda: aliases("a{at}: &a{at} {{<<: [{all}]}}"), "limit of 20000"),
+    "cycle.yaml": (lambda: b"train: &a {steps: *a}", "recursive aliases"),
     "references.yaml": (references, "over 16 ${key} references"),
 }
 

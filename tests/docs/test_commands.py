@@ -21,6 +21,7 @@ from support import ROOT, shared, unavailable
 from radi.cli.app import run
 from radi.config.bundled import SAMPLE
 from radi.errors import RadiError
+from radi.registry import METRICS
 from radi.retrieval.lucene import check_pyserini
 
 CORPORA = ("CORPUS", "RACO", "open", "corpus", "my_corpus", "my_docs", "data/corpus", "data/raco")
@@ -65,8 +66,8 @@ PAGES = [page for page in PAGES if commands(page)]
 
 def shortened(words, server):
     command, given = words[0], " ".join(words)
-    # Slow, or large downloads; test_setup.py and test_nv_embed.py run them.
-    if command in ("doctor", "setup") or "NV-Embed" in given:
+    # Slow, or large downloads; test_setup.py, test_nv_embed.py and test_plugins.py run them.
+    if command in ("doctor", "setup") or "NV-Embed" in given or "examples/plugin" in given:
         return [*words, "--help"]
     if "--slurm" in words or command == "sweep":  # tests/experiments runs such jobs.
         return [*words, "--dry-run"]
@@ -187,9 +188,10 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
                 shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
             if words[0] == "train" and page.parent.parent.name == "checkpoints":
                 shutil.rmtree(f"checkpoints/{page.parent.name}")  # Its card exports it anew.
-    if page.name in ("api.md", "spread.md"):
+    if page.name in ("api.md", "spread.md", "extending.md"):
         (code,) = blocks(page, "python")
-        exec(code, {})
+        monkeypatch.setattr(METRICS, "registered", {})
+        exec(code, {"__name__": "__main__"})
 
 
 def test_the_sweep_file_is_a_sweep(radi_cli, tmp_path):

@@ -3,15 +3,14 @@ import statistics
 
 import numpy as np
 import pytest
+from scoring_support import score, score_answers
 from support import hub_model
 
 from radi.config.retrieval import DEFAULT_ENCODER
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.metrics.answer_report import answer_report, score_answers
 from radi.metrics.answers import answer_scores, holds_answer
 from radi.metrics.drift import drifts, sentences_of
-from radi.metrics.scores import score
 from radi.retrieval.dense.towers import LazyEncoder
 
 # F1 and exact match from the functions of SQuAD's evaluate-v1.1.py; ROUGE from rouge-score 0.1.2.
@@ -53,15 +52,15 @@ def test_scores_equal_the_official_scorers(case):
     prediction, references, *expected = case
     scores = answer_scores(prediction, references)
     names = ("f1", "exact_match", "rouge1", "rouge_l")
-    assert [scores[name] for name in names] == pytest.approx(expected, abs=1e-6)
+    assert [100 * scores[name] for name in names] == pytest.approx(expected, abs=1e-6)
 
 
 def test_own_metrics_by_hand():
     question = Example(references=("red boat", "one red sail"), passages=(Passage("", "Red sky"),))
-    scored = score_answers(["The red, red old boat"], [question], None)
+    report, columns = score_answers(["The red, red old boat"], [question], None)
     names = ("precision", "recall", "copy_rate", "redundancy", "answer_length")
-    assert [scored.of_question(0)[name] for name in names] == [50, 100, 50, 25, 5]
-    assert set(scored.missing) == {"seconds", "tokens_per_second"}
+    assert [columns[name][0] for name in names] == [50, 100, 50, 25, 5]
+    assert set(report["missing"]) == {"seconds", "tokens_per_second"}
 
 
 def test_a_passage_holds_an_answer_only_as_whole_words_in_a_row():
@@ -86,10 +85,9 @@ def test_sentences(text, count):
 def test_drift_and_its_correlations():
     answers = ["North. East. East.", "North. Northeast.", "North.", "East. North."]
     questions = [Example(references=("north",))] * 4
-    scored = score_answers(answers, questions, Compass())
-    assert scored.columns["drift"] == pytest.approx([50, 100 * (1 - 0.5**0.5), 0, 100])
-    report = answer_report(scored, answers, Compass(), data="", split="dev")
-    expected = statistics.correlation(scored.columns["drift"], [1 / 3, 1 / 2, 1, 1 / 2])
+    report, columns = score_answers(answers, questions, Compass())
+    assert columns["drift"] == pytest.approx([50, 100 * (1 - 0.5**0.5), 0, 100])
+    expected = statistics.correlation(columns["drift"], [1 / 3, 1 / 2, 1, 1 / 2])
     assert report["correlations"]["precision"] == pytest.approx(expected)
     assert report["correlations"]["recall"] is None
     assert (report["drift"]["single_sentence_share"], report["notes"]) == (0.25, [])
@@ -97,10 +95,10 @@ def test_drift_and_its_correlations():
 
 def test_only_several_sentences_need_the_encoder():
     questions = [Example(references=("north",))]
-    assert score_answers(["North."], questions, Absent()).columns["drift"] == [0]
-    scored = score_answers(["North. East."], questions, Absent())
-    assert "no such model" in scored.missing["drift"]
-    assert scored.columns["recall"] == [100]
+    assert score_answers(["North."], questions, Absent())[1]["drift"] == [0]
+    report, columns = score_answers(["North. East."], questions, Absent())
+    assert "no such model" in report["missing"]["drift"]
+    assert columns["recall"] == [100]
 
 
 def test_drift_and_copy_rate_of_sentences_need_no_references():

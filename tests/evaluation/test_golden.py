@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from scoring_support import score
 from support import need_java, shared
 
 from radi.config.evaluation import PROTOCOLS
 from radi.data.records import Example
-from radi.metrics.scores import score
 
 OFFICIAL_NAMES = {
     **{f"bleu{order}": f"Bleu_{order}" for order in range(1, 5)},

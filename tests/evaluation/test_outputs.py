@@ -1,10 +1,11 @@
 from dataclasses import replace
 
 import pytest
+from scoring_support import assess
 
 from radi.cli.tables import print_report
 from radi.data.records import Example, Passage
-from radi.metrics.outputs import assess, output_statistics
+from radi.metrics.outputs import output_statistics
 from radi.text.inflections import repeated_content_words
 
 EXAMPLES = [

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from radi.data.predictions import read_predictions
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.evaluation.predictions import read_predictions
 
 EXAMPLES = [Example((name, "run"), ("One.", "Two.")) for name in ("dog", "cat", "fox")]
 SENTENCES = ["A dog runs, fast.", "", "A fox runs."]

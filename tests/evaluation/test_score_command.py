@@ -66,7 +66,7 @@ def test_bad_predictions(run, content, message):
 
 @pytest.mark.parametrize("options", [("--metrics", "blue"), ("--protocol", "blue")])
 def test_unknown_names(run, options):
-    assert "'blue'; choose" in run("score", "a\nb", options=options).refusal()
+    assert "'blue'" in run("score", "a\nb", options=options).refusal()
 
 
 def test_passages_give_the_copy_baseline(run):

@@ -2,13 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pycocoevalcap.bleu.bleu import Bleu
+from scoring_support import score
 from support import need_java
 
 from radi.config.evaluation import PROTOCOLS
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.metrics import meteor
-from radi.metrics.scores import score
 
 EXAMPLES = [
     Example(("dog", "catch"), ("A dog catches a ball.", "The dog caught the ball in the park.")),

@@ -1,13 +1,14 @@
 """`radi setup spice` and `radi doctor`, with stand-ins for the jars and their sources."""
 
 import hashlib
+import re
 import zipfile
 
 import pytest
 from download_support import serving_files
 
-from radi.evaluation.doctor import unready
 from radi.metrics import corenlp
+from radi.metrics.scores import warn_of_missing_metrics
 
 
 @pytest.fixture
@@ -71,14 +72,16 @@ def test_wrong_or_absent_jars_are_refused(radi_cli, jars):
     assert not corenlp.corenlp_folder().exists()
 
 
-def test_what_java_and_corenlp_hold_up_is_known_before_any_work(programs, empty_cache):
-    metrics = ["bleu4", "meteor", "spice", "coverage"]
+def test_what_java_and_corenlp_hold_up_is_known_before_any_work(programs, empty_cache, capsys):
+    def warning(protocol):
+        warn_of_missing_metrics(["bleu4", "meteor", "spice", "coverage"], protocol)
+        return capsys.readouterr().err
+
     programs()
-    assert list(unready(metrics, "commongen")) == ["meteor", "spice"]
-    assert list(unready(metrics, "coco")) == ["bleu4", "meteor", "spice"]
+    assert warning("commongen").startswith("warning: meteor, spice will be missing")
+    assert warning("coco").startswith("warning: bleu4, meteor, spice will be missing")
     programs(java="exit 1")
-    ((metric, reason),) = unready(metrics, "coco").items()
-    assert (metric, "radi setup spice" in reason) == ("spice", True)
+    assert re.fullmatch("warning: spice will be missing.*radi setup spice.*\n", warning("coco"))
 
 
 def test_doctor_without_java(radi_cli, programs):

@@ -4,11 +4,11 @@ import shutil
 import subprocess
 
 import pytest
+from scoring_support import score
 from support import shared, unavailable
 
 from radi.data.records import Example
 from radi.metrics import spice
-from radi.metrics.scores import score
 
 
 def spice_of(predictions, examples):

@@ -12,7 +12,7 @@ from report_support import Sweep, change_metrics, write_lines, write_result
 from support import ROOT, need_java
 
 from radi.config.bundled import SAMPLE
-from radi.experiments.report.significance import holm
+from radi.metrics.bootstrap import holm
 
 FORMATS = ("index.html", "table.md", "table.tex", "table.csv")
 

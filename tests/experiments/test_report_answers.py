@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from report_support import Sweep, change_metrics
 
-from radi.experiments.report.building import build_report
+from radi.experiments.report.report import build_report
 
 QUALITIES = {"random": 0.4, "spread": 0.8}
 

@@ -10,9 +10,9 @@ from report_support import AWKWARD, Sweep
 from support import unavailable
 
 from radi.cli.app import run
-from radi.experiments.report.building import build_report
-from radi.experiments.report.k_charts import series_of
+from radi.experiments.report.charts import series_of
 from radi.experiments.report.latex import escaped
+from radi.experiments.report.report import build_report
 
 
 @pytest.fixture(scope="module")

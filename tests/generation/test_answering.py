@@ -3,15 +3,17 @@ import statistics
 
 import pytest
 
+import radi
 from radi.cli.tables import print_report
 from radi.config.evaluation import QA_METRICS
-from radi.config.recipes import with_overrides
+from radi.config.recipes import load_config, with_overrides
 from radi.config.schema import Config
-from radi.data.questions import load_questions, path_of
+from radi.data.records import Output
 from radi.errors import RadiError
-from radi.generation.answering import evaluate_answers
-from radi.generation.questions import ask, retrieved_questions
-from radi.generation.writing import Output
+from radi.evaluation.evaluator import evaluate
+from radi.models.baselines import describe_baseline
+from radi.pipeline import Pipeline
+from radi.tasks.base import task_of
 
 SYSTEM = {"name": "last word"}
 
@@ -22,22 +24,32 @@ def configured(*overrides):
 
 
 def retrieved(config, split):
-    return retrieved_questions(config, split, load_questions(path_of(config.data, split), split))
+    task = task_of(config)
+    return task.search(split, (), ()).attach(task.read(split)[: config.eval.limit]).examples
 
 
-class LastWord:
+def evaluate_answers(generator, config, out, system):
+    pipeline = Pipeline(describe_baseline("copy", config.data.task), config)
+    pipeline.generator, pipeline.identity = generator, system
+    return evaluate(pipeline, out)
+
+
+class LastWord(radi.Generator):
     """Answers with the last word of the top passage, and is interrupted after `stop` answers."""
 
-    def __init__(self, stop=None):
-        self.asked, self.generated_tokens, self._stop = [], 0, stop
+    batch_size = 2
 
-    def write(self, examples):
+    def __init__(self, stop=None):
+        self.asked, self._stop = [], stop
+
+    def generate_batch(self, examples, traced):
         if len(self.asked) == self._stop:
             raise KeyboardInterrupt
         self.asked += examples
-        self.generated_tokens += 8 * len(examples)
         words = [one.passages[0].text.split()[-1] if one.passages else "" for one in examples]
-        return [Output([word], [word], 1, True) for word in words]
+        return [
+            Output(word, 1, True, candidates=[word, "else"], generated_tokens=8) for word in words
+        ]
 
 
 def interrupted(out, config, stop=4):
@@ -75,7 +87,7 @@ def test_questions_without_documents_ask_for_a_corpus(tmp_path):
     with pytest.raises(RadiError, match=r"set retrieval\.corpus"):
         retrieved(configured(f"data.path={file}"), "dev")
     with pytest.raises(RadiError, match=r"retrieval\.corpus=FOLDER"):
-        ask(Config(), ["Which mill?"])
+        radi.load("copy", {"data.task": "qa", "data.path": Config().data.path}).generate(["Which?"])
 
 
 def test_gold_evidence_alone_is_marked_until_the_corpus_is_there(tmp_path):
@@ -153,3 +165,12 @@ def test_changed_documents_reuse_no_answer(tmp_path):
     file.write_text("lighthouse windmill theatre pottery two")
     records = evaluate_answers(LastWord(), config, tmp_path / "out", SYSTEM).records
     assert {record["prediction"] for record in records} == {"two"}
+
+
+def test_an_evaluation_of_sentences_resumes_too_with_its_candidates(tmp_path):
+    config = load_config("tiny", ["eval.limit=10", "eval.metrics=[rouge_l]", "eval.oracle=true"])
+    interrupted(tmp_path, config)
+    resumed = evaluate_answers(generator := LastWord(), config, tmp_path, SYSTEM)
+    assert len(generator.asked) == 10 - 4
+    assert resumed == evaluate_answers(LastWord(), config, tmp_path, SYSTEM)
+    assert {"oracle", "diversity"} <= resumed.report.keys()

@@ -56,7 +56,7 @@ def test_references_change_no_sentence_and_the_oracle_stands_apart(trained, radi
     report = radi_cli(*evaluate, tmp_path / "a", "eval.oracle=true").json()
     other = radi_cli(*evaluate, tmp_path / "b", f"data.path={tmp_path / 'other.jsonl'}").json()
     assert predictions(tmp_path / "a") == predictions(tmp_path / "b")
-    assert report["selection"] == "chosen without references among 4 drafts"
+    assert report["selection"] == "chosen without references among 4 candidates"
     assert "oracle" in report["oracle"]["selection"]
     assert "oracle" not in other
 

@@ -24,7 +24,7 @@ def test_a_canvas_keeps_the_templates_words_and_opens_every_gap(words, length):
 
 @pytest.mark.parametrize("length", [1, 7])
 def test_a_chosen_length_is_the_number_of_places_written(trained, length, monkeypatch):
-    monkeypatch.setattr("radi.generation.writing.write_sentence", " ".join)
+    monkeypatch.setattr("radi.models.continuous.generator.write_sentence", " ".join)
     (sentence,) = radi.load(trained, {"sample.length": length}).generate([CONCEPTS])
     assert len(sentence.split()) == length
 

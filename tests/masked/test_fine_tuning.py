@@ -7,15 +7,16 @@ import safetensors.torch
 import torch
 from runs_support import assert_identical_state, checkpoints, command, finish, losses, rows
 
+import radi
 from radi.cli.app import run
 from radi.config.recipes import load_config
 from radi.data.questions import load_questions, question_files
 from radi.data.records import Example, Passage
-from radi.generation.masked import MaskedWriter, is_masked_model, stored_config
 from radi.masked import load_backbone
-from radi.models.masked.examples import with_evidence, with_excerpt
-from radi.models.masked.model import AnswerCollator, MaskedModel
-from radi.training.masked.questions import split_questions
+from radi.models.masked.examples import AnswerCollator, with_evidence, with_excerpt
+from radi.models.masked.model import MaskedModel
+from radi.store import open_model
+from radi.tasks.questions import split_questions
 
 LORA = "masked.tuning.lora_rank=2"
 
@@ -51,8 +52,8 @@ def test_it_learns_to_answer(bert, radi_cli, tmp_path):
     asked = [
         Example(text=q.text, references=q.references) for q in load_questions("sample", "train")
     ]
-    outputs = MaskedWriter(tmp_path, stored_config(tmp_path), "cpu").write(asked)
-    right = [o.sentence == q.references[0].lower() for o, q in zip(outputs, asked, strict=True)]
+    outputs = radi.load(tmp_path, device="cpu").generator.generate(asked)
+    right = [o.prediction == q.references[0].lower() for o, q in zip(outputs, asked, strict=True)]
     assert sum(right) > len(right) / 2
 
 
@@ -65,11 +66,11 @@ def test_a_run_is_logged_evaluated_and_a_model_in_every_form(tuned, bert, radi_c
 
     exported = tmp_path / "exported"
     assert radi_cli("export", tuned, "--out", exported, "masked.strategy=entropy").status == 0
-    assert stored_config(exported).masked.strategy == "entropy"
+    assert open_model(exported).config.masked.strategy == "entropy"
     assert not torch.allclose(logits(tuned), logits(bert), atol=0.01)
     for name in (tuned, tuned / "model", checkpoints(tuned)[-1], exported):
-        assert is_masked_model(name)
-        assert stored_config(name).train.steps == 4
+        assert open_model(name).family == "masked"
+        assert open_model(name).config.train.steps == 4
         assert torch.equal(logits(name), logits(tuned))
     before, after = (load_backbone(n, "cpu").network.get_input_embeddings() for n in (bert, tuned))
     assert torch.equal(before.weight, after.weight)
@@ -85,7 +86,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(tuned, bert, radi_cli, tmp_path):
     copy = shutil.copytree(tuned, tmp_path / "run", symlinks=True)
     shutil.rmtree(copy / "model")
     checkpoints(copy)[-1].write_bytes(b"torn")
-    assert MaskedWriter(copy, stored_config(copy), "cpu").identity["step"] == 2
+    assert radi.load(copy, device="cpu").identity["step"] == 2
     assert radi_cli(*training(copy, bert)).status == 0
     assert rows(copy, "start")[-1]["resumed_from"] == 2
     assert_identical_state(copy, tuned)
@@ -221,3 +222,15 @@ def test_a_fine_tune_is_not_scored_on_its_training_questions(bert, radi_cli, tmp
     questions = shutil.copy(question_files("sample", "train")[0], tmp_path)
     assert radi_cli(*training(tmp_path / "run", bert, f"data.path={questions}")).status == 0
     assert "was trained on this file" in radi_cli("evaluate", tmp_path / "run").refusal()
+
+
+def test_metrics_and_the_best_checkpoint_are_chosen_among_those_of_answers(
+    bert, radi_cli, tmp_path
+):
+    for key in ("eval.metrics=[spice]", "eval.best_by=cider"):
+        assert "no metric" in radi_cli(*training(tmp_path, bert, key)).refusal()
+    chosen = ["eval.metrics=[recall,f1]", "eval.best_by=f1", "train.export=best", "--json"]
+    assert list(radi_cli(*training(tmp_path, bert, *chosen)).json()["scores"]) == ["recall", "f1"]
+    best = max((row["scores"]["f1"], row["step"]) for row in rows(tmp_path, "holdout"))[1]
+    assert open_model(tmp_path).origin["step"] == best
+    assert "no metric" in radi_cli("evaluate", tmp_path, "eval.metrics=[spice]").refusal()

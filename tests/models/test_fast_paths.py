@@ -10,11 +10,11 @@ from support import ROOT
 
 import radi
 from radi.config.recipes import load_config
-from radi.config.schema import SampleConfig
+from radi.config.schema import Config, SampleConfig
 from radi.data.records import Example, Passage
 from radi.diffusion.samplers import RowNoise, sample
 from radi.models.continuous.tokenizer import TokenCache
-from radi.models.families import family_class
+from radi.registry import MODELS
 from radi.runs.cache import cache_folder
 
 STORED = ROOT / "tests/stored/format-1"
@@ -41,7 +41,7 @@ def new_model(*overrides):
     small = ["model.pointer.width=32", "model.pointer.encoder_layers=2"]
     config = load_config("tiny", [*small, *overrides]).model
     torch.manual_seed(0)
-    return family_class(config.family).create(config, EXAMPLES)
+    return MODELS[config.family].create(config, EXAMPLES)
 
 
 def batch_of(collator, examples=EXAMPLES):
@@ -53,14 +53,14 @@ def test_sampling_writes_the_references_tokens(reference, steps):
     model = radi.load(STORED / "genie", device="cpu").model
     batch, settings = model.collator().sampling_batch(EXAMPLES, 3), SampleConfig(steps, 3)
     with torch.no_grad():
-        ours = [c.words for own in model.write(batch, settings, range(4)) for c in own]
+        ours = [c.words for own in model.sample(batch, settings, range(4)) for c in own]
     assert ours == reference.write(model, EXAMPLES, model.levels(steps), range(4), candidates=3)
     assert len(set(map(tuple, ours))) > 1
 
 
 def test_training_has_the_references_loss_and_gradients(reference):
     model = new_model()
-    ours = model(batch_of(model.training_collator(EXAMPLES))).total
+    ours = model(batch_of(model.training_collator(Config(), EXAMPLES))).total
     losses = ours, reference.Trainer(model).loss(EXAMPLES, 0)
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(x, list(model.parameters())) for x in losses))
@@ -129,7 +129,9 @@ def test_a_run_reads_more_passages_apart_than_its_source_length_holds(tmp_path, 
     run = [f"run.dir={tmp_path}", f"model.family={family}", "model.pointer.width=32"]
     assert radi_cli("train", "tiny", *run, *settings, *quick).status == 0
     generator = radi.load(tmp_path)
-    (output,) = generator.write([replace(EXAMPLES[3], passages=EXAMPLES[3].passages * 70)])
+    (output,) = generator.generator.generate(
+        [replace(EXAMPLES[3], passages=EXAMPLES[3].passages * 70)]
+    )
     assert output.passages_read == 210
 
 

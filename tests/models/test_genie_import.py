@@ -13,7 +13,7 @@ from radi.data.records import Example
 from radi.diffusion.rounding import row_scores
 from radi.diffusion.samplers import RowNoise, posterior_mean
 from radi.errors import RadiError
-from radi.models.storage import read_model_folder
+from radi.store import open_model
 
 FINE_TUNING = ModelConfig(family="genie", source_length=40, target_length=12, dropout=0.2)
 
@@ -46,7 +46,7 @@ def run_import(radi_cli, tiny, tmp_path):
 @pytest.fixture
 def model(run_import, checkpoint, tmp_path):
     assert run_import(checkpoint, "--source-length", 14, "--target-length", 12).status == 0
-    return read_model_folder(tmp_path / "out").model.requires_grad_(False)
+    return open_model(tmp_path / "out").load().requires_grad_(False)
 
 
 def assert_near(actual, expected):
@@ -141,7 +141,7 @@ def test_fine_tuning_refuses_what_the_weights_cannot_do(model):
 
 def test_the_stored_settings_describe_the_model(run_import, checkpoint, tmp_path):
     result = run_import(checkpoint, "--json").json()
-    config = read_model_folder(tmp_path / "out").config
+    config = open_model(tmp_path / "out").config
     assert (result["source_length"], result["target_length"]) == (160, 154)
     assert (config.model.source_length, config.model.genie.width) == (160, 32)
     assert config.retrieval.kind == "none"
@@ -154,7 +154,7 @@ def test_an_ema_file_gives_its_averaged_table(run_import, checkpoint, tmp_path, 
 
     raw_table = model.words.weight.clone()
     assert run_import(edited(checkpoint, tmp_path, as_ema_file)).status == 0
-    assert torch.equal(read_model_folder(tmp_path / "out").model.words.weight, raw_table / 2)
+    assert torch.equal(open_model(tmp_path / "out").load().words.weight, raw_table / 2)
 
 
 @pytest.mark.parametrize(

@@ -15,8 +15,8 @@ from radi.cli.app import run
 from radi.config.recipes import load_config
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
-from radi.generation.writing import DiffusionWriter
-from radi.models.families import family_class
+from radi.models.continuous.generator import DiffusionGenerator
+from radi.registry import MODELS
 
 SENTENCES = ["A cat sleeps.", "The dog catches a frisbee in the park.", "Boys run.", "It is red."]
 EXAMPLES = [
@@ -42,7 +42,7 @@ def starting_from(name):
 
 def new_model(folder, *overrides):
     config = load_config("tiny", [*starting_from(folder), "model.dropout=0", *overrides]).model
-    return family_class("genie").create(config, EXAMPLES)
+    return MODELS["genie"].create(config, EXAMPLES)
 
 
 def perturbed(model):
@@ -83,7 +83,7 @@ def test_it_learns_cased_and_punctuated_sentences(starts, kind):
     examples = [Example(("cat",), (targets[0],)), Example(("dog",), (targets[1],))]
     config = load_config("tiny", [*starting_from(starts / kind), "model.target_length=20"]).model
     torch.manual_seed(0)
-    model = family_class("genie").create(config, examples)
+    model = MODELS["genie"].create(config, examples)
     collator, optimiser = model.collator(), torch.optim.Adam(model.parameters(), 1e-2)
     decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.0, total_iters=200)
     for step in range(200):
@@ -91,8 +91,8 @@ def test_it_learns_cased_and_punctuated_sentences(starts, kind):
         model(collator.training_batches(examples * 2, step, [slice(None)])[0]).total.backward()
         optimiser.step()
         decay.step()
-    writer = DiffusionWriter(model.eval(), SampleConfig(steps=24, temperature=0), seed=0)
-    assert [output.sentence for output in writer.write(examples)] == targets
+    writer = DiffusionGenerator(model.eval(), SampleConfig(steps=24, temperature=0), seed=0)
+    assert [output.prediction for output in writer.generate(examples)] == targets
 
 
 @pytest.mark.parametrize("extra", ["model.genie.noise_draws=2", "model.passages_apart=true"])
@@ -112,7 +112,7 @@ def test_it_trains_and_writes_in_bf16(starts, kind):
     (batch,) = model.collator().training_batches(EXAMPLES, 0, [slice(None)])
     with torch.autocast("cpu", torch.bfloat16):
         loss = model(batch).total
-        written = model.write(
+        written = model.sample(
             model.collator().sampling_batch(EXAMPLES, 1), SampleConfig(), range(4)
         )
     assert loss.item() == pytest.approx(model(batch).total.item(), rel=0.05)
@@ -122,18 +122,18 @@ def test_it_trains_and_writes_in_bf16(starts, kind):
 @pytest.mark.parametrize(("steps", "wave"), [(1, 3), (4, 1), (8, 3), (40, 2), (5, 1000)])
 def test_a_sentence_does_not_depend_on_its_batch_and_takes_the_steps_asked_for(starts, steps, wave):
     model = perturbed(new_model(starts / "flan")).eval()
-    writer = DiffusionWriter(model, SampleConfig(steps, candidates=3, wave=wave), seed=0)
-    together = [output.candidates for output in writer.write(EXAMPLES)]
-    assert together == [writer.write([example])[0].candidates for example in EXAMPLES]
+    writer = DiffusionGenerator(model, SampleConfig(steps, candidates=3, wave=wave), seed=0)
+    together = [output.candidates for output in writer.generate(EXAMPLES)]
+    assert together == [writer.generate([example])[0].candidates for example in EXAMPLES]
     assert len({text for own in together for text in own}) > 1
-    assert all(len(trace) <= steps + 1 for trace in writer.trace(EXAMPLES))
+    assert all(len(one.steps) <= steps + 1 for one in writer.generate(EXAMPLES, traced=True))
 
 
 def test_a_candidates_likelihood_is_the_networks_next_token_likelihood(starts):
     model = perturbed(new_model(starts / "flan")).eval()
     collator, settings = model.collator(), SampleConfig(steps=5)
     batch = collator.sampling_batch(EXAMPLES[:1], 1, [["The", "cat", "sleeps"]])
-    ((candidate,),) = model.write(batch, settings, [0])
+    ((candidate,),) = model.sample(batch, settings, [0])
     targets = batch["fixed"][:, : batch["lengths"]]
     logits, _ = model.denoiser.read(targets[:, :-1], model.context(batch, 1, batch["lengths"]))
     expected = logits.log_softmax(-1).gather(-1, targets[..., None]).mean().item()

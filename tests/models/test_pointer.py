@@ -8,8 +8,8 @@ from radi.config.model import ModelConfig, PointerConfig
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.generation.writing import DiffusionWriter
-from radi.models.base import FREE
+from radi.models.continuous.generator import DiffusionGenerator
+from radi.models.continuous.model import FREE
 from radi.models.pointer.model import PointerModel
 
 SIZE = PointerConfig(width=48, feed_forward=96, decoder_layers=2)
@@ -32,7 +32,7 @@ def new_model(**settings):
 
 
 def write(model, examples, seed=0, **settings):
-    return DiffusionWriter(model, SampleConfig(**settings), seed).write(examples)
+    return DiffusionGenerator(model, SampleConfig(**settings), seed).generate(examples)
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def by_heart():
     ids=["deterministic", "smaller-blocks", "selected", "ddim", "ancestral"],
 )
 def test_a_small_set_is_learned_by_heart_and_sampled_back(by_heart, settings):
-    written = [output.sentence for output in write(by_heart, EXAMPLES, **settings)]
+    written = [output.prediction for output in write(by_heart, EXAMPLES, **settings)]
     assert written == list(SENTENCES.values())
 
 
@@ -100,7 +100,7 @@ def test_a_candidates_likelihood_is_the_one_that_training_computes(by_heart):
     collator, settings = by_heart.collator(), SampleConfig(steps=3, candidates=8, temperature=3)
     batch = collator.sampling_batch(EXAMPLES[1:2], 8)
     with torch.no_grad():
-        (candidates,) = by_heart.write(batch, settings, [0])
+        (candidates,) = by_heart.sample(batch, settings, [0])
         assert len({tuple(candidate.words) for candidate in candidates}) == len(candidates) > 2
         for words, log_likelihood, _ in candidates:
             example = replace(EXAMPLES[1], references=(" ".join(words),))
@@ -158,5 +158,5 @@ def test_without_the_hub_it_learns_its_own_vectors_and_says_so(monkeypatch, caps
 def test_fine_tuning_starts_from_what_was_learned(by_heart):
     config = ModelConfig(target_length=40)
     tuned = by_heart.for_fine_tuning(config, [*EXAMPLES, Example(("sun",), ("Sun shines.",))])
-    written = [output.sentence for output in write(tuned.eval(), EXAMPLES, temperature=0)]
+    written = [output.prediction for output in write(tuned.eval(), EXAMPLES, temperature=0)]
     assert written == list(SENTENCES.values())

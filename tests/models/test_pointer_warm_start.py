@@ -41,7 +41,7 @@ def test_a_real_encoder_starts_close_to_its_bert():
     batch = model.collator().sampling_batch(EXAMPLES, 1)
     ids = torch.tensor([model.tokenizer.encode(EXAMPLES[0].text).ids])
     layers = BertModel.from_pretrained(name)(
-        ids, position_ids=batch["place"], output_hidden_states=True
+        ids, position_ids=batch["position"], output_hidden_states=True
     ).hidden_states
     ours = model.encoder(batch, model.vectors(batch)).states
     assert torch.cosine_similarity(ours, layers[2], dim=-1).min() > 0.9

@@ -6,22 +6,25 @@ import sys
 
 import pytest
 import torch
+from runs_support import rows as logged
 from safetensors.torch import load_file
 
 from radi.config.recipes import load_config
 from radi.errors import RadiError
-from radi.training.inputs import read_inputs
-from radi.training.retriever import train_retriever, with_hard_negatives
-from radi.training.retriever_module import RetrieverTraining, contrastive_loss
+from radi.models.dpr import DualEncoder, contrastive_loss
+from radi.runs.checkpoint import read_checkpoint
+from radi.tasks.base import task_of
+from radi.training.module import Training
+from radi.training.run import train
 
 # No query shares a word with its reference, so only training can match them.
 QUERIES = ["onion", "sofa", "beach", "frisbee", "rice", "bikes", "kitchen", "chef"]
 SCRIPT = """
 import sys
 from radi.config.recipes import load_config
-from radi.training.retriever import train_retriever
+from radi.training.run import train
 
-train_retriever(load_config("dpr", sys.argv[1:]))
+train(load_config("dpr", sys.argv[1:]))
 """
 
 
@@ -55,7 +58,7 @@ def test_the_loss_excuses_other_right_answers():
 def test_hard_negatives_are_hits_that_miss_a_concept(keys, write_corpus, sentences):
     corpus = write_corpus(["A warm onion.", "Onion soup."])
     config = load_config("dpr", keys("run", f"retrieval.corpus={corpus}"))
-    first = with_hard_negatives(config, read_inputs(config))[0]
+    first = DualEncoder.with_passages(task := task_of(config), task.training_data())[0][0]
     assert {p.text for p in first.passages} == {"Onion soup.", sentences[2], sentences[4]}
 
 
@@ -67,27 +70,27 @@ def test_fine_tuning_teaches_each_query_its_reference(
         f"retrieval.encoder={tiny_model('DPRContextEncoder')}",
         f"retrieval.query_encoder={tiny_model('DPRQuestionEncoder', seed=1)}",
     ]
-    train_retriever(load_config("dpr", keys("run", "train.steps=60", *(towers if pair else []))))
+    train(load_config("dpr", keys("run", "train.steps=60", *(towers if pair else []))))
     index = build(corpus, "--kind=dpr", "--encoder", tmp_path / "run")
     assert [hits(index, f"{query} warm")[0]["text"] for query in QUERIES] == sentences
     assert (tmp_path / "run/model/query").exists() == pair
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(keys, tmp_path, monkeypatch):
-    def train(run):
-        train_retriever(load_config("dpr", keys(run, "train.steps=6", "model.dropout=0.1")))
+    def train_into(run):
+        train(load_config("dpr", keys(run, "train.steps=6", "model.dropout=0.1")))
 
     def stop_at_three(module, *arguments):
         if module.step == 3:
             signal.raise_signal(signal.SIGTERM)
 
-    train("whole")
+    train_into("whole")
     with monkeypatch.context() as patch, pytest.raises(SystemExit, match="143"):
-        patch.setattr(RetrieverTraining, "on_after_backward", stop_at_three)
-        train("stopped")
+        patch.setattr(Training, "on_after_backward", stop_at_three)
+        train_into("stopped")
     assert len(losses(tmp_path / "stopped")) == 4
     for _ in range(2):
-        train("stopped")
+        train_into("stopped")
         assert losses(tmp_path / "stopped") == losses(tmp_path / "whole")
         torch.testing.assert_close(
             weights(tmp_path / "stopped"), weights(tmp_path / "whole"), rtol=0, atol=0
@@ -98,7 +101,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(keys, tmp_path, monkeypatch):
 def test_two_devices_share_their_negatives(keys, tmp_path, monkeypatch):
     # With a large epsilon, AdamW's step shows the gradient's size and not only its sign.
     settings = ["train.steps=4", "train.adam_eps=1", "train.clip=0", "train.learning_rate=0.05"]
-    train_retriever(load_config("dpr", keys("one", *settings, "train.devices=1")))
+    train(load_config("dpr", keys("one", *settings, "train.devices=1")))
     (tmp_path / "train.py").write_text(SCRIPT)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     two = keys("two", *settings, "train.devices=2")
@@ -111,11 +114,11 @@ def test_two_devices_share_their_negatives(keys, tmp_path, monkeypatch):
 
 def test_a_generators_key_is_refused(keys):
     with pytest.raises(RadiError, match="micro_batch_size has no effect"):
-        train_retriever(load_config("dpr", keys("run", "train.micro_batch_size=2")))
+        train(load_config("dpr", keys("run", "train.micro_batch_size=2")))
 
 
 def test_a_retrievers_run_is_refused_as_a_model(keys, radi_cli, tmp_path):
-    train_retriever(load_config("dpr", keys("run", "train.steps=1")))
+    train(load_config("dpr", keys("run", "train.steps=1")))
     for model in ("run", "run/model", *(tmp_path / "run/checkpoints").iterdir()):
         assert "holds a retriever" in radi_cli("generate", tmp_path / model, "dog").refusal()
 
@@ -125,3 +128,23 @@ def test_another_encoder_does_not_keep_the_recipes_query_encoder():
     assert load_config("radi4gcr", ["retrieval.encoder=a"]).retrieval.query_encoder is None
     both = ["retrieval.query_encoder=b", "retrieval.encoder=a"]
     assert load_config("radi4gcr", both).retrieval.query_encoder == "b"
+
+
+def test_the_holdout_chooses_the_best_encoder_and_averages_are_exported_on_request(keys, tmp_path):
+    scored = ["data.holdout=2", "eval.every=2", "eval.metrics=[rouge_l]", "train.export=best"]
+    train(load_config("dpr", keys("raw", "train.steps=4", *scored)))
+    holdout = logged(tmp_path / "raw", "holdout")
+    assert [(row["step"], [*row["scores"]]) for row in holdout] == [
+        (2, ["rouge_l"]),
+        (4, ["rouge_l"]),
+    ]
+    best = max(holdout, key=lambda row: (row["scores"]["rouge_l"], row["step"]))["step"]
+    saved = read_checkpoint(tmp_path / f"raw/checkpoints/step-{best:07}.ckpt")
+    for name, weight in weights(tmp_path / "raw").items():
+        assert torch.equal(weight, saved.raw[f"passage.network.{name}"])
+
+    train(load_config("dpr", keys("ema", "train.steps=4", "train.ema_decay=0.9")))
+    saved = read_checkpoint(tmp_path / "ema/checkpoints/step-0000004.ckpt")
+    name = "embeddings.word_embeddings.weight"
+    assert torch.equal(weights(tmp_path / "ema")[name], saved.ema[f"passage.network.{name}"])
+    assert not torch.equal(weights(tmp_path / "ema")[name], saved.raw[f"passage.network.{name}"])

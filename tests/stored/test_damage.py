@@ -13,8 +13,8 @@ import torch
 from support import ROOT
 
 from radi.errors import RadiError
-from radi.models.storage import read_model_folder
 from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
+from radi.store import open_model
 
 RUN = Path(__file__).parent / "format-1/genie"
 (CHECKPOINT,) = RUN.glob("checkpoints/*.ckpt")
@@ -36,13 +36,13 @@ def test_a_truncated_model_file_is_named_as_such(model, name):
     for content in [b"", *cuts((model / name).read_bytes())]:
         (model / name).write_bytes(content)
         with pytest.raises(RadiError, match=f"{name}:? is truncated"):
-            read_model_folder(model)
+            open_model(model).load()
 
 
 def test_a_models_sentences_cannot_fill_the_memory(model):
     (model / "sentences.json.gz").write_bytes(gzip.compress(b" " * 10_000_000) * 10)
     with pytest.raises(RadiError, match="over 200 times its size"):
-        read_model_folder(model)
+        open_model(model).load()
 
 
 def test_a_models_settings_cannot_read_the_environment(model):
@@ -50,7 +50,7 @@ def test_a_models_settings_cannot_read_the_environment(model):
     description["config"]["data"]["path"] = "${oc.env:PATH}"
     (model / "config.json").write_text(json.dumps(description))
     with pytest.raises(RadiError, match="not plain values"):
-        read_model_folder(model)
+        open_model(model).load()
 
 
 def test_a_truncated_checkpoint_is_named_as_such(tmp_path):

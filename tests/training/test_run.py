@@ -1,6 +1,7 @@
 import json
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 import torch
@@ -15,11 +16,8 @@ from radi.config.recipes import load_config
 from radi.data.order import PairOrder
 from radi.data.records import Example, Passage
 from radi.runs.checkpoint import read_checkpoint
-from radi.runs.ranks import Ranks
+from radi.tasks.base import task_of
 from radi.text.copies import CopyFinder
-from radi.training.data_module import RetrievalDataModule
-from radi.training.hardware import resolve_hardware
-from radi.training.inputs import read_inputs
 
 
 def test_a_run_folder_records_what_happened(trained):
@@ -100,10 +98,11 @@ def test_no_reference_leaks_into_training(tmp_path):
     def prepared(*overrides):
         captions = ["data.caption_files=captions", "data.caption_examples=500"]
         config = load_config("tiny", [f"retrieval.corpus={tmp_path}", *captions, *overrides])
-        data = RetrievalDataModule(
-            config, read_inputs(config), resolve_hardware(config.train), Ranks()
-        )
-        data.setup("fit")
+        task = task_of(config)
+        data = task.training_data()
+        train, holdout = task.with_passages(data)
+        assert len(train) > len(data.train)
+        data = replace(data, train=train, holdout=holdout)
         texts = [
             text for e in data.train for text in (*e.references, *(p.text for p in e.passages))
         ]
@@ -113,7 +112,6 @@ def test_no_reference_leaks_into_training(tmp_path):
     blocked_references = CopyFinder(
         [*planted, *(text for e in data.holdout for text in e.references)]
     )
-    assert len(data.train) > len(data.inputs.train)
     assert not any(map(blocked_references.find, texts))
     assert not any(CopyFinder(e.references).find(p.text) for e in data.train for p in e.passages)
     assert any(map(blocked_references.find, prepared("retrieval.filter=false")[1]))

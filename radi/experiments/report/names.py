@@ -3,43 +3,31 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
 
-_METRICS = {
-    **{f"bleu{order}": f"BLEU-{order}" for order in range(1, 5)},
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "F1",
-    "exact_match": "Exact match",
-    "rouge1": "ROUGE-1",
-    "rouge_l": "ROUGE-L",
-    "meteor": "METEOR",
-    "cider": "CIDEr",
-    "spice": "SPICE",
-    "coverage": "Coverage",
-    "drift": "Drift",
-    "copy_rate": "Copy rate",
-    "redundancy": "Redundancy",
-    "answer_length": "Words",
-    "seconds": "Seconds",
-    "tokens_per_second": "Tokens/s",
-}
+from radi.registry import METRICS
 
-LOWER_IS_BETTER = ("drift", "redundancy", "seconds")
-WITHOUT_A_BEST = ("copy_rate", "answer_length")
-COPY = "copy"
+T = TypeVar("T")
+Key = TypeVar("Key")
 COPY_LABEL = "copy the top passage"
-
-
-def metric_name(metric: str) -> str:
-    return _METRICS.get(metric, metric)
 
 
 def in_order(metrics: Iterable[str]) -> list[str]:
     """Each metric once, in the papers' order."""
-    given = list(dict.fromkeys(metrics))
-    return [one for one in _METRICS if one in given] + [one for one in given if one not in _METRICS]
+    given = dict.fromkeys(metrics)
+    return list(dict.fromkeys([*(name for name in METRICS.built_in if name in given), *given]))
+
+
+def unique(lines: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(lines))
+
+
+def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
+    groups: dict[Key, list[T]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return groups
 
 
 def varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:

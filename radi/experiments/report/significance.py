@@ -1,25 +1,53 @@
-"""Paired bootstrap tests of each row against the baseline, as `radi compare` makes them."""
+"""Paired bootstrap tests of each row against the baseline, as `radi compare` makes them.
+
+The resamples depend on the count of examples alone. So any two results on the same examples pair
+up, and each is resampled once and then cached.
+"""
 
 from __future__ import annotations
 
+import math
+import zipfile
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 
-from radi.console import track
-from radi.experiments.report.names import metric_name
-from radi.experiments.report.resampling import Resampled, resample_result
-from radi.experiments.report.results import Result
-from radi.experiments.report.rows import Difference, Group, Row
+import radi
+from radi.config.data import DataConfig
+from radi.config.keys import keys_beside, plugin_of
+from radi.config.recipes import with_settings
+from radi.config.schema import Config
+from radi.data.cells import parse_concepts
+from radi.data.records import Example, Passage
+from radi.errors import RadiError
+from radi.experiments.report.results import Difference, Group, Record, Result, Row, is_number
 from radi.metrics import bootstrap
+from radi.metrics.base import Scoring, mean_of, metric_class, metric_title
+from radi.metrics.bootstrap import holm
+from radi.metrics.scores import measure
+from radi.progress import track
+from radi.registry import METRICS
+from radi.runs.atomic import atomic_file
+from radi.runs.cache import cache_folder
+from radi.runs.fingerprint import fingerprint
+from radi.tasks.base import task_of
 
 LEVEL = 0.05
-_SLOW = ("meteor", "spice")
+Resampled = dict[str, np.ndarray | str]
+"""For each metric its resampled scores, or why there are none."""
+
+_FORMAT_VERSION = 1
+_NOT_REPRODUCED = "the predictions and references do not give the stored scores"
+REMEDY = "name the data with --references"
 
 
 def add_differences(group: Group, also: Sequence[str] = ()) -> None:
     """Fill in the rows' differences, and the reasons for each that is missing."""
-    skipped = [metric for metric in group.metrics if metric in _SLOW and metric not in also]
+    skipped = [
+        metric for metric in group.metrics if metric_class(metric).slow and metric not in also
+    ]
     metrics = [metric for metric in group.metrics if metric not in skipped]
     baseline = group.baseline
     others = [row for row in group.rows if baseline and row is not baseline]
@@ -59,15 +87,6 @@ def add_differences(group: Group, also: Sequence[str] = ()) -> None:
         group.untested.append(f"No significance test{what} for {who}: {reason.rstrip('.')}.")
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's step-down correction, which bounds the chance of any false finding among them."""
-    corrected, highest = [0.0] * len(p_values), 0.0
-    for rank, at in enumerate(np.argsort(p_values)):
-        highest = max(highest, min(1.0, (len(p_values) - rank) * p_values[at]))
-        corrected[at] = highest
-    return corrected
-
-
 def _paired(
     row: Row, baseline: Row, metric: str, resampled: dict[Result, Resampled]
 ) -> np.ndarray | str:
@@ -89,4 +108,131 @@ def _paired(
 
 
 def _names(metrics: Sequence[str]) -> str:
-    return ", ".join(map(metric_name, metrics))
+    return ", ".join(map(metric_title, metrics))
+
+
+def resample_result(result: Result, metrics: Sequence[str]) -> Resampled:
+    if not result.records:
+        return dict.fromkeys(metrics, "predictions.jsonl cannot be used")
+    if result.task.scores_each_example:
+        return _from_example_scores(result, metrics)
+    if not all(record.references for record in result.records):
+        return dict.fromkeys(metrics, "the references are not at hand")
+    file = _cache_file(result)
+    found: Resampled = {"drift": "it is not stored for each example", **_load(file)}
+    if wanted := [metric for metric in metrics if metric not in found]:
+        found |= _by_scoring(result, wanted)
+        _save(file, found)
+    if any(isinstance(reason, str) and reason == _NOT_REPRODUCED for reason in found.values()):
+        result.problems.append(f"References left out: {_NOT_REPRODUCED}; {REMEDY}.")
+        result.records = [record._replace(references=()) for record in result.records]
+        return dict.fromkeys(metrics, _NOT_REPRODUCED)
+    return {metric: found[metric] for metric in metrics}
+
+
+def _from_example_scores(result: Result, metrics: Sequence[str]) -> Resampled:
+    usable = {}
+    for metric in metrics:
+        values = [record.scores.get(metric, math.nan) for record in result.records]
+        if all(map(is_number, values)) and _agree(mean_of(values).value, result.scores[metric]):
+            usable[metric] = mean_of(values)
+    reason = "the stored score is not the mean of the questions' scores"
+    return {**dict.fromkeys(metrics, reason), **bootstrap.resample(usable)}
+
+
+def _by_scoring(result: Result, metrics: Sequence[str]) -> Resampled:
+    if len(known := [metric for metric in metrics if metric in METRICS]) < len(metrics):
+        absent = dict.fromkeys(metrics, "the metric's plugin is not installed")
+        return {**absent, **_by_scoring(result, known)}
+    examples = [
+        Example(r.concepts, r.references, r.source, tuple(Passage("", p) for p in r.passages))
+        for r in result.records
+    ]
+    own = {n: v for n, v in result.settings.items() if plugin_of(n) and n.split(".")[1] in known}
+    try:
+        config = with_settings(Config(), own, str(result.folder)).eval
+        predictions = [record.prediction for record in result.records]
+        scoring = Scoring(predictions, examples, result.report["protocol"], config=config)
+        measured, missing = measure(scoring, metrics)
+    except RadiError as error:
+        return dict.fromkeys(metrics, str(error))
+    if not all(_agree(one.value, result.scores[metric]) for metric, one in measured.items()):
+        return dict.fromkeys(metrics, _NOT_REPRODUCED)
+    return {**missing, **bootstrap.resample(measured)}
+
+
+def _agree(computed: float, stored: float) -> bool:
+    return math.isclose(computed, stored, rel_tol=1e-6, abs_tol=1e-6)
+
+
+def _cache_file(result: Result) -> Path:
+    versions = (radi.__version__, np.__version__, bootstrap.SETTINGS)
+    name = fingerprint(result.records, result.report["protocol"], result.scores, versions)
+    return cache_folder("resamples", f"{name}.v{_FORMAT_VERSION}.npz")
+
+
+def _load(file: Path) -> dict[str, np.ndarray]:
+    """An absent or damaged file is an empty cache."""
+    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), file.open("rb") as stream:
+        return dict(np.load(stream, allow_pickle=False))
+    return {}
+
+
+def _save(file: Path, found: Resampled) -> None:
+    """A cache that cannot be written costs time, not the test."""
+    if arrays := {metric: one for metric, one in found.items() if not isinstance(one, str)}:
+        with suppress(RadiError, OSError), atomic_file(file) as stream:
+            np.savez(stream, **arrays)  # type: ignore[arg-type]
+
+
+def attach_references(results: Sequence[Result], named: str | None = None) -> None:
+    """Give records their references, or note why they have none. `named` replaces the data."""
+    read: dict[str, list[Example]] = {}
+    wanting = [
+        one for one in results if one.records and one.scores and not one.task.scores_each_example
+    ]
+    failures = []
+    for result in wanting:
+        try:
+            examples = _examples(result, named, read)
+        except RadiError as error:
+            failures.append(error)
+            result.problems.append(f"References left out: {error}.")
+            continue
+        result.records = [
+            record._replace(references=example.references)
+            for record, example in zip(result.records, examples, strict=False)
+        ]
+    if named and wanting and len(failures) == len(wanting):
+        raise failures[0]
+
+
+def _examples(result: Result, named: str | None, read: dict[str, list[Example]]) -> list[Example]:
+    path, split = named or result.settings.get("data"), result.report.get("split") or "dev"
+    if not isinstance(path, str):
+        raise RadiError(f"metrics.json does not say where its data is; {REMEDY}")
+    recorded = {f"data.{name}": value for name, value in result.settings.items()}
+    settings = {name: value for name, value in recorded.items() if name in keys_beside(name)}
+    settings |= {"data.path": path, "data.task": result.report.get("task", DataConfig.task)}
+    task = task_of(with_settings(Config(), settings, str(result.folder)))
+    if (key := repr((split, settings))) not in read:
+        try:
+            read[key] = task.read(split)
+        except RadiError as error:
+            if named:
+                raise
+            raise RadiError(f"{str(error).partition('; ')[0]}; {REMEDY}") from error
+    examples, scored = read[key], result.report.get("data")
+    if not named and (name := task.data_name(examples)) != scored:
+        raise RadiError(f"the scores are for {scored}, but {path} now holds {name}; {REMEDY}")
+    if len(examples) < len(result.records) or not all(map(_matches, result.records, examples)):
+        raise RadiError(f"{path} does not hold the examples that were scored, in order; {REMEDY}")
+    if not all(example.references for example in examples):
+        raise RadiError(f"{path} has no references; {REMEDY}")
+    return examples
+
+
+def _matches(record: Record, example: Example) -> bool:
+    if record.concepts:
+        return set(parse_concepts(record.source)) == set(parse_concepts(example.query))
+    return not record.source or record.source == example.query

@@ -1,22 +1,37 @@
-"""Tables of results, in a form that every format can write."""
+"""Tables in a form that every format can write: the scores, and those of the SPREAD paper."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, TypeVar
+from statistics import fmean
+from typing import NamedTuple
 
-from radi.experiments.report import remarks
-from radi.experiments.report.names import LOWER_IS_BETTER, WITHOUT_A_BEST, metric_name
-from radi.experiments.report.rows import Group, Row
+from radi.experiments.report.names import Key, unique
+from radi.experiments.report.notes import (
+    absences,
+    evaluation_notes,
+    group_caption,
+    group_legend,
+    group_letters,
+    group_notes,
+    group_warnings,
+)
+from radi.experiments.report.results import Group, Result, Row, is_number
 from radi.experiments.report.significance import LEVEL
-from radi.experiments.report.study import Absent
-
-Key = TypeVar("Key")
+from radi.experiments.report.study import Absent, model_name
+from radi.metrics.base import metric_class, metric_title
+from radi.metrics.bootstrap import pearson
 
 NOTHING = "-"
 _LOWER_IS_BETTER = "Lower is better for drift, redundancy and seconds."
 _BEHAVIOUR = ("drift", "copy_rate", "redundancy", "answer_length", "seconds", "tokens_per_second")
+_PAIRS = {
+    "Precision and drift": ("precision", "drift"),
+    "F1 and copy rate": ("f1", "copy_rate"),
+    "Time": ("seconds", "tokens_per_second"),
+}
+_CORRELATED = ("precision", "redundancy", "copy_rate")
 
 
 class Entry(NamedTuple):
@@ -49,18 +64,20 @@ class Table:
 
 def result_tables(group: Group, absent: Sequence[Absent], list_absent: bool) -> list[Table]:
     """A group's scores, and their differences from the baseline."""
-    warnings = [*remarks.warnings(group), *remarks.absences(absent)]
-    behaviour = [metric for metric in group.metrics if group.is_qa and metric in _BEHAVIOUR]
+    warnings = [*group_warnings(group), *absences(absent)]
+    behaviour = [
+        metric for metric in group.metrics if group.scores_each_example and metric in _BEHAVIOUR
+    ]
     main = _scores(group, group.title, [m for m in group.metrics if m not in behaviour], warnings)
     _add_circumstances(main, group)
-    main.notes += remarks.notes(group)
+    main.notes += group_notes(group)
     if list_absent:
         main.rows += _absent_rows(group, absent)
         main.columns += [Column("Status")] * (len(main.columns) == 1)
     tables = [main]
     if behaviour:
         tables.append(_scores(group, f"{group.title}, drift and cost", behaviour, warnings))
-        tables[-1].notes += [_LOWER_IS_BETTER, *remarks.evaluation_notes([group])]
+        tables[-1].notes += [_LOWER_IS_BETTER, *evaluation_notes([group])]
     if any(row.differences for row in group.rows):
         tables.append(_differences(group, warnings))
     return tables
@@ -88,9 +105,9 @@ def score_entry(group: Group, row: Row, metric: str, interval: bool = True) -> E
 def best_of(values: Mapping[Key, float], metric: str) -> list[Key]:
     """Those that show the best figure; none if all show the same."""
     shown = {key: float(figure(value, metric)) for key, value in values.items()}
-    if metric in WITHOUT_A_BEST or len(set(shown.values())) < 2:
+    if not (direction := metric_class(metric).direction) or len(set(shown.values())) < 2:
         return []
-    best = (min if metric in LOWER_IS_BETTER else max)(shown.values())
+    best = (max if direction > 0 else min)(shown.values())
     return [key for key, value in shown.items() if value == best]
 
 
@@ -100,7 +117,7 @@ def figure(value: float, metric: str, sign: str = "") -> str:
 
 
 def _label(group: Group, row: Row) -> Entry:
-    letter = remarks.letters(group).get(row)
+    letter = group_letters(group).get(row)
     marks = ["baseline"] * (row is group.baseline and len(group.rows) > 1)
     marks += ["approximate"] * row.approximate
     below = f"({', '.join(marks)})" if marks else ""
@@ -108,16 +125,16 @@ def _label(group: Group, row: Row) -> Entry:
 
 
 def _scores(group: Group, title: str, metrics: Sequence[str], warnings: list[str]) -> Table:
-    columns = [Column("System"), *(Column(metric_name(metric)) for metric in metrics)]
+    columns = [Column("System"), *(Column(metric_title(metric)) for metric in metrics)]
     rows = [
         [_label(group, row), *(score_entry(group, row, metric) for metric in metrics)]
         for row in group.rows
     ]
-    return Table(title, _caption(group), columns, rows, warnings, remarks.legend(group))
+    return Table(title, _caption(group), columns, rows, warnings, group_legend(group))
 
 
 def _caption(group: Group) -> str:
-    return remarks.caption(group).removeprefix(f"{group.title}, ")
+    return group_caption(group).removeprefix(f"{group.title}, ")
 
 
 def _add_circumstances(table: Table, group: Group) -> None:
@@ -168,7 +185,7 @@ def _absent_rows(group: Group, absent: Sequence[Absent]) -> list[list[Entry]]:
         if all(row.label != one.label for row in group.rows):
             states.setdefault(one.label, []).append(one.status)
     return [
-        [Entry(label), Entry(", ".join(remarks.unique(found)), alert=True)]
+        [Entry(label), Entry(", ".join(unique(found)), alert=True)]
         for label, found in states.items()
     ]
 
@@ -181,7 +198,7 @@ def _differences(group: Group, warnings: list[str]) -> Table:
         for row in group.rows
         if row.differences
     ]
-    columns = [Column("System"), *(Column(metric_name(metric)) for metric in metrics)]
+    columns = [Column("System"), *(Column(metric_title(metric)) for metric in metrics)]
     note = (
         "Each row less the baseline, with the 95% interval of that difference (uncorrected) and "
         f"the p-value of a paired bootstrap, Holm-corrected within each column; * p < {LEVEL}, "
@@ -204,3 +221,105 @@ def _is_starred(row: Row, metric: str) -> bool:
     found = row.differences.get(metric)
     # BLEU is smoothed, so two scores of nothing can differ far behind the point.
     return bool(found and found.p_holm < LEVEL and float(figure(found.value, metric)))
+
+
+def systems(groups: Sequence[Group]) -> dict[str, list[Row | None]]:
+    """For each label its row in each data set. A label that stands twice in one has none."""
+
+    def only(group: Group, label: str) -> Row | None:
+        rows = [row for row in group.rows if row.label == label]
+        return rows[0] if len(rows) == 1 else None
+
+    labels = unique(row.label for group in groups for row in group.rows)
+    return {label: [only(group, label) for group in groups] for label in labels}
+
+
+def across_data_sets(groups: Sequence[Group], absent: Sequence[Absent]) -> list[Table]:
+    if len(groups) < 2:
+        return []
+    pairs = {t: pair for t, pair in _PAIRS.items() if any(pair[0] in g.metrics for g in groups)}
+    return [
+        _across(title, pair, groups, _warnings_of_all(groups, absent))
+        for title, pair in pairs.items()
+    ]
+
+
+def about_answers(groups: Sequence[Group], absent: Sequence[Absent]) -> list[Table]:
+    tables = [_correlations(groups, _warnings_of_all(groups, absent)), _data_sets(groups)]
+    return [table for table in tables if table.rows]
+
+
+def _warnings_of_all(groups: Sequence[Group], absent: Sequence[Absent]) -> list[str]:
+    found = [
+        f"{group.title}: {warning}" if groups[1:] else warning
+        for group in groups
+        for warning in group_warnings(group)
+    ]
+    return [*found, *absences(absent)]
+
+
+def _across(
+    title: str, metrics: Sequence[str], groups: Sequence[Group], warnings: list[str]
+) -> Table:
+    columns = [Column(metric_title(metric), group.title) for group in groups for metric in metrics]
+    rows = []
+    for label, found in systems(groups).items():
+        rows.append([Entry(label)])
+        for group, row in zip(groups, found, strict=True):
+            letter = group_letters(group).get(row) if row else None
+            for metric in metrics:
+                entry = score_entry(group, row, metric, interval=False) if row else Entry(NOTHING)
+                rows[-1].append(entry._replace(below=f"({letter})") if letter else entry)
+    notes = ["Each pair of columns is another data set: compare down a column, not along a row."]
+    if any(entry.significant for cells in rows for entry in cells):
+        notes[0] += " * differs from the baseline; the table of each data set has the method."
+    if "drift" in metrics:
+        notes += evaluation_notes(groups)
+    caption = "; ".join(f"{g.title}, {g.rows[0].conditions.examples}" for g in groups)
+    return Table(title, caption, [Column("System"), *columns], rows, warnings, notes)
+
+
+def _correlations(groups: Sequence[Group], warnings: list[str]) -> Table:
+    pools: dict[str, list[Result]] = {}
+    models: dict[str, list[Row]] = {}
+    for row in (row for group in groups for row in group.rows if row.score("drift")):
+        pools.setdefault(row.label, []).extend(row.results)
+        models.setdefault(model_name(row), []).append(row)
+    for model, members in models.items():
+        if len({row.label for row in members}) > 1:
+            pools[f"{model}, all rows"] = [result for row in members for result in row.results]
+    rows = [
+        [Entry(label), *(_correlation(results, metric) for metric in _CORRELATED)]
+        for label, results in pools.items()
+    ]
+    columns = [Column("System"), *(Column(metric_title(metric)) for metric in _CORRELATED)]
+    caption = "Pearson's r, a point for each answer, pooled over seeds"
+    caption += " and data sets" if groups[1:] else ""
+    notes = ["r is undefined where either score never varies.", *evaluation_notes(groups)]
+    return Table("Correlation of drift with other scores", caption, columns, rows, warnings, notes)
+
+
+def _correlation(results: Sequence[Result], metric: str) -> Entry:
+    stored = results[0].report.get("correlations")
+    if len(results) == 1 and isinstance(stored, dict) and metric in stored:
+        return Entry(f"{stored[metric]:+.2f}" if is_number(stored[metric]) else "undefined")
+    pairs = [(r.scores.get("drift"), r.scores.get(metric)) for one in results for r in one.records]
+    complete = all(is_number(value) for pair in pairs for value in pair)
+    if not (complete and all(result.records for result in results)):
+        return Entry("missing")
+    r = pearson(*zip(*pairs, strict=True))
+    return Entry("undefined" if r is None else f"{r:+.2f}")
+
+
+def _data_sets(groups: Sequence[Group]) -> Table:
+    rows = []
+    for group in groups:
+        if records := max((result.records for result in group.results), key=len):
+            question = fmean(len(record.source.split()) for record in records)
+            answers = [len(one.references[0].split()) for one in records if one.references]
+            answer = f"{fmean(answers):.2f}" if answers else NOTHING
+            texts = (group.title, f"{len(records):,}", f"{question:.2f}", answer)
+            rows.append(list(map(Entry, texts)))
+    columns = list(map(Column, ("Data set", "Questions", "Question length", "Answer length")))
+    caption = "the questions evaluated; mean words of a question, and of its first reference"
+    return Table("Data sets", caption, columns, rows, minor=True)

@@ -11,16 +11,23 @@ from typing import Any, NamedTuple
 from radi.config.keys import with_absolute_paths
 from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
-from radi.config.unread import unread_in_training, warn_of_unread
-from radi.config.usable import FOR_ANY_TRAINED
 from radi.console import warn
 from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
-from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings, label, slug
+from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings, row_label, slug
 from radi.experiments.sweep.identity import result_digest, training_digest
-from radi.generation import systems
-from radi.generation.names import absolute_name
+from radi.models.baselines import absolute_name, check_baseline, is_baseline
+from radi.models.keys import (
+    ONCE_TRAINED,
+    ends_in_scores,
+    is_usable,
+    unread_by,
+    unread_in_training,
+    warn_of_unread,
+)
+from radi.pipeline import find_model
 from radi.runs.folder import RunFolder
+from radi.store import StoredModel
 
 
 class Planned(NamedTuple):
@@ -65,8 +72,8 @@ def plan_sweep(grid: Grid) -> Plan:
     different: dict[str, _Point] = {}
     for point in points:
         different.setdefault(point.digest, point)
-    places = _Places(folder, list(different.values()))
-    cells = list(map(places.planned, different.values()))
+    folders = _Folders(folder, list(different.values()))
+    cells = list(map(folders.planned, different.values()))
     label_of = {digest: one.cell.label for digest, one in zip(different, cells, strict=True)}
     baseline = _baseline(grid, points)
     manifest = Manifest(grid.path.stem, label_of[baseline.digest], [one.cell for one in cells])
@@ -83,17 +90,15 @@ def _check_keys_are_read(grid: Grid, points: list[_Point]) -> None:
                 f"{grid.path}: the axis {name} would give equal results, as {readers[0]} does not "
                 "read it; sweep another key, or another recipe"
             )
-    unread = {
-        name: v for name, v in points[0].unread.items() if all(name in p.unread for p in points)
-    }
-    warn_of_unread(grid.shared, unread)
+    idle = [name for name in grid.shared if all(name in point.unread for point in points)]
+    warn_of_unread({name: points[0].unread[name] for name in idle})
 
 
 class _Resolver:
     def __init__(self, grid: Grid) -> None:
         self._grid, self._origin = grid, str(grid.path)
         self._recipe = load_config(grid.recipe) if grid.recipe else None
-        self._trained = cache(self._settings_of)
+        self._found = cache(self._find)
 
     def point(self, row: Settings, seed: int | None) -> _Point:
         given = self._grid.shared | ({} if seed is None else {"seed": seed}) | row
@@ -105,21 +110,23 @@ class _Resolver:
             return self._to_train(row, given, late)
         model = absolute_name(str(model))
         weights: object = model
-        if trained := self._trained(model):
+        stored = self._found(model, given.get("data.task"))
+        if stored and not stored.bare:
             self._refuse_idle({name: row[name] for name in given if name in row})
-            given = {name: v for name, v in given.items() if name.startswith(FOR_ANY_TRAINED)}
-            base, weights = trained.config, [model, trained.step]
+            given = {name: v for name, v in given.items() if is_usable(name, ONCE_TRAINED)}
+            base, weights = stored.config, [model, stored.origin.get("step")]
         else:
-            base = self._recipe or systems.default_config(model, given)
+            base = self._recipe or (stored.config if stored else Config())
         config = self._changed(base, given | late)
-        systems.check_system(model, config)
-        unread = systems.unread_keys(model, trained, config)
+        if is_baseline(model):
+            check_baseline(model, config)
+        unread = unread_by(stored, config, [*row, *given, *late]) if stored else {}
         unread |= {AT_EVALUATION + name: reader for name, reader in unread.items()}
         return _Point(row, model, config, None, result_digest(config, weights), unread)
 
-    def _settings_of(self, model: str) -> systems.Trained | None:
+    def _find(self, model: str, task: str | None) -> StoredModel | None:
         try:
-            return systems.trained_settings(model)
+            return find_model(model, {"data.task": task})
         except RadiError:
             if self._recipe is None:
                 raise
@@ -131,40 +138,42 @@ class _Resolver:
                 f"{self._origin}: has nothing to run; name a recipe to train, or {EVALUATE}=MODEL"
             )
         training = self._changed(self._recipe, given)
-        if training.retrieval.fine_tune:
+        if not ends_in_scores(training):
             raise RadiError(
                 f"{self._origin}: a retriever's run has no scores to compare; train it with "
                 "`radi train`, and sweep over retrieval.encoder"
             )
         config = self._changed(training, late)
         digest = result_digest(config, training_digest(training))
-        late_unread = {AT_EVALUATION + name: v for name, v in unread_in_training(config).items()}
+        late_unread = {
+            AT_EVALUATION + name: v for name, v in unread_in_training(config, late).items()
+        }
         return _Point(
-            row, None, config, training, digest, unread_in_training(training) | late_unread
+            row, None, config, training, digest, unread_in_training(training, given) | late_unread
         )
 
     def _changed(self, config: Config, settings: Settings) -> Config:
         return with_absolute_paths(with_settings(config, settings, self._origin))
 
     def _refuse_idle(self, settings: Settings) -> None:
-        if idle := [name for name in settings if not name.startswith(FOR_ANY_TRAINED)]:
+        if idle := [name for name in settings if not is_usable(name, ONCE_TRAINED)]:
             raise RadiError(
                 f"{self._origin}: {idle[0]} has no effect on a model that is already trained; "
                 "take it out of that part of the grid"
             )
 
 
-class _Places:
+class _Folders:
     """Folders end in their digest, by which they are found again whatever their rows are called."""
 
     def __init__(self, folder: Path, points: list[_Point]) -> None:
         self._folder, self._runs = folder, dict[str, tuple[str, Config]]()
-        rows = {label(point.row, exact=True): point.row for point in points}.values()
-        self._uses = Counter(label(row) for row in rows)
+        rows = {row_label(point.row, exact=True): point.row for point in points}.values()
+        self._uses = Counter(row_label(row) for row in rows)
         self._seeded = len({point.config.seed for point in points}) > 1
 
     def planned(self, point: _Point) -> Planned:
-        shown = label(point.row, exact=self._uses[label(point.row)] > 1)
+        shown = row_label(point.row, exact=self._uses[row_label(point.row)] > 1)
         words = f"{slug(shown)}-seed{point.config.seed}" if self._seeded else slug(shown)
         name, split = self._name(words, point.digest), point.config.eval.split
         run, training, results = None, None, f"{name}/eval/{split}"
@@ -202,5 +211,5 @@ def _baseline(grid: Grid, points: list[_Point]) -> _Point:
     wanted = (grid.baseline or {}).items()
     matching = (p for p in points if all(p.row.get(name) == value for name, value in wanted))
     if (found := next(matching, None)) is None:
-        warn(f"no row is the sweep's baseline, so the tests are against {label(points[0].row)}")
+        warn(f"no row is the sweep's baseline, so the tests are against {row_label(points[0].row)}")
     return found or points[0]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, get_origin
 
 from radi.config.bundled import RECIPES
-from radi.config.keys import all_keys, flatten, value_of
+from radi.config.keys import flatten, keys_beside, value_of
 from radi.config.recipes import parse_overrides, with_settings
 from radi.config.schema import Config
 from radi.config.yaml_file import read_yaml
@@ -120,14 +120,13 @@ def _changes(overrides: Sequence[str]) -> _Block:
     changes = {}
     for override in overrides:
         name, _, text = override.partition("=")
-        key = all_keys().get(name.removeprefix(AT_EVALUATION))
+        key = keys_beside(bare := name.removeprefix(AT_EVALUATION)).get(bare)
         texts = [text]
         if text[:1] + text[-1:] == "[]" and not (key and get_origin(key.type) is list):
             texts = [item.strip(" '\"") for item in text[1:-1].split(",")]
         if name == EVALUATE:
             changes[name] = [one or None for one in texts]
             continue
-        bare = name.removeprefix(AT_EVALUATION)
         singles = [f"{bare}={one}" for one in texts] if "=" in override else [override]
         values = [parse_overrides([single])[bare.strip()] for single in singles]
         changes[name.strip()] = [_typed(name.strip(), value, "command line") for value in values]
@@ -148,7 +147,7 @@ def _rows(blocks: Sequence[_Block], seeds: int, path: Path) -> list[Settings]:
     return rows
 
 
-def label(row: Settings, exact: bool = False) -> str:
+def row_label(row: Settings, exact: bool = False) -> str:
     """`exact` spells keys and values out, for rows whose short labels would be equal."""
     if row.get("retrieval.kind") == "none":
         row = {name: value for name, value in row.items() if name != "retrieval.top_k"}

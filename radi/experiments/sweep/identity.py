@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
-from radi.config.keys import all_keys, value_of
+from radi.config.keys import all_keys, differences, keys_beside
 from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS
 from radi.config.schema import Config
-from radi.generation.names import COPY, is_baseline
+from radi.models.baselines import COPY, is_baseline
 from radi.runs.fingerprint import fingerprint
 
 _OPERATIONAL = ("run.", "tracking.", "slurm.")
@@ -41,9 +41,9 @@ def _effective(config: Config) -> dict[str, Any]:
     """Only what differs from the defaults, so that a new key leaves old digests as they are."""
     settings = {
         name: value
-        for name, key in all_keys().items()
-        if (value := value_of(config, name)) != key.default
-        and (not key.may_change or name.startswith((*_EXTENDING, *_MASKED_DECODING)))
+        for name, value in differences(config, Config()).items()
+        if not keys_beside(name)[name].may_change
+        or name.startswith((*_EXTENDING, *_MASKED_DECODING))
     }
     settings = _without(settings, (*_OPERATIONAL, "sample.batch_size", "masked.batch_size"))
     retrieval = config.retrieval

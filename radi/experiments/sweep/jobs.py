@@ -13,13 +13,13 @@ from radi.config.recipes import recipe_text
 from radi.config.schema import Config
 from radi.console import notice
 from radi.data.corpus import corpus_files
-from radi.data.datasets import available_splits
 from radi.data.hub import is_hub_dataset
 from radi.errors import RadiError
 from radi.experiments.manifest import MANIFEST, failure_note, read_manifest
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.runs.atomic import write_error, write_text
 from radi.runs.folder import RunFolder
+from radi.tasks.base import task_of
 
 
 @dataclass(frozen=True)
@@ -121,12 +121,8 @@ def opened_sweep(plan: Plan) -> Iterator[list[Job]]:
 def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
     """A wrong path that every cell has is the user's to mend at once, not each cell's failure."""
     data = {job.config.data.path for job in jobs}
-    if (
-        len(data) == 1
-        and jobs[0].config.data.task != "qa"
-        and (download or not is_hub_dataset(*data))
-    ):
-        available_splits(*data)
+    if len(data) == 1 and (download or not is_hub_dataset(*data)):
+        task_of(jobs[0].config).splits()
     retrievals = [job.config.retrieval for job in jobs]
     corpora = {() if one.fallback or one.chunk_characters else (*one.corpus,) for one in retrievals}
     if len(corpora) == 1 and (corpus := corpora.pop()):

@@ -16,9 +16,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol
 
-from radi.console import duration, notice
+from radi.console import notice
 from radi.experiments.sweep.cells import Plan
 from radi.experiments.sweep.jobs import Job, opened_sweep
+from radi.progress import Progress
 from radi.runs.atomic import write_text
 
 _MOST_CPU_JOBS = 4
@@ -100,7 +101,7 @@ class LocalLauncher:
             self._gpus[gpu] -= 1
         job, status = ended.job, ended.process.poll() or 0
         if job.result.exists():
-            took = duration(time.monotonic() - ended.started)
+            took = Progress.format_interval(time.monotonic() - ended.started)
             notice(f"{self._count()} Finished {job.name} in {took}.")
         elif status < 0:
             self._fail(job, f"ended by {signal.Signals(-status).name}; see {job.log}")

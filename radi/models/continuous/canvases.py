@@ -7,7 +7,7 @@ import re
 
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.base import Canvas
+from radi.models.continuous.model import Canvas
 from radi.text.inflections import coverage
 from radi.text.words import split_words
 

@@ -33,7 +33,7 @@ def ranked(
     grams = [_ngrams(text) for text in (*written, *passages)]
 
     def score(at: int) -> float:
-        # Drafts of one search share their beginnings, so their agreement says nothing.
+        # Hypotheses of one search share their beginnings, so their agreement says nothing.
         others = grams[len(written) :] if likelihood else grams[:at] + grams[at + 1 :]
         agreement = sum(_overlap(grams[at], other) for other in others) / max(len(others), 1)
         return (
@@ -45,12 +45,6 @@ def ranked(
 
     order = sorted(range(len(written)), key=score, reverse=True)
     return list(dict.fromkeys(written[at] for at in order))
-
-
-def describe_selection(candidates: int) -> str:
-    return (
-        "one sample" if candidates == 1 else f"chosen without references among {candidates} drafts"
-    )
 
 
 def _stutters(text: str) -> int:

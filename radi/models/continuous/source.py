@@ -65,13 +65,13 @@ def packed(sources: Sequence[Sequence[Sequence[int]]]) -> tuple[Tensor, Tensor]:
         filled = np.zeros(len(pieces), dtype=np.int64)
         for piece in sorted(pieces, key=len, reverse=True):
             row = int(np.argmax(filled + len(piece) <= width))
-            place = slice(filled[row], filled[row] + len(piece))
-            values[at, row, place], positions[at, row, place] = piece, range(len(piece))
-            filled[row], rows = place.stop, max(rows, row + 1)
+            span = slice(filled[row], filled[row] + len(piece))
+            values[at, row, span], positions[at, row, span] = piece, range(len(piece))
+            filled[row], rows = span.stop, max(rows, row + 1)
     return torch.tensor(values[:, :rows]), torch.tensor(positions[:, :rows])
 
 
 def same_piece(positions: Tensor) -> Tensor:
-    """(rows, width, width): who may attend to whom. An unused place is a piece by itself."""
+    """(rows, width, width): who may attend to whom. An unused position is a piece by itself."""
     piece = (positions == 0).cumsum(-1)
     return piece[:, :, None] == piece[:, None, :]

@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from radi.console import track
 from radi.data.hub import model_file
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.progress import track
 from radi.runs.atomic import atomic_file
 from radi.runs.cache import cache_folder
 from radi.runs.fingerprint import fingerprint
@@ -59,10 +59,10 @@ def _pieces(name: str) -> list[str]:
         return model_file(name, "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n")
     # Transformers 5 saves no vocab.txt.
     try:
-        places = Tokenizer.from_file(str(saved)).get_vocab()
+        ids = Tokenizer.from_file(str(saved)).get_vocab()
     except Exception as error:  # The library raises no narrower class.
         raise RadiError(f"{saved}: is not a tokenizer; copy the model again") from error
-    return sorted(places, key=places.__getitem__)
+    return sorted(ids, key=ids.__getitem__)
 
 
 def _word_piece(pieces: list[str]) -> Tokenizer:

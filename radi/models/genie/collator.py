@@ -16,7 +16,8 @@ from torch import Tensor
 from radi.data.records import Example
 from radi.diffusion.samplers import RowNoise
 from radi.errors import RadiError
-from radi.models.base import FREE, Batch, Canvas
+from radi.models.base import Batch
+from radi.models.continuous.model import FREE, Canvas, CanvasCollator
 from radi.models.continuous.source import UNUSED, fit_source, packed
 from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, token_ids
 from radi.models.genie.settings import Settings
@@ -32,7 +33,7 @@ class Source(NamedTuple):
     truncated: bool
 
 
-class PairCollator:
+class PairCollator(CanvasCollator):
     """`[CLS] query [SEP] passage [SEP] ...` is the source of `[CLS] reference [SEP] [PAD] ...`."""
 
     def __init__(
@@ -116,7 +117,7 @@ class PairCollator:
 
     @cached_property
     def _whole_words(self) -> Tensor:
-        """Which tokens can stand in a canvas's free place."""
+        """Which tokens can stand in a canvas's free position."""
         ids = range(self.settings.vocabulary)
         pieces = (self.tokenizer.id_to_token(token) or PAD for token in ids)
         return torch.tensor([not (p.startswith("##") or _NOT_A_WORD.fullmatch(p)) for p in pieces])

@@ -18,7 +18,7 @@ from radi.models.continuous.bert import ENCODER_NAMES, bert_sizes, renamed
 from radi.models.continuous.tokenizer import pretrained_tokenizer
 from radi.models.genie.model import GenieModel
 from radi.models.genie.settings import Settings
-from radi.models.storage import StoredModel, save_model
+from radi.store import StoredModel, write_folder
 
 _NAMES = {
     "word_embedding": "words",
@@ -173,5 +173,7 @@ def import_checkpoint(
     }
     config = load_config("radi4gcr", ["retrieval.kind=none"])
     config = with_settings(config, {"model": described}, str(checkpoint))
-    save_model(out, StoredModel(model, config, origin={"imported_from": checkpoint.name}))
+    origin = {"imported_from": checkpoint.name}
+    stored = StoredModel(model.family, config, model.describe(), origin, model.files())
+    write_folder(out, stored, model.state_dict())
     return model

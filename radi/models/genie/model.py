@@ -12,16 +12,19 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from radi.config.model import ModelConfig
-from radi.config.schema import SampleConfig
-from radi.config.unread import GENIE
+from radi.config.schema import Config, SampleConfig
 from radi.console import notice
+from radi.data.corpus import corpus_files
+from radi.data.order import Order, RandomOrder
+from radi.data.paragraphs import Paragraphs
 from radi.data.records import Example
 from radi.diffusion.rounding import best_rows, distance_bias, full_precision, row_scores
 from radi.diffusion.samplers import RowNoise, neighbour_beta_variance, sample
 from radi.diffusion.schedule import Level, SqrtSchedule, add_noise
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
-from radi.models.base import FREE, Batch, Candidate, Canvas, DiffusionModel, Loss
+from radi.models.base import Batch, Collator, Loss, Model
+from radi.models.continuous.model import FREE, Candidate, Canvas, DiffusionModel
 from radi.models.continuous.tokenizer import (
     TokenCache,
     pretrained_tokenizer,
@@ -37,13 +40,17 @@ from radi.models.genie.network import (
 )
 from radi.models.genie.pretrained.model import PretrainedGenie
 from radi.models.genie.settings import Settings, new_settings, training_choices
-from radi.runs.fingerprint import derive_seed
+from radi.retrieval.corpora import remembered_fingerprint
+from radi.runs.fingerprint import derive_seed, fingerprint
+from radi.store import StoredModel
+from radi.tasks.base import Task, TrainingData
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
 _BERT_POSITIONS = 512
 
 _MOST_TRACED_STEPS = 50
+_PARAGRAPHS_FOR_A_VOCABULARY = 20_000
 
 
 class SamplingState(NamedTuple):
@@ -57,8 +64,7 @@ class SamplingState(NamedTuple):
 
 
 class GenieModel(DiffusionModel):
-    family = "genie"
-    reads = GENIE
+    name = "genie"
     steady_shapes = True
     denoiser: Denoiser
     reverse_variance = staticmethod(neighbour_beta_variance)
@@ -117,11 +123,58 @@ class GenieModel(DiffusionModel):
     def collator(self) -> PairCollator:
         return _COLLATORS[self.settings.objective](self.tokenizer, self.settings)
 
-    def training_collator(self, examples: Sequence[Example]) -> PairCollator:
+    def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
         if self.settings.objective != "pairs":
             return self.collator()  # Pre-training seldom meets a paragraph twice.
         texts = {text for e in examples for text in (*e.references, *(p.text for p in e.passages))}
         return PairCollator(self.tokenizer, self.settings, TokenCache(self.tokenizer, texts))
+
+    def order(
+        self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
+    ) -> Order:
+        if _pretrains(config):
+            return RandomOrder(examples, config)
+        return super().order(config, data, examples, collator)
+
+    @classmethod
+    def check(cls, config: Config) -> list[str]:
+        notes, model = super().check(config), config.model
+        if _pretrains(config) and config.retrieval.kind != "none":
+            raise RadiError("pre-training does not retrieve; set retrieval.kind=none")
+        if model.pretrained and not (
+            model.genie.pretrained or config.train.init or _pretrains(config)
+        ):
+            notes.append("train.init is unset, so GENIE's pre-trained weights are not used.")
+        return notes
+
+    @classmethod
+    def training_data(cls, task: Task) -> TrainingData:
+        if not _pretrains(task.config):
+            return task.training_data()
+        path = task.config.data.path
+        files = [remembered_fingerprint(file) for file in corpus_files([path])]
+        return TrainingData(path, {"data": fingerprint(files), "corpus": ""})
+
+    @classmethod
+    def with_passages(
+        cls, task: Task, data: TrainingData
+    ) -> tuple[Sequence[Example], list[Example]]:
+        if _pretrains(task.config):
+            return Paragraphs(corpus_files([task.config.data.path])), []
+        return task.with_passages(data)
+
+    @classmethod
+    def for_training(
+        cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
+    ) -> Model:
+        if _pretrains(config) and not resumed:
+            examples = examples[:: max(len(examples) // _PARAGRAPHS_FOR_A_VOCABULARY, 1)]
+        return super().for_training(config, examples, resumed)
+
+    @classmethod
+    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
+        starts = (config.model.pretrained, config.model.genie.pretrained, config.train.init)
+        return super().count_parameters(config, data)[0], any(starts)
 
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
@@ -185,7 +238,7 @@ class GenieModel(DiffusionModel):
     def check_sampling(self, settings: SampleConfig) -> None:
         self.levels(settings.steps)
 
-    def write(
+    def sample(
         self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
     ) -> list[list[Candidate]]:
         count, levels = settings.candidates, self.levels(settings.steps)
@@ -277,6 +330,10 @@ class GenieModel(DiffusionModel):
 
 
 def _filled(canvas: Canvas, words: Sequence[str]) -> list[str]:
-    """The canvas with `words` in its free places."""
+    """The canvas with `words` in its free positions."""
     free = iter(words)
     return [next(free) if word is None else word for word in canvas]
+
+
+def _pretrains(config: Config) -> bool:
+    return config.model.genie.objective == "paragraph-denoise"

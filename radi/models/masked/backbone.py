@@ -1,4 +1,4 @@
-"""A network that fills masks, asked only about the places that matter."""
+"""A network that fills masks, asked only about the positions that matter."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Padded(NamedTuple):
 
 
 class Reading(NamedTuple):
-    """A row for each place asked about, in row-major order."""
+    """A row for each position asked about, in row-major order."""
 
     logits: Tensor
     states: Tensor
@@ -58,7 +58,7 @@ class Backbone:
 
     @property
     def shift(self) -> int:
-        """How many places before a token its prediction stands."""
+        """How many positions before a token its prediction stands."""
         return int(self.kind == "dream")
 
     def pad(self, rows: Sequence[Sequence[int]]) -> Padded:
@@ -79,7 +79,7 @@ class Backbone:
         shift_states: bool = True,
         cache: Any = None,
     ) -> Reading:
-        """The predictions for the `wanted` places. The output layer sees no others.
+        """The predictions for the `wanted` positions. The output layer sees no others.
 
         The columns that a `cache` holds are not encoded again, and the rest are added to it.
         """

@@ -1,17 +1,23 @@
-"""What a backbone learns from: each question with one answer, and passages that bear it out."""
+"""What a backbone learns from: a question, passages that bear its answer out, and masks."""
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+import torch
+from torch import Tensor
 
+from radi.config.model import MaskedConfig
 from radi.config.schema import Config
 from radi.data.documents import chunked
 from radi.data.order import PairOrder
 from radi.data.records import Example, Passage
+from radi.models.base import Batch, Collator
+from radi.models.masked.backbone import Backbone, pad_rows
 from radi.runs.fingerprint import derive_seed
 
 
@@ -25,7 +31,7 @@ def with_evidence(
     """
     own = list(chunked(question.passages, config.retrieval.chunk_characters))
     for answer in sorted(answers, key=len):
-        if holders := [chunk for chunk in own if _places(answer, chunk.text)]:
+        if holders := [chunk for chunk in own if _spans(answer, chunk.text)]:
             evidence = max(holders, key=lambda chunk: _shared_words(question.text, chunk.text))
             if hits and all(hit.text != evidence.text for hit in hits):
                 kept = list(hits[: config.retrieval.top_k - 1])
@@ -41,7 +47,7 @@ def with_excerpt(example: Example, words: int) -> Example:
     rng = np.random.default_rng(derive_seed(example.text))
     excerpts = []
     for passage in example.passages:
-        for start, end in _places(answer, passage.text):
+        for start, end in _spans(answer, passage.text):
             before, after = re.findall(r"\S+\s*", passage.text[:start]), passage.text[end:]
             after_words = re.findall(r"\s*\S+", after)
             room = max(words - len(answer.split()), 0)
@@ -71,15 +77,15 @@ class AnswerOrder:
         return (self._excerpts if step < self._excerpt_steps else self._whole).examples_at(step)
 
 
-def _places(answer: str, text: str) -> list[tuple[int, int]]:
+def _spans(answer: str, text: str) -> list[tuple[int, int]]:
     """Where `text` has the answer as whole words."""
-    places, start = [], text.find(answer)
+    positions, start = [], text.find(answer)
     while start >= 0:
         end = start + len(answer)
         if not (text[:start][-1:].isalnum() or text[end : end + 1].isalnum()):
-            places.append((start, end))
+            positions.append((start, end))
         start = text.find(answer, start + 1)
-    return places
+    return positions
 
 
 def _shared_words(question: str, text: str) -> int:
@@ -88,3 +94,55 @@ def _shared_words(question: str, text: str) -> int:
 
 def _words(text: str) -> Iterable[str]:
     return re.findall(r"\w+", text.lower())
+
+
+Prompter = Callable[[Example], tuple[list[int], int, bool]]
+"""Gives an example's token ids, how many passages they hold, and whether any was dropped."""
+
+
+class AnswerCollator(Collator):
+    def __init__(self, backbone: Backbone, prompter: Prompter, settings: MaskedConfig) -> None:
+        self._vocabulary, self._kind = backbone.vocabulary, backbone.kind
+        self._prompter, self._settings = prompter, settings
+
+    def fits(self, answer: str) -> bool:
+        return 0 < len(self._vocabulary.answer(answer)) <= self._settings.gen_length
+
+    def padded_length(self, example: Example) -> int:
+        return len(self._prompter(example)[0])
+
+    def training_batches(
+        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
+    ) -> list[Batch]:
+        masked = self._draw_masks(len(examples), seed)
+        weights = masked / masked.sum(dim=1, keepdim=True) / len(examples)
+        return [self._batch(examples[part], weights[part]) for part in parts]
+
+    def _draw_masks(self, count: int, seed: int) -> Tensor:
+        """A number of masks, then their positions.
+
+        With a uniform number, their mean loss estimates the same bound as masking each token at a
+        rate t and weighting by 1/t, with less variance.
+        """
+        rng, length = np.random.default_rng(seed), self._settings.gen_length
+        rates = (1 - rng.random(count)) ** (1 / self._settings.tuning.mask_skew)
+        masks = [rng.permutation(length) < math.ceil(rate * length) for rate in rates]
+        return torch.from_numpy(np.stack(masks))
+
+    def _batch(self, examples: Sequence[Example], weights: Tensor) -> Batch:
+        vocabulary, length = self._vocabulary, self._settings.gen_length
+        prompts, passages_read, truncated = zip(*map(self._prompter, examples), strict=True)
+        answers = [vocabulary.filled(vocabulary.answer(e.references[0]), length) for e in examples]
+        rows = [[*prompt, *answer] for prompt, answer in zip(prompts, answers, strict=True)]
+        token_ids, attention_mask, ends = pad_rows(rows, vocabulary.pad_id, self._kind)
+        columns = ends[:, None] - length + torch.arange(length)
+        masked = torch.zeros_like(attention_mask).scatter(1, columns, weights > 0)
+        return {
+            "token_ids": token_ids.masked_fill(masked, vocabulary.mask_id),
+            "attention_mask": attention_mask,
+            "masked": masked,
+            "targets": token_ids[masked],
+            "weights": weights[weights > 0],
+            "passages_read": torch.tensor(passages_read),
+            "truncated": torch.tensor(truncated),
+        }

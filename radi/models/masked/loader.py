@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,19 +12,20 @@ import torch
 from torch import Tensor, nn
 
 from radi.console import notice
-from radi.data.hub import model_folder
+from radi.data.hub import model_file, model_folder
 from radi.data.pretrained import SMALL_FILES, loading
 from radi.errors import RadiError, import_extra
 from radi.models.acceleration import has_bf16
+from radi.models.base import Device
 from radi.models.masked.architectures import Architecture, architecture_of
 from radi.models.masked.backbone import Backbone
-from radi.models.masked.storage import TOKENIZER_FILES, FineTune, find_fine_tune, model_settings
 from radi.models.masked.vocabulary import Vocabulary
+from radi.store import CONFIG, StoredModel, open_model, parsed, run_of
 
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
 _SHARE_OF_A_GPU_FOR_WEIGHTS = 0.7
 
-Device = torch.device | str | None
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
 _ADAPTER_MARK = ".lora_"
 
 
@@ -32,30 +34,54 @@ def load_backbone(name: str | Path, device: Device = None, precision: str = "aut
 
     Without a `device` it takes one GPU if it fits, else all of them, else the CPU.
     """
-    if fine_tune := find_fine_tune(name):
-        return fine_tuned_backbone(fine_tune, str(name), device, precision)
-    settings = model_settings(str(name))
-    architecture = architecture_of(settings, str(name))
-    folder = model_folder(str(name), [*SMALL_FILES, "model*.safetensors"])
-    placement = _placement(architecture, settings, device, precision)
-    network = _network(architecture, str(name), folder, None, placement)
-    return _backbone(architecture, settings, network, folder, str(name))
+    return stored_backbone(open_backbone(name), device, precision)
 
 
-def fine_tuned_backbone(fine_tune: FineTune, name: str, device: Device, precision: str) -> Backbone:
-    if lora := fine_tune.model["lora"]:
+def open_backbone(name: str | Path) -> StoredModel:
+    """No weights are read. A fine-tune's description has the original config.json as `backbone`,
+    and as `lora` its adapters' base, rank and alpha, or None."""
+    if run_of(name) is None and not Path(name).expanduser().is_file():
+        settings = parsed(
+            {CONFIG: model_file(str(name), CONFIG).read_bytes()}, CONFIG, json.loads, name
+        )
+        if "format_version" not in settings:
+            architecture_of(settings, str(name))
+    if (stored := open_model(name)).family != "masked":
+        raise RadiError(
+            f"{name}: a {stored.family} model cannot fill masks; "
+            "name LLaDA, Dream or a masked language model"
+        )
+    return stored
+
+
+def backbone_settings(stored: StoredModel) -> dict[str, Any]:
+    return stored.description if stored.bare else stored.description["backbone"]
+
+
+def stock_weights(stored: StoredModel) -> dict[str, Tensor]:
+    """In a checkpoint, the network is one part of a larger module."""
+    return {name.removeprefix("network."): value for name, value in stored.read_weights().items()}
+
+
+def stored_backbone(stored: StoredModel, device: Device, precision: str) -> Backbone:
+    if not stored.bare and (lora := stored.description["lora"]):
         backbone = load_backbone(lora["base"], device, precision)
         with torch.random.fork_rng(devices=[]):
             add_adapters(backbone.network, lora["rank"], lora["alpha"])
-        load_adapters(backbone.network, fine_tune.read_weights(), lora["base"])
+        load_adapters(backbone.network, stock_weights(stored), lora["base"])
         backbone.network.eval()
         return backbone
-    settings = fine_tune.model["backbone"]
-    architecture = architecture_of(settings, name)._replace(weight_names=None)
+    name, settings = stored.name, backbone_settings(stored)
+    architecture = architecture_of(settings, name)
     placement = _placement(architecture, settings, device, precision)
-    network = _network(architecture, name, None, fine_tune.read_weights(), placement)
+    if stored.bare:
+        folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"])
+        network = _network(architecture, name, folder, None, placement)
+        return _backbone(architecture, settings, network, folder, name)
+    architecture = architecture._replace(weight_names=None)
+    network = _network(architecture, name, None, stock_weights(stored), placement)
     with TemporaryDirectory() as scratch:
-        for file, content in fine_tune.tokenizer_files.items():
+        for file, content in stored.files.items():
             Path(scratch, file).write_bytes(content)
         return _backbone(architecture, settings, network, Path(scratch), name)
 
@@ -114,7 +140,7 @@ def _network(
             "with the head that predicts masked tokens"
         )
     if architecture.kind != "encoder" and (unused := sorted(report["unexpected_keys"])):
-        raise RadiError(f"{name}: has weights such as {unused[0]}, which radi has no place for")
+        raise RadiError(f"{name}: has weights such as {unused[0]}, which radi has no use for")
     return network.eval()
 
 
@@ -152,12 +178,10 @@ def add_adapters(network: Any, rank: int, alpha: float) -> None:
             weight.data = weight.data.float()
 
 
-def load_adapters(network: Any, weights: Mapping[str, Tensor], place: str) -> None:
+def load_adapters(network: Any, weights: Mapping[str, Tensor], name: str) -> None:
     shapes = {name: w.shape for name, w in network.named_parameters() if is_adapter(name)}
     if shapes != {name: weight.shape for name, weight in weights.items()}:
-        raise RadiError(
-            f"{place}: the adapters do not fit this backbone; is it the one they tuned?"
-        )
+        raise RadiError(f"{name}: the adapters do not fit this backbone; is it the one they tuned?")
     network.load_state_dict(weights, strict=False)
 
 

@@ -1,82 +1,57 @@
-"""The masked diffusion loss: part of the answer's canvas is masked, and the prompt never is."""
+"""The `masked` family. In training, part of the answer's canvas is masked, and never the prompt."""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from radi.config.model import MaskedConfig
+from radi.config.bundled import RECIPES
+from radi.config.recipes import load_config
+from radi.config.schema import Config
+from radi.console import notice
+from radi.data.order import Order
 from radi.data.records import Example
-from radi.models.base import Batch, Loss
-from radi.models.masked.backbone import Backbone, pad_rows
-from radi.models.masked.loader import is_adapter
-from radi.models.masked.storage import FAMILY
+from radi.errors import RadiError, import_extra
+from radi.models.base import Batch, Collator, Device, Loss, Model
+from radi.models.generator import Generator
+from radi.models.masked.architectures import architecture_of, kind_of
+from radi.models.masked.backbone import Backbone
+from radi.models.masked.examples import AnswerCollator, AnswerOrder, with_evidence
+from radi.models.masked.generator import MaskedGenerator, fitted_prompt
+from radi.models.masked.loader import (
+    TOKENIZER_FILES,
+    add_adapters,
+    backbone_settings,
+    is_adapter,
+    open_backbone,
+    parameter_count,
+    stock_weights,
+    stored_backbone,
+    tokenizer_files,
+)
+from radi.models.masked.sampler import blocks_of, check_decoding, prompt_limit
+from radi.store import StoredModel, write_folder
+from radi.tasks.base import TrainingData
 
-Prompter = Callable[[Example], tuple[list[int], int, bool]]
-"""Gives an example's token ids, how many passages they hold, and whether any was dropped."""
-
-
-class AnswerCollator:
-    def __init__(self, backbone: Backbone, prompter: Prompter, settings: MaskedConfig) -> None:
-        self._vocabulary, self._kind = backbone.vocabulary, backbone.kind
-        self._prompter, self._settings = prompter, settings
-
-    def fits(self, answer: str) -> bool:
-        return 0 < len(self._vocabulary.answer(answer)) <= self._settings.gen_length
-
-    def padded_length(self, example: Example) -> int:
-        return len(self._prompter(example)[0])
-
-    def training_batches(
-        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
-    ) -> list[Batch]:
-        masked = self._draw_masks(len(examples), seed)
-        weights = masked / masked.sum(dim=1, keepdim=True) / len(examples)
-        return [self._batch(examples[part], weights[part]) for part in parts]
-
-    def _draw_masks(self, count: int, seed: int) -> Tensor:
-        """A number of masks, then their places.
-
-        With a uniform number, their mean loss estimates the same bound as masking each token at a
-        rate t and weighting by 1/t, with less variance.
-        """
-        rng, length = np.random.default_rng(seed), self._settings.gen_length
-        rates = (1 - rng.random(count)) ** (1 / self._settings.tuning.mask_skew)
-        masks = [rng.permutation(length) < math.ceil(rate * length) for rate in rates]
-        return torch.from_numpy(np.stack(masks))
-
-    def _batch(self, examples: Sequence[Example], weights: Tensor) -> Batch:
-        vocabulary, length = self._vocabulary, self._settings.gen_length
-        prompts, passages_read, truncated = zip(*map(self._prompter, examples), strict=True)
-        answers = [vocabulary.filled(vocabulary.answer(e.references[0]), length) for e in examples]
-        rows = [[*prompt, *answer] for prompt, answer in zip(prompts, answers, strict=True)]
-        token_ids, attention_mask, ends = pad_rows(rows, vocabulary.pad_id, self._kind)
-        columns = ends[:, None] - length + torch.arange(length)
-        masked = torch.zeros_like(attention_mask).scatter(1, columns, weights > 0)
-        return {
-            "token_ids": token_ids.masked_fill(masked, vocabulary.mask_id),
-            "attention_mask": attention_mask,
-            "masked": masked,
-            "targets": token_ids[masked],
-            "weights": weights[weights > 0],
-            "passages_read": torch.tensor(passages_read),
-            "truncated": torch.tensor(truncated),
-        }
+# The paper's 512 masks and 128 steps take half a minute for an answer of three words.
+_CANVAS_FOR_AN_ANSWER, _STEPS_FOR_AN_ANSWER = 64, 16
 
 
-class MaskedModel(nn.Module):
-    """A backbone in training. `forward` is the loss."""
+class MaskedModel(Model):
+    name = "masked"
+    file_names = TOKENIZER_FILES
 
-    family = FAMILY
-
-    def __init__(self, backbone: Backbone, dropout: float) -> None:
+    def __init__(
+        self, backbone: Backbone, dropout: float, lora: dict[str, Any] | None = None
+    ) -> None:
         super().__init__()
-        self.backbone, self.network = backbone, backbone.network
+        self.backbone, self.network, self.lora = backbone, backbone.network, lora
         for part in self.modules():
             if isinstance(part, nn.Dropout):
                 part.p = dropout
@@ -100,5 +75,146 @@ class MaskedModel(nn.Module):
         weights = {name: value for name, value in self.state_dict().items() if name not in repeated}
         return {name: value for name, value in weights.items() if is_adapter(name)} or weights
 
-    def training_state(self) -> dict[str, Tensor]:
-        return {}
+    def generator(self, config: Config) -> Generator:
+        return MaskedGenerator(self.backbone, config)
+
+    @classmethod
+    def check(cls, config: Config) -> list[str]:
+        start, rank = _start(config), config.masked.tuning.lora_rank
+        check_decoding(architecture_of(backbone_settings(start), start.name).kind, config.masked)
+        if (lora := start.description.get("lora")) and lora["rank"] != rank:
+            raise RadiError(
+                f"{start.name} has LoRA adapters, and training goes on with them; "
+                f"set masked.tuning.lora_rank={lora['rank']}"
+            )
+        if rank:
+            import_extra("peft", "lora")
+        return []
+
+    @classmethod
+    def check_init(cls, config: Config) -> None:
+        """`check` has opened it."""
+
+    @classmethod
+    def for_training(
+        cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
+    ) -> Model:
+        start, tuning, train = resumed or _start(config), config.masked.tuning, config.train
+        # Weights that are trained or sharded need float32; those under adapters can stay halved.
+        halved = tuning.lora_rank and train.precision == "bf16" and train.strategy != "fsdp"
+        model = cls._opened(start, config, "cpu", "auto" if halved else "fp32")
+        if tuning.lora_rank and not model.lora:
+            model.lora = {"base": start.name, "rank": tuning.lora_rank, "alpha": tuning.lora_alpha}
+            torch.manual_seed(config.seed)
+            add_adapters(model.network, tuning.lora_rank, tuning.lora_alpha)
+        if tuning.freeze_embeddings:
+            model.network.get_input_embeddings().requires_grad_(False)
+        return model
+
+    @classmethod
+    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
+        start = _start(config)
+        return parameter_count(architecture_of(backbone_settings(start), start.name)), True
+
+    def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
+        prompter = partial(
+            fitted_prompt,
+            vocabulary=self.backbone.vocabulary,
+            instruction=config.qa.instruction,
+            limit=prompt_limit(self.backbone, config.masked),
+        )
+        return AnswerCollator(self.backbone, prompter, config.masked)
+
+    def order(
+        self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
+    ) -> Order:
+        taught = [
+            with_evidence(question, found.passages, answers, config)
+            for question, found in zip(data.train, examples, strict=True)
+            if (answers := list(filter(collator.fits, question.references)))
+        ]
+        length = f"masked.gen_length={config.masked.gen_length}"
+        if not taught:
+            raise RadiError(f"no training answer fits {length} tokens; raise it")
+        if left_out := len(examples) - len(taught):
+            notice(
+                f"Left out {left_out:,} training questions whose answers exceed {length} tokens."
+            )
+        return AnswerOrder(taught, config, collator.padded_length)
+
+    def describe(self) -> dict[str, Any]:
+        return {"backbone": self.backbone.settings, "lora": self.lora}
+
+    def files(self) -> dict[str, bytes]:
+        return tokenizer_files(self.backbone)
+
+    @classmethod
+    def load(cls, stored: StoredModel, config: Config, device: Device) -> Model:
+        return cls._opened(stored, config, device, config.masked.precision)
+
+    @classmethod
+    def save(
+        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
+    ) -> None:
+        if compact:
+            raise RadiError("--compact is not for masked models; LoRA makes small ones")
+        write_folder(folder, stored, stock_weights(stored), card)
+
+    @classmethod
+    def card_facts(cls, stored: StoredModel) -> dict[str, Any]:
+        masked, lora = stored.config.masked, stored.description["lora"]
+        check_decoding(str(kind_of(backbone_settings(stored))), masked)
+        adapters = (
+            lora and f"LoRA adapters of rank {lora['rank']}, for model.lora.base in config.json"
+        )
+        return {"Holds": adapters or "all weights", "Canvas": f"{masked.gen_length} tokens"}
+
+    @classmethod
+    def defaults_for(cls, name: str, description: dict[str, Any]) -> Config | None:
+        """Those that suit its size."""
+        if (kind := kind_of(description)) is None:
+            return None
+        config = load_config(
+            str(RECIPES / ("spread-cpu.yaml" if kind == "encoder" else "spread.yaml"))
+        )
+        config.model.pretrained = name
+        if kind != "encoder":
+            config.masked.gen_length, config.masked.steps = (
+                _CANVAS_FOR_AN_ANSWER,
+                _STEPS_FOR_AN_ANSWER,
+            )
+        return config
+
+    @classmethod
+    def check_use(cls, stored: StoredModel, config: Config) -> None:
+        if config.data.task != "qa":
+            raise RadiError(
+                f"{stored.name} is a masked model, which answers questions; set data.task=qa, "
+                "and to train it, model.family=masked"
+            )
+        blocks_of(config.masked)  # Before a long download.
+
+    def identity(self, stored: StoredModel, config: Config) -> dict[str, Any]:
+        path, settings = Path(stored.name).expanduser(), config.masked
+        approximate = settings.prefix_cache or settings.threshold is not None
+        return super().identity(stored, config) | {
+            "name": path.resolve().name if path.exists() else stored.name,
+            "backbone": self.backbone.kind,
+            "precision": str(self.network.dtype).removeprefix("torch."),
+            **({"approximate": True} if approximate else {}),
+        }
+
+    @classmethod
+    def _opened(
+        cls, stored: StoredModel, config: Config, device: Device, precision: str
+    ) -> MaskedModel:
+        backbone = stored_backbone(stored, device, precision)
+        if backbone.vocabulary.tokenizer is None:
+            raise RadiError(f"{stored.name}: has no tokenizer files; copy them beside its weights")
+        return cls(backbone, config.model.dropout, stored.description.get("lora"))
+
+
+def _start(config: Config) -> StoredModel:
+    if not (name := config.train.init or config.model.pretrained):
+        raise RadiError("model.family=masked fine-tunes a backbone; name one as model.pretrained")
+    return open_backbone(name)

@@ -1,4 +1,4 @@
-"""The reverse process: a canvas of masks after a prompt, revealed a few places a step."""
+"""The reverse process: a canvas of masks after a prompt, revealed a few positions a step."""
 
 from __future__ import annotations
 
@@ -91,14 +91,14 @@ def unmask_batch(
     length, device = settings.gen_length, backbone.device
     masks = [backbone.vocabulary.mask_id] * length
     token_ids, attention_mask, ends = backbone.pad([[*prompt, *masks] for prompt in prompts])
-    places = torch.arange(token_ids.shape[1], device=device) - (ends - length)[:, None]
-    on_canvas = (places >= 0) & (places < length)
+    positions = torch.arange(token_ids.shape[1], device=device) - (ends - length)[:, None]
+    on_canvas = (positions >= 0) & (positions < length)
     strategy = strategy_for(backbone, queries, settings)
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
     blocks, history, calls = blocks_of(settings), [], int(settings.strategy == "spread")
 
     for block in blocks:
-        masked = (places >= block.start) & (places < block.stop)
+        masked = (positions >= block.start) & (positions < block.stop)
         cache = transformers.DynamicCache() if settings.prefix_cache else None
         for count in reveal_counts(backbone.kind, len(block), settings.steps // len(blocks)):
             uniform = _uniform(generators, length).to(device)
@@ -114,7 +114,7 @@ def unmask_batch(
                 if cache is not None:
                     cache.crop(block.start - length - backbone.shift)
                 rows = masked.nonzero()[:, 0]
-                proposals = Proposals(reading, rows, uniform[rows, places[masked]], settings)
+                proposals = Proposals(reading, rows, uniform[rows, positions[masked]], settings)
                 chosen = _best(strategy(proposals), masked, count)
                 if settings.threshold is not None:
                     chosen |= proposals.confidence >= settings.threshold

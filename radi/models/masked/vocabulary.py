@@ -69,7 +69,7 @@ class Vocabulary:
         """What stands before the first end token."""
         return self._decode(list(takewhile(lambda token: token not in self.end_ids, canvas)))
 
-    def draft(self, canvas: Sequence[int]) -> str:
+    def partial_text(self, canvas: Sequence[int]) -> str:
         """Like `text`, with a mark for each mask."""
         written = takewhile(lambda token: token not in self.end_ids, canvas)
         parts = [

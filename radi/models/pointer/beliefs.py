@@ -22,7 +22,7 @@ _GATE_STARTS = {
 
 @dataclass
 class Beliefs:
-    words_elsewhere: Tensor  # (B, N, T, V): at the other places that a slot sees, at most 1
+    words_elsewhere: Tensor  # (B, N, T, V): at the other positions that a slot sees, at most 1
     words_adjacent: Tensor  # (B, N, T, V): at its two neighbours
     concepts_elsewhere: Tensor  # (B, N, T, C)
     continuations: Tensor  # (B, N, T, S, offsets): that both neighbours hold the same word
@@ -49,7 +49,7 @@ def certain(ids: Tensor, source: Source) -> Tensor:
 
 
 def source_matches(words: Tensor, source: Source) -> Tensor:
-    """(B, N, T, S): the probability that a place holds the word at a source position."""
+    """(B, N, T, S): the probability that a position holds the word at a source position."""
     return words.gather(-1, spread(source.ids, words)) * source.visible[:, None, None]
 
 

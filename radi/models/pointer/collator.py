@@ -12,7 +12,8 @@ import torch
 from radi.config.model import PointerConfig
 from radi.data.records import Example
 from radi.diffusion.schedule import Level
-from radi.models.base import FREE, Batch, Canvas
+from radi.models.base import Batch
+from radi.models.continuous.model import FREE, Canvas, CanvasCollator
 from radi.models.continuous.source import fit_source, packed
 from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
 from radi.text.inflections import forms
@@ -31,7 +32,7 @@ CONCEPT, PADDING = -1, -2
 
 
 def staggered(log_snr: np.ndarray, block: int) -> np.ndarray:
-    """(..., block): the levels of a block's places, around each of `log_snr`."""
+    """(..., block): the levels of a block's positions, around each of `log_snr`."""
     offsets = _HEAD_START * ((block - 1) / 2 - np.arange(block))
     return (log_snr[..., None] + offsets).astype(np.float32)
 
@@ -61,7 +62,7 @@ class _Source(NamedTuple):
         return [[*query, *range(*span)] for span in spans] or [list(query)]
 
 
-class PointerCollator:
+class PointerCollator(CanvasCollator):
     def __init__(
         self,
         lexicon: Lexicon,
@@ -95,17 +96,19 @@ class PointerCollator:
         largest, draws = self._size.block_words, self._size.noise_draws
         block = int(rng.integers(min(2, largest), largest + 1))
         ids = _in_whole_blocks([[index[word] for word in target] for target in targets], block)
-        places, lengths = np.arange(ids.shape[1]), np.array(list(map(len, targets)))[:, None]
-        shape = (len(examples), draws, len(places) // block)
+        positions, lengths = np.arange(ids.shape[1]), np.array(list(map(len, targets)))[:, None]
+        shape = (len(examples), draws, len(positions) // block)
         strata = rng.permutation(np.prod(shape)).reshape(shape) + rng.random(shape)
         log_snr = np.interp(strata, (0, strata.size), LOG_SNR_RANGE).astype(np.float32)
         own = {
             "targets": ids,
-            "read": places < lengths,
-            "denoised": places - places % block < lengths,
-            "fixed": np.where(_practice_canvases(places, lengths, rng), ids, FREE),
+            "read": positions < lengths,
+            "denoised": positions - positions % block < lengths,
+            "fixed": np.where(_practice_canvases(positions, lengths, rng), ids, FREE),
             "log_snr": staggered(log_snr, block).reshape(*shape[:2], -1),
-            "noise": rng.standard_normal((*shape[:2], len(places), CODE_WIDTH), dtype=np.float32),
+            "noise": rng.standard_normal(
+                (*shape[:2], len(positions), CODE_WIDTH), dtype=np.float32
+            ),
         }
         shared = self._lexicon.tensors(list(index)) | {
             "block": block,
@@ -157,14 +160,14 @@ def _in_whole_blocks(rows: list[list[int]], block: int) -> np.ndarray:
 
 
 def _practice_canvases(
-    places: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
+    positions: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """The places that are given: some targets' ends, and a few of their words too."""
+    """The positions that are given: some targets' ends, and a few of their words too."""
     digest, first = rng.random(lengths.shape), rng.integers(lengths)
-    span = (first <= places) & (
-        places <= first + rng.integers(_MOST_FIXED_WORDS, size=digest.shape)
+    span = (first <= positions) & (
+        positions <= first + rng.integers(_MOST_FIXED_WORDS, size=digest.shape)
     )
-    end = places >= lengths - 1
+    end = positions >= lengths - 1
     return (end & (digest < _SHARE_WITH_A_LENGTH)) | (span & (digest < _SHARE_WITH_FIXED_WORDS))
 
 
@@ -175,13 +178,13 @@ def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bo
         for concept, spellings in enumerate(source.concept_forms):
             is_form[row, concept, [index[word] for word in spellings]] = 1
     columns = [zip(*_describe_positions(source), strict=True) for source in sources]
-    segments, places, places_from_end, coverages = zip(*columns, strict=True)
+    segments, positions, positions_from_end, coverages = zip(*columns, strict=True)
     ids = [[index[word] for word in source.words()] for source in sources]
     return {
         "source": torch.from_numpy(_padded(ids, 0)),
         "segment": torch.from_numpy(_padded(segments, PADDING)),
-        "place": torch.from_numpy(_padded(places, 0)),
-        "place_from_end": torch.from_numpy(_padded(places_from_end, 0)),
+        "position": torch.from_numpy(_padded(positions, 0)),
+        "position_from_end": torch.from_numpy(_padded(positions_from_end, 0)),
         "passage_coverage": torch.from_numpy(_padded(coverages, 0, np.float32)),
         "is_form": torch.from_numpy(is_form),
         "passages_read": torch.tensor([len(source.passages) for source in sources]),
@@ -191,7 +194,7 @@ def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bo
 
 
 def _describe_positions(source: _Source) -> list[tuple[int, int, int, float]]:
-    """Each source word's segment, its place from either end, and its segment's concept coverage."""
+    """Each source word's segment, its position from either end, and its segment's coverage."""
     described = []
     for segment, words in enumerate([source.query, *source.passages]):
         if segment == 0 and source.concept_forms:

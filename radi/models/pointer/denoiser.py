@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radi.config.model import PointerConfig
-from radi.models.base import FREE
+from radi.models.continuous.model import FREE
 from radi.models.pointer.beliefs import (
     Beliefs,
     WordHead,
@@ -33,7 +33,7 @@ from radi.models.pointer.layers import (
     sinusoids,
 )
 
-_PLACE_FEATURES = 32
+_POSITION_FEATURES = 32
 _SNR_OF_A_FIXED_WORD = 1.0
 
 
@@ -57,11 +57,11 @@ class Denoiser(nn.Module):
         super().__init__()
         width = size.width
         self.from_left = nn.Linear(vector_width, width)
-        self.from_place = nn.Linear(_PLACE_FEATURES + 1, width, bias=False)
+        self.from_place = nn.Linear(_POSITION_FEATURES + 1, width, bias=False)
         self.from_alignment = nn.Linear(width, width, bias=False)
         self.from_unsaid = nn.Linear(vector_width, width, bias=False)
         self.from_belief = nn.Linear(vector_width + 3, width)
-        self.from_ahead = nn.Linear(vector_width + _PLACE_FEATURES, width, bias=False)
+        self.from_ahead = nn.Linear(vector_width + _POSITION_FEATURES, width, bias=False)
         self.entry = Entry(size)
         self.layers = nn.ModuleList(DecoderLayer(size, dropout) for _ in range(size.decoder_layers))
         self.norm = nn.LayerNorm(width)
@@ -78,10 +78,10 @@ class Denoiser(nn.Module):
         source: Source,
         fixed: Tensor | None,
     ) -> Tensor:
-        """Logits (B, N, T, V) for latents `z`. `fixed` (B, N, places) holds the canvases."""
+        """Logits (B, N, T, V) for latents `z`. `fixed` (B, N, positions) holds the canvases."""
         with torch.no_grad(), torch.autocast(z.device.type, enabled=False):
             if fixed is not None:
-                given = fixed[..., layout.place]
+                given = fixed[..., layout.position]
                 known = _SNR_OF_A_FIXED_WORD * source.codes[given]
                 z = torch.where((given == FREE)[..., None], z, known)
             evidence = z @ source.codes.T
@@ -98,7 +98,7 @@ class Denoiser(nn.Module):
             vectors, beliefs.concepts_elsewhere + concepts, alignment, layout, source
         ) + self.from_belief(torch.cat([own, torch.stack(scalars, dim=-1)], dim=-1))
         if fixed is not None:
-            states = states + self.from_ahead(_next_fixed_word(fixed, layout.place, source))
+            states = states + self.from_ahead(_next_fixed_word(fixed, layout.position, source))
         return self._logits(states, beliefs, layout, prefix.past, source)[0] + evidence
 
     def read(self, ids: Tensor, prefix: Prefix, source: Source) -> tuple[Tensor, Prefix]:
@@ -123,11 +123,11 @@ class Denoiser(nn.Module):
         self, vectors: Tensor, said: Tensor, alignment: Tensor, layout: Layout, source: Source
     ) -> Tensor:
         unsaid = (1 - said).clamp(-1, 1) * source.is_form.amax(-1)[:, None, None]
-        places = sinusoids(layout.place + 1, _PLACE_FEATURES).expand(*said.shape[:3], -1)
+        positions = sinusoids(layout.position + 1, _POSITION_FEATURES).expand(*said.shape[:3], -1)
         still_to_say = unsaid.clamp(min=0).sum(-1, keepdim=True)
         return (
             self.from_left(layout.previous @ vectors)
-            + self.from_place(torch.cat([places, 2 * still_to_say], dim=-1))
+            + self.from_place(torch.cat([positions, 2 * still_to_say], dim=-1))
             + self.from_alignment(per_example(alignment, source.states))
             + per_example(unsaid, self.from_unsaid(source.concept_vectors))
         )
@@ -135,7 +135,7 @@ class Denoiser(nn.Module):
     def _logits(
         self, states: Tensor, beliefs: Beliefs, layout: Layout, past: list[Past], source: Source
     ) -> tuple[Tensor, list[Past]]:
-        rows, longer = self.entry(states, layout.place + 1).flatten(0, 1), []
+        rows, longer = self.entry(states, layout.position + 1).flatten(0, 1), []
         for at, layer in enumerate(self.layers):
             own = past[at] if past else None
             rows, own = layer(rows, layout, own, source.keys_values[at], source.visible)
@@ -147,11 +147,14 @@ def log_probabilities(logits: Tensor, ids: Tensor) -> Tensor:
     return -F.cross_entropy(logits.flatten(0, 2), ids.flatten(), reduction="none").view(ids.shape)
 
 
-def _next_fixed_word(fixed: Tensor, place: Tensor, source: Source) -> Tensor:
+def _next_fixed_word(fixed: Tensor, position: Tensor, source: Source) -> Tensor:
     """The vector of the canvas's next fixed word, and how far off it is; zero if there is none."""
     count = fixed.shape[-1]
-    places = torch.arange(count, device=fixed.device).masked_fill(fixed == FREE, count)
-    nearest = places.flip(-1).cummin(-1).values.flip(-1)[..., place]
+    positions = torch.arange(count, device=fixed.device).masked_fill(fixed == FREE, count)
+    nearest = positions.flip(-1).cummin(-1).values.flip(-1)[..., position]
     ids = fixed.gather(-1, nearest.clamp(max=count - 1)).clamp(min=0)
-    features = [F.embedding(ids, source.vectors), 3 * sinusoids(nearest - place, _PLACE_FEATURES)]
+    features = [
+        F.embedding(ids, source.vectors),
+        3 * sinusoids(nearest - position, _POSITION_FEATURES),
+    ]
     return torch.cat(features, dim=-1) * (nearest < count)[..., None]

@@ -30,7 +30,7 @@ from radi.models.pointer.layers import (
 
 POINTER_WIDTH = 64
 IMPOSSIBLE = -1e9
-_PLACE_FEATURES = 16
+_POSITION_FEATURES = 16
 _BY_EXAMPLE = (
     *("ids", "visible", "states", "pointer_keys"),
     *("is_form", "concept_vectors", "log_prior", "base_logits"),
@@ -69,7 +69,7 @@ class SourceEncoder(nn.Module):
         width, heads = size.width, size.heads
         self.word_bias = nn.Parameter(torch.zeros(words + 1))
         self.from_vector = nn.Linear(vector_width, width)
-        self.from_features = nn.Linear(3 * _PLACE_FEATURES + 4, width, bias=False)
+        self.from_features = nn.Linear(3 * _POSITION_FEATURES + 4, width, bias=False)
         self.entry = Entry(size)
         self.layers = nn.ModuleList(EncoderLayer(size, dropout) for _ in range(size.encoder_layers))
         self.norm = nn.LayerNorm(width)
@@ -85,7 +85,9 @@ class SourceEncoder(nn.Module):
         sentence = (segment + 1).clamp(min=0)  # Concepts have no order, so no neighbours.
         linked = [(sentence > 0) & (sentence == shifted(sentence, at, -1)) for at in OFFSETS]
         states = nn.functional.embedding(ids, self.from_vector(vectors))
-        states = self.entry(states + self.from_features(_features(batch, counts)), batch["place"])
+        states = self.entry(
+            states + self.from_features(_features(batch, counts)), batch["position"]
+        )
         continues = linked[OFFSETS.index(-1)]
         if "apart" in batch:
             states = self.norm(self._apart(states, continues, *batch["apart"]))
@@ -138,9 +140,9 @@ class SourceEncoder(nn.Module):
 def _features(batch: Batch, counts: Tensor) -> Tensor:
     ids, segment = batch["source"], batch["segment"]
     ordered = (segment >= 0)[..., None]
-    places = [
-        sinusoids(batch[name], _PLACE_FEATURES) * ordered
-        for name in ("segment", "place", "place_from_end")
+    positions = [
+        sinusoids(batch[name], _POSITION_FEATURES) * ordered
+        for name in ("segment", "position", "position_from_end")
     ]
     scalars = [
         (segment == CONCEPT).to(counts.dtype),
@@ -148,7 +150,7 @@ def _features(batch: Batch, counts: Tensor) -> Tensor:
         counts.gather(1, ids).clamp(min=1).log(),
         batch["passage_coverage"].to(counts.dtype),
     ]
-    return torch.cat([*places, 3 * torch.stack(scalars, dim=-1)], dim=-1)
+    return torch.cat([*positions, 3 * torch.stack(scalars, dim=-1)], dim=-1)
 
 
 def _prior(unigram: Tensor, in_source: Tensor, is_form: Tensor) -> Tensor:

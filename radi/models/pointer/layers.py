@@ -11,17 +11,17 @@ from torch.nn import functional as F
 from radi.config.model import PointerConfig
 
 OFFSETS = (-1, 1, -2, 2)
-"""The neighbours whose copying a place may continue."""
-MOST_PLACES = 128
+"""The neighbours whose copying a position may continue."""
+MOST_POSITIONS = 128
 KeysValues = tuple[Tensor, Tensor]
 Past = tuple[Tensor, Tensor, Tensor]
-"""A decoder layer's keys, values and feed-forward inputs at the earlier places."""
+"""A decoder layer's keys, values and feed-forward inputs at the earlier positions."""
 
 
 class Layout(NamedTuple):
-    place: Tensor  # (T,), in the sentence
+    position: Tensor  # (T,), in the sentence
     sees: Tensor  # (T, W), true also for the slot itself
-    others: Tensor  # (T, W): 1 where it sees another place
+    others: Tensor  # (T, W): 1 where it sees another position
     neighbours: Tensor  # (offsets, T, W): 1 for the neighbour at that offset, if it is seen
 
     @property
@@ -34,24 +34,24 @@ class Layout(NamedTuple):
 
 
 def reading_layout(first: int, end: int, device: torch.device) -> Layout:
-    """The places from `first` to `end`, each of which sees all before it."""
+    """The positions from `first` to `end`, each of which sees all before it."""
     columns = torch.arange(end, device=device)
-    place = columns[first:]
-    return _layout(place, columns, columns <= place[:, None])
+    position = columns[first:]
+    return _layout(position, columns, columns <= position[:, None])
 
 
 def block_layout(first: int, end: int, block: int, known: int, device: torch.device) -> Layout:
-    """Noisy places. Each sees its own block, and those of the `known` places that precede it."""
-    clean, place = torch.arange(known, device=device), torch.arange(first, end, device=device)
-    start = (place - (place - first) % block)[:, None]
+    """Noisy positions. Each sees its own block, and the `known` positions that precede it."""
+    clean, position = torch.arange(known, device=device), torch.arange(first, end, device=device)
+    start = (position - (position - first) % block)[:, None]
     sees = torch.cat([clean < start, start == start.T], dim=1)
-    return _layout(place, torch.cat([clean, place]), sees)
+    return _layout(position, torch.cat([clean, position]), sees)
 
 
-def _layout(place: Tensor, columns: Tensor, sees: Tensor) -> Layout:
-    offset = columns - place[:, None]
+def _layout(position: Tensor, columns: Tensor, sees: Tensor) -> Layout:
+    offset = columns - position[:, None]
     neighbours = torch.stack([sees & (offset == wanted) for wanted in OFFSETS])
-    return Layout(place, sees, (sees & (offset != 0)).float(), neighbours.float())
+    return Layout(position, sees, (sees & (offset != 0)).float(), neighbours.float())
 
 
 def shifted(values: Tensor, offset: int, dim: int) -> Tensor:
@@ -62,7 +62,7 @@ def shifted(values: Tensor, offset: int, dim: int) -> Tensor:
 
 
 def sinusoids(values: Tensor, width: int) -> Tensor:
-    """Features of small counts, such as places and ranks, with no upper limit."""
+    """Features of small counts, such as positions and ranks, with no upper limit."""
     frequencies = torch.logspace(0.3, -1.8, width // 2, device=values.device)
     angles = values[..., None] * frequencies
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
@@ -106,18 +106,21 @@ class NeighbourFeedForward(nn.Module):
 
 
 class Entry(nn.Module):
-    """BERT's embedding of places and its norm, for layers that start from BERT's."""
+    """BERT's embedding of positions and its norm, for layers that start from BERT's."""
 
     def __init__(self, size: PointerConfig) -> None:
         super().__init__()
         self.used = size.pretrained_layers
         if self.used:
-            self.places, self.norm = nn.Embedding(MOST_PLACES, size.width), nn.LayerNorm(size.width)
+            self.places, self.norm = (
+                nn.Embedding(MOST_POSITIONS, size.width),
+                nn.LayerNorm(size.width),
+            )
 
-    def forward(self, states: Tensor, place: Tensor) -> Tensor:
+    def forward(self, states: Tensor, position: Tensor) -> Tensor:
         if not self.used:
             return states
-        return self.norm(states + self.places(place.clamp(max=MOST_PLACES - 1)))
+        return self.norm(states + self.places(position.clamp(max=MOST_POSITIONS - 1)))
 
 
 class _Layer(nn.Module):

@@ -15,18 +15,18 @@ from torch.nn import functional as F
 
 from radi.config.model import ModelConfig, PointerConfig
 from radi.config.schema import SampleConfig
-from radi.config.unread import POINTER
 from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.base import Batch, Candidate, DiffusionModel, Loss
+from radi.models.base import Batch, Loss
+from radi.models.continuous.model import Candidate, DiffusionModel
 from radi.models.continuous.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 from radi.models.pointer.collator import END_ID, PointerCollator
 from radi.models.pointer.denoiser import Denoiser, Prefix, log_probabilities
 from radi.models.pointer.encoder import SourceEncoder, WordVectors, pretrained_table
 from radi.models.pointer.layers import block_layout
 from radi.models.pointer.lexicon import Lexicon, count_words
-from radi.models.pointer.search import BlockSearch, Draft
+from radi.models.pointer.search import BlockSearch, Hypothesis
 from radi.models.pointer.warm_start import check_sizes, start_from_bert
 
 _OWN_VECTOR_WIDTH = 128
@@ -44,8 +44,7 @@ class Architecture:
 
 
 class PointerModel(DiffusionModel):
-    family = "pointer"
-    reads = POINTER
+    name = "pointer"
     steady_shapes = False
     denoiser: Denoiser
 
@@ -136,13 +135,13 @@ class PointerModel(DiffusionModel):
         targets, log_snr = batch["targets"][:, None], batch["log_snr"]
         reading, prefix = self.denoiser.read(targets, Prefix(targets[..., :0], []), source)
 
-        count, draws, places = log_snr.shape
+        count, draws, positions = log_snr.shape
         examples = torch.arange(count, device=targets.device)
         if draws > 1:
             prefix = prefix.rows(examples, examples.new_zeros(count, draws))
         snr = log_snr.exp()[..., None]
         z = snr * source.codes[prefix.ids] + snr.sqrt() * batch["noise"]
-        layout = block_layout(0, places, batch["block"], places, z.device)
+        layout = block_layout(0, positions, batch["block"], positions, z.device)
         fixed = batch["fixed"][:, None].expand(-1, draws, -1)
         logits = self.denoiser(z, log_snr, layout, prefix, source, fixed)
         denoising = log_probabilities(logits, prefix.ids)
@@ -160,7 +159,7 @@ class PointerModel(DiffusionModel):
                 f"trained on; set it between {min(2, most)} and {most}"
             )
 
-    def write(
+    def sample(
         self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
     ) -> list[list[Candidate]]:
         self.check_sampling(settings)
@@ -169,18 +168,21 @@ class PointerModel(DiffusionModel):
         search = BlockSearch(self.denoiser, block, shape.target_length, settings, traced)
         found = search.run(self.encoder(batch, self.vectors(batch)), batch.get("fixed"), seeds)
 
-        def candidate(example: int, draft: Draft) -> Candidate:
-            written = [words[index] for index in draft.ids[:-1]]
+        def candidate(example: int, hypothesis: Hypothesis) -> Candidate:
+            written = [words[index] for index in hypothesis.ids[:-1]]
             if canvases:
-                canvas = canvases[example * settings.candidates + draft.canvas]
+                canvas = canvases[example * settings.candidates + hypothesis.canvas]
                 written = [typed or word for typed, word in zip(canvas, written, strict=True)]
             steps = [
                 [*written[:known], *(words[i] for i in takewhile(END_ID.__ne__, guess))]
-                for known, guess in search.guesses(example, draft)
+                for known, guess in search.guesses(example, hypothesis)
             ]
-            return Candidate(written, draft.log_likelihood / len(draft.ids), steps)
+            return Candidate(written, hypothesis.log_likelihood / len(hypothesis.ids), steps)
 
-        return [[candidate(at, draft) for draft in drafts] for at, drafts in enumerate(found)]
+        return [
+            [candidate(at, hypothesis) for hypothesis in hypotheses]
+            for at, hypotheses in enumerate(found)
+        ]
 
 
 def _target_counts(examples: Sequence[Example]) -> dict[str, int]:

@@ -16,7 +16,7 @@ from torch import Tensor
 from radi.config.schema import SampleConfig
 from radi.diffusion.samplers import RowNoise, sample
 from radi.diffusion.schedule import Level
-from radi.models.base import FREE
+from radi.models.continuous.model import FREE
 from radi.models.pointer.beliefs import probabilities
 from radi.models.pointer.collator import END_ID, sampling_levels
 from radi.models.pointer.denoiser import Denoiser, Prefix
@@ -29,7 +29,7 @@ _NATS_FOR_A_CONCEPT = 1.0
 _WORDS_TO_CATCH_UP = 3
 
 
-class Draft(NamedTuple):
+class Hypothesis(NamedTuple):
     """A sentence, or the beginning of one."""
 
     ids: tuple[int, ...]
@@ -65,53 +65,55 @@ class BlockSearch:
         self._guesses: dict[tuple[int, tuple[int, ...]], list[list[int]]] = {}
         self._levels = sampling_levels(settings.steps, block, denoiser.norm.weight.device)
 
-    def run(self, source: Source, fixed: Tensor | None, seeds: Sequence[int]) -> list[list[Draft]]:
-        """Each example's best finished drafts. An example leaves the batch once it is done."""
+    def run(
+        self, source: Source, fixed: Tensor | None, seeds: Sequence[int]
+    ) -> list[list[Hypothesis]]:
+        """Each example's best finished hypotheses. An example leaves the batch once it is done."""
         count, device = self._settings.candidates, source.ids.device
         prefix = Prefix(source.ids.new_zeros(len(seeds), count, 0), [])
-        finished: list[list[Draft]] = [[] for _ in seeds]
-        drafts = {
-            at: _empty_drafts(count, None if fixed is None else fixed[at])
+        finished: list[list[Hypothesis]] = [[] for _ in seeds]
+        hypotheses = {
+            at: _empty_hypotheses(count, None if fixed is None else fixed[at])
             for at in range(len(seeds))
         }
         while True:
-            noise = self._noise([(seeds[at], own) for at, own in drafts.items()])
+            noise = self._noise([(seeds[at], own) for at, own in hypotheses.items()])
             ids, choices = self._denoise(prefix, source, fixed, noise)
             log_probabilities, prefix = self._denoiser.read(ids, prefix, source)
-            longer = _extended(list(drafts.values()), ids, log_probabilities, prefix, source)
+            longer = _extended(list(hypotheses.values()), ids, log_probabilities, prefix, source)
             if self._traced:
-                self._remember(dict(zip(drafts, longer, strict=True)), choices)
+                self._remember(dict(zip(hypotheses, longer, strict=True)), choices)
             going_on = {}
-            for row, (at, own) in enumerate(zip(drafts, longer, strict=True)):
-                finished[at] += [draft for draft in own if draft.ids[-1] == END_ID]
+            for row, (at, own) in enumerate(zip(hypotheses, longer, strict=True)):
+                finished[at] += [hypothesis for hypothesis in own if hypothesis.ids[-1] == END_ID]
                 if parents := _parents(own, finished[at] if fixed is None else []):
                     going_on[row] = at, parents
             if not going_on:
                 return [_best_first(own)[:count] for own in finished]
-            drafts = {at: [longer[row][p] for p in ps] for row, (at, ps) in going_on.items()}
+            hypotheses = {at: [longer[row][p] for p in ps] for row, (at, ps) in going_on.items()}
             rows = torch.tensor(list(going_on), device=device)
             samples = torch.tensor([parents for _, parents in going_on.values()], device=device)
             prefix, source = prefix.rows(rows, samples), source.of(rows)
             fixed = None if fixed is None else fixed[rows[:, None], samples]
 
-    def guesses(self, example: int, draft: Draft) -> Iterator[tuple[int, list[int]]]:
-        """If traced: for each step behind `draft`, the number of settled words, and the guess."""
-        for known in range(0, len(draft.ids), self._block):
-            for guess in self._guesses.get((example, draft.ids[: known + self._block]), ()):
+    def guesses(self, example: int, hypothesis: Hypothesis) -> Iterator[tuple[int, list[int]]]:
+        """If traced: for each step to `hypothesis`, the number of settled words and the guess."""
+        for known in range(0, len(hypothesis.ids), self._block):
+            for guess in self._guesses.get((example, hypothesis.ids[: known + self._block]), ()):
                 yield known, guess
 
-    def _remember(self, drafts: dict[int, list[Draft]], choices: Sequence[Tensor]) -> None:
+    def _remember(self, hypotheses: dict[int, list[Hypothesis]], choices: Sequence[Tensor]) -> None:
         rows = torch.stack(list(choices), dim=2).tolist()
-        for (example, own), guesses in zip(drafts.items(), rows, strict=True):
-            for draft, steps in zip(own, guesses, strict=True):
-                self._guesses.setdefault((example, draft.ids), steps)
+        for (example, own), guesses in zip(hypotheses.items(), rows, strict=True):
+            for hypothesis, steps in zip(own, guesses, strict=True):
+                self._guesses.setdefault((example, hypothesis.ids), steps)
 
     def estimate(self, x_t: Tensor, level: Level, state: _Block) -> tuple[Tensor, _Block]:
         layout, prefix, source, fixed, _ = state
         z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, prefix.ids.shape[:2])
         log_snr = level.log_snr.flatten().expand(z.shape[:3])
         logits = self._denoiser(z, log_snr, layout, prefix, source, fixed)
-        too_soon = layout.place == 0 if fixed is None else fixed[..., layout.place] == FREE
+        too_soon = layout.position == 0 if fixed is None else fixed[..., layout.position] == FREE
         logits[..., END_ID].masked_fill_(too_soon, IMPOSSIBLE)
         x0 = (probabilities(logits) @ source.codes).flatten(0, 1)
         return x0, state._replace(choices=(*state.choices, logits.argmax(-1)))
@@ -135,36 +137,36 @@ class BlockSearch:
         )
         last = state.choices[-1]
         if fixed is None:
-            return last.masked_fill(layout.place >= self._longest, END_ID), state.choices
-        given = fixed[..., layout.place]
+            return last.masked_fill(layout.position >= self._longest, END_ID), state.choices
+        given = fixed[..., layout.position]
         filled = [torch.where(given == FREE, choice, given) for choice in state.choices]
         return filled[-1], filled
 
-    def _noise(self, examples: list[tuple[int, list[Draft]]]) -> RowNoise:
+    def _noise(self, examples: list[tuple[int, list[Hypothesis]]]) -> RowNoise:
         """The first block from each prefix has the plain temperature; the others explore."""
         plain = self._settings.temperature
         exploring = max(plain, self._settings.exploration)
         seeds, scales = [], []
-        for seed, drafts in examples:
-            for number, draft in enumerate(drafts):
-                seeds.append(derive_seed(seed, len(draft.ids), number))
-                scales.append(exploring if draft in drafts[:number] else plain)
+        for seed, hypotheses in examples:
+            for number, hypothesis in enumerate(hypotheses):
+                seeds.append(derive_seed(seed, len(hypothesis.ids), number))
+                scales.append(exploring if hypothesis in hypotheses[:number] else plain)
         return RowNoise(seeds, scales)
 
 
-def _empty_drafts(count: int, canvases: Tensor | None) -> list[Draft]:
+def _empty_hypotheses(count: int, canvases: Tensor | None) -> list[Hypothesis]:
     rows = [[]] * count if canvases is None else canvases.tolist()
-    return [Draft((), rows.index(row), 0.0, 0) for row in rows]
+    return [Hypothesis((), rows.index(row), 0.0, 0) for row in rows]
 
 
 def _extended(
-    drafts: list[list[Draft]],
+    hypotheses: list[list[Hypothesis]],
     ids: Tensor,
     log_probabilities: Tensor,
     prefix: Prefix,
     source: Source,
-) -> list[list[Draft]]:
-    """Each draft with its new block, up to the end of the sentence."""
+) -> list[list[Hypothesis]]:
+    """Each hypothesis with its new block, up to the end of the sentence."""
     ends = prefix.ids == END_ID
     within = ends.cumsum(-1) == ends
     spread = prefix.ids.flatten(1)[:, None].expand(-1, source.is_form.shape[1], -1)
@@ -174,31 +176,39 @@ def _extended(
     columns = (ids, within.sum(-1), (log_probabilities * within).sum(-1), missing)
     return [
         [
-            Draft((*draft.ids, *block[:size]), draft.canvas, draft.log_likelihood + gain, lacks)
-            for draft, block, size, gain, lacks in zip(*example, strict=True)
+            Hypothesis(
+                (*hypothesis.ids, *block[:size]),
+                hypothesis.canvas,
+                hypothesis.log_likelihood + gain,
+                lacks,
+            )
+            for hypothesis, block, size, gain, lacks in zip(*example, strict=True)
         ]
-        for example in zip(drafts, *(column.tolist() for column in columns), strict=True)
+        for example in zip(hypotheses, *(column.tolist() for column in columns), strict=True)
     ]
 
 
-def _parents(drafts: list[Draft], rivals: list[Draft]) -> list[int]:
-    """Which draft each row goes on from; none once no draft could catch up with the `rivals`."""
+def _parents(hypotheses: list[Hypothesis], rivals: list[Hypothesis]) -> list[int]:
+    """The hypothesis that each row goes on from; none once none can catch up with the `rivals`."""
     bar = max((rival.score / len(rival.ids) for rival in rivals), default=-math.inf)
     hopeful = {
-        (draft.canvas, draft.ids): at
-        for at, draft in enumerate(drafts)
-        if draft.ids[-1] != END_ID and draft.score / (len(draft.ids) + _WORDS_TO_CATCH_UP) > bar
+        (hypothesis.canvas, hypothesis.ids): at
+        for at, hypothesis in enumerate(hypotheses)
+        if hypothesis.ids[-1] != END_ID
+        and hypothesis.score / (len(hypothesis.ids) + _WORDS_TO_CATCH_UP) > bar
     }
-    # Drafts on different canvases have met different fixed words, so each canvas keeps its best.
+    # Hypotheses on different canvases have met different fixed words, so each keeps its best.
     seen: Counter[int] = Counter()
     turns: list[tuple[int, int, int]] = []
-    for at in sorted(hopeful.values(), key=lambda at: -drafts[at].score):
-        turns.append((seen[drafts[at].canvas], len(turns), at))
-        seen[drafts[at].canvas] += 1
-    kept = sorted(turns)[: max(math.ceil(len(drafts) / _BLOCKS_FROM_A_PREFIX), len(seen))]
-    return [kept[row % len(kept)][-1] for row in range(len(drafts))] if kept else []
+    for at in sorted(hopeful.values(), key=lambda at: -hypotheses[at].score):
+        turns.append((seen[hypotheses[at].canvas], len(turns), at))
+        seen[hypotheses[at].canvas] += 1
+    kept = sorted(turns)[: max(math.ceil(len(hypotheses) / _BLOCKS_FROM_A_PREFIX), len(seen))]
+    return [kept[row % len(kept)][-1] for row in range(len(hypotheses))] if kept else []
 
 
-def _best_first(drafts: list[Draft]) -> list[Draft]:
-    different = {draft.ids: draft for draft in drafts}
-    return sorted(different.values(), key=lambda draft: -draft.score / len(draft.ids))
+def _best_first(hypotheses: list[Hypothesis]) -> list[Hypothesis]:
+    different = {hypothesis.ids: hypothesis for hypothesis in hypotheses}
+    return sorted(
+        different.values(), key=lambda hypothesis: -hypothesis.score / len(hypothesis.ids)
+    )

@@ -13,7 +13,7 @@ from radi.errors import RadiError
 from radi.models.continuous.bert import bert_sizes, bert_weights
 from radi.models.pointer.denoiser import Denoiser
 from radi.models.pointer.encoder import SourceEncoder
-from radi.models.pointer.layers import MOST_PLACES
+from radi.models.pointer.layers import MOST_POSITIONS
 
 _LAYER_NAMES = {
     "own.query": ["attention.query"],
@@ -61,9 +61,12 @@ def start_from_bert(encoder: SourceEncoder, denoiser: Denoiser, name: str) -> No
             shapes |= dict.fromkeys(parts, (len(weight) // len(parts), *weight.shape[1:]))
     weights = bert_weights(name, shapes)
 
-    # Word vectors are centred and of unit variance; the places take up the difference.
-    words, places = weights["words.weight"], torch.arange(MOST_PLACES).clamp(max=bert.positions - 1)
-    offsets = weights["positions.weight"][places] + weights["segments.weight"][0] + words.mean(0)
+    # Word vectors are centred and of unit variance; the positions take up the difference.
+    words, positions = (
+        weights["words.weight"],
+        torch.arange(MOST_POSITIONS).clamp(max=bert.positions - 1),
+    )
+    offsets = weights["positions.weight"][positions] + weights["segments.weight"][0] + words.mean(0)
     offsets /= (words - words.mean(0)).std(1).median()
     for word_input, stack in stacks.items():
         for key, weight in stack.named_parameters():

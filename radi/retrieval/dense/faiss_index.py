@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from radi.console import notice, track, warn
+from radi.console import notice, warn
 from radi.errors import RadiError, first_line, import_extra
+from radi.progress import track
 from radi.retrieval.base import NO_HITS, Ranking, best
 from radi.runs.atomic import atomic_file
 

@@ -60,14 +60,14 @@ def read_layout(folder: Path) -> Layout:
         dpr_class = next((name for name in classes if name in DPR_CLASSES), "")
         pooling, projections, normalise = "cls" if dpr_class else "", [], False
         for module in read_settings(folder / "modules.json"):
-            kind, place = module["type"].rpartition(".")[2], folder / module["path"]
+            kind, path = module["type"].rpartition(".")[2], folder / module["path"]
             if kind == "Pooling":
-                pooling = _pooling(place / "config.json")
+                pooling = _pooling(path / "config.json")
             elif kind == "Dense":
-                projections.append(place)
+                projections.append(path)
             elif kind == "Normalize":
                 normalise = True
-            elif kind != "Transformer" or place != folder:
+            elif kind != "Transformer" or path != folder:
                 raise RadiError(f"{folder} needs the module {kind}; choose another encoder")
         usage = read_settings(folder / "config_sentence_transformers.json")
         normalise |= usage.get("similarity_fn_name") == "cosine"

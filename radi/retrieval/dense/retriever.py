@@ -12,39 +12,57 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from radi.console import Progress, track
-from radi.retrieval.base import NO_HITS, Ranking, best
-from radi.retrieval.dense.faiss_index import VectorIndex, announce_storage, write_faiss
+from radi.progress import Progress, track
+from radi.retrieval.base import NO_HITS, Ranking, Retriever, best
+from radi.retrieval.dense.faiss_index import (
+    VectorIndex,
+    announce_storage,
+    import_faiss,
+    write_faiss,
+)
 from radi.retrieval.dense.towers import TextEncoder, Tower
+from radi.retrieval.index import Plan
 from radi.retrieval.store import PassageStore
 from radi.runs.atomic import atomic_file
 
 if TYPE_CHECKING:
     from radi.retrieval.dense.towers import TextEncoder
+    from radi.retrieval.sources import Sources
 
 FAISS_FILE = "vectors.faiss"
 SHARDS = "shards"
 SHARD_PASSAGES = 4096
 
 
-def write_dense(folder: Path, tower: Tower, memory_gb: float, devices: int | None) -> None:
-    from radi.retrieval.dense.encoder import available_devices
-
-    if not (folder / FAISS_FILE).exists():
-        store = PassageStore([folder])
-        encoders = [tower.open().to(device) for device in available_devices(devices)]
-        dimension = encoders[0].encode(["dimension"]).shape[1]
-        storage = announce_storage(len(store), dimension, memory_gb)
-        write_faiss(write_vectors(store, encoders, folder / SHARDS), storage, folder / FAISS_FILE)
-    shutil.rmtree(folder / SHARDS, ignore_errors=True)
-
-
-class Dense:
+class Dense(Retriever):
     """Searches several indexes of one encoder as one. Nothing is loaded before a search."""
 
     def __init__(self, folders: Sequence[Path], query_tower: Tower) -> None:
-        self._folders, self._tower = folders, query_tower
-        self.passages = PassageStore(folders).passages
+        super().__init__(folders)
+        self._tower = query_tower
+
+    @classmethod
+    def check(cls) -> None:
+        import_faiss()
+
+    @classmethod
+    def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
+        from radi.retrieval.dense.encoder import available_devices
+
+        if plan.towers and not (folder / FAISS_FILE).exists():
+            store = PassageStore([folder])
+            encoders = [plan.towers.passage.open().to(one) for one in available_devices(devices)]
+            dimension = encoders[0].encode(["dimension"]).shape[1]
+            storage = announce_storage(len(store), dimension, plan.memory_gb or 0)
+            write_faiss(
+                write_vectors(store, encoders, folder / SHARDS), storage, folder / FAISS_FILE
+            )
+        shutil.rmtree(folder / SHARDS, ignore_errors=True)
+
+    @classmethod
+    def open(cls, sources: Sources) -> Dense:
+        assert sources.towers
+        return cls(sources.folders(cls.name), sources.towers.query)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         if not queries:
@@ -72,7 +90,7 @@ class Dense:
 
     @cached_property
     def _indexes(self) -> list[VectorIndex]:
-        return [VectorIndex(folder / FAISS_FILE) for folder in self._folders]
+        return [VectorIndex(folder / FAISS_FILE) for folder in self.folders]
 
 
 def write_vectors(store: PassageStore, encoders: Sequence[TextEncoder], folder: Path) -> list[Path]:
@@ -103,7 +121,7 @@ def write_vectors(store: PassageStore, encoders: Sequence[TextEncoder], folder: 
     try:
         with Progress("Encoding passages", len(store), done) as progress:
             for count in workers.map(encode, waiting):
-                progress.advance(count)
+                progress.update(count)
     finally:
         workers.shutdown(cancel_futures=True)
     return list(shards.values())

@@ -90,14 +90,14 @@ def _tower(
     if name == nv_embed.HUB_NAME:  # Before gigabytes are downloaded.
         nv_embed.require_consent(name)
     folder = download(name)
-    place = str(folder.absolute()) if Path(name).expanduser().is_dir() else name
+    path = str(folder.absolute()) if Path(name).expanduser().is_dir() else name
     if nv_embed.is_nv_embed(folder):
         nv_embed.require_consent(name)
         if pooling:
             raise RadiError(f"{name} has its own pooling; leave retrieval.pooling unset")
         if prefix is None:
             prefix = usual.prefix if usual else nv_embed.PREFIXES[side]
-        return Tower(place, nv_embed.POOLING, prefix, model_fingerprint(folder))
+        return Tower(path, nv_embed.POOLING, prefix, model_fingerprint(folder))
     layout = read_layout(folder)
     if layout.dpr_class and (layout.dpr_class == "DPRQuestionEncoder") != (side == "query"):
         raise RadiError(
@@ -115,7 +115,7 @@ def _tower(
     if prefix is None:
         prompts = {"passage": layout.prompts.get("document", ""), **layout.prompts}
         prefix = usual.prefix if usual else prompts.get(side, "")
-    return Tower(place, pooling, prefix, model_fingerprint(folder))
+    return Tower(path, pooling, prefix, model_fingerprint(folder))
 
 
 def _fine_tuned(name: str) -> Towers | None:

@@ -17,7 +17,8 @@ from torch.nn.utils.rnn import pad_sequence
 
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.base import FREE, Batch, Canvas
+from radi.models.base import Batch
+from radi.models.continuous.model import FREE, Canvas, CanvasCollator
 from radi.models.continuous.source import UNUSED, fit_source, packed
 from radi.models.continuous.tokenizer import token_ids
 from radi.models.genie.pretrained.settings import Settings
@@ -51,7 +52,7 @@ class Source(NamedTuple):
         return [*self.tokens(), *chain(*chain(*self.concepts))]
 
 
-class Collator:
+class Collator(CanvasCollator):
     def __init__(self, tokenizer: Tokenizer, settings: Settings, counts: Tensor) -> None:
         """`counts` are those of the tokens in the training targets."""
         self.tokenizer, self._settings, size = tokenizer, settings, settings.architecture

@@ -15,12 +15,12 @@ from torch.nn import functional as F
 
 from radi.config.model import ModelConfig
 from radi.config.schema import SampleConfig
-from radi.config.unread import PRETRAINED_GENIE
 from radi.data.records import Example
 from radi.diffusion.rounding import evidence, whitened_embeddings
 from radi.diffusion.schedule import SqrtSchedule, level_at
 from radi.errors import RadiError
-from radi.models.base import Batch, Candidate, DiffusionModel, Loss
+from radi.models.base import Batch, Loss
+from radi.models.continuous.model import Candidate, DiffusionModel
 from radi.models.continuous.source import UNUSED, same_piece
 from radi.models.genie.pretrained.backbone import read_backbone
 from radi.models.genie.pretrained.collator import Collator
@@ -37,8 +37,7 @@ _COMMONEST, _RAREST = 2.0, 4.0
 
 
 class PretrainedGenie(DiffusionModel):
-    family = "genie"
-    reads = PRETRAINED_GENIE
+    name = "genie"
     steady_shapes = False
     denoiser: Denoiser
     embeddings: Tensor
@@ -143,7 +142,7 @@ class PretrainedGenie(DiffusionModel):
                 "model does not have; set it to ancestral or ddim"
             )
 
-    def write(
+    def sample(
         self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
     ) -> list[list[Candidate]]:
         self.check_sampling(settings)

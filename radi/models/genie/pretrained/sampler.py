@@ -18,7 +18,8 @@ from radi.config.schema import SampleConfig
 from radi.diffusion.rounding import evidence
 from radi.diffusion.samplers import RowNoise, sample
 from radi.diffusion.schedule import Level, level_at, wave_times
-from radi.models.base import FREE, Batch, Candidate
+from radi.models.base import Batch
+from radi.models.continuous.model import FREE, Candidate
 from radi.models.genie.pretrained.collator import END
 from radi.models.genie.pretrained.denoiser import Context
 from radi.runs.fingerprint import derive_seed

@@ -1,0 +1,169 @@
+"""Reading any system's output, and matching it with the examples."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from radi.data import delimited
+from radi.data.cells import as_list, column_key, first_present, parse_concepts
+from radi.data.files import NOT_TEXT, ending, is_json, parse_json, read_json_rows
+from radi.data.records import Example, Passage
+from radi.errors import RadiError
+from radi.reading import read_lines, read_text
+
+_COLUMNS = ("prediction", "predictions", "pred", "hypothesis", "generated", "generation", "output")
+_AS_GIVEN = "as given"
+_FIRST_LINE = "the first of each example's lines"
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A sentence per example, and the passages behind each where the file has them."""
+
+    sentences: list[str]
+    passages: list[tuple[Passage, ...]]
+    selection: str = _AS_GIVEN
+    unfiltered: bool = False
+    fallback: str = ""
+
+
+class _Row(NamedTuple):
+    sentence: str
+    location: str = ""
+    concepts: str = ""
+    passages: tuple[Passage, ...] = ()
+    unfiltered: bool = False
+    fallback: str = ""
+    blank: bool = False
+
+
+def read_predictions(path: Path, examples: Sequence[Example]) -> Predictions:
+    """Read a line or row per example, or one per reference, of which the first counts."""
+    rows = _without_spare_blanks(_read_rows(path), examples)
+    positions, selection = _positions(path, rows, examples)
+    chosen = [rows[at] for at in positions]
+    for row, example in zip(chosen, examples, strict=True):
+        if not _same_concepts(row, example):
+            raise RadiError(
+                f"{row.location}: the concepts are '{row.concepts[:100]}', but the references at "
+                f"this position are for '{example.query}'; use the same data in the same order"
+            )
+    return Predictions(
+        [row.sentence for row in chosen],
+        [row.passages for row in chosen],
+        selection,
+        unfiltered=any(row.unfiltered for row in rows),
+        fallback=max((row.fallback for row in rows), default=""),
+    )
+
+
+def _read_rows(path: Path) -> list[_Row]:
+    if ending(path) in NOT_TEXT:
+        raise RadiError(f"{path} is not a format for predictions; save it as text, CSV or JSON")
+    if is_json(path):
+        unit, values = read_json_rows(path)
+        return [_json_row(f"{path}, {unit} {at}", value) for at, value in values]
+    if ending(path) in delimited.DELIMITED:
+        if header := delimited.find_header(path, lambda keys: bool(first_present(_COLUMNS, keys))):
+            return list(_table_rows(path, *header))
+        mark = "\t" if ending(path) == ".tsv" else ","
+        if any(mark in line or line.startswith('"') for line in read_lines(path)):
+            raise RadiError(
+                f"{path} has no header with a column named prediction; add one, "
+                "or name the file .txt if each line is a sentence"
+            )
+    return [_Row(line, blank=not line.strip()) for line in read_lines(path)]
+
+
+def _json_row(location: str, value: Any) -> _Row:
+    fields = value if isinstance(value, dict) else {"prediction": value}
+    row = {column_key(key): cell for key, cell in fields.items()}
+    sentence = row.get(first_present(_COLUMNS, row) or "prediction")
+    if not isinstance(sentence, str):
+        raise RadiError(f'{location}: expected an object with the text under "prediction"')
+    concepts, texts = row.get("concepts"), row.get("passages") or []
+    return _Row(
+        sentence,
+        location,
+        " ".join(map(str, concepts)) if isinstance(concepts, list) else "",
+        _passages(location, texts),
+        bool(row.get("unfiltered")),
+        str(row.get("fallback_corpus") or ""),
+    )
+
+
+def _table_rows(path: Path, line: int, delimiter: str, keys: list[str]) -> Iterator[_Row]:
+    column = first_present(_COLUMNS, keys) or "prediction"
+    if keys.count(column) > 1:
+        raise RadiError(f"{path}, line {line}: two columns are named {column}; rename one")
+    # With one column, a blank row is an empty prediction.
+    for number, cells in delimited.read_cells(path, delimiter, line, keep_blank=len(keys) == 1):
+        delimited.check_width(cells, keys, path, number)
+        row, location = dict(zip(keys, cells, strict=False)), f"{path}, line {number}"
+        yield _Row(
+            row.get(column, ""),
+            location,
+            row.get("concepts", ""),
+            _passages(location, as_list(row.get("passages", "").strip()) or []),
+            row.get("unfiltered", "").strip().lower() in ("true", "1", "1.0"),
+            row.get("fallback_corpus", "").strip(),
+            blank=not any(map(str.strip, cells)),
+        )
+
+
+def _passages(location: str, texts: Any) -> tuple[Passage, ...]:
+    if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
+        raise RadiError(f'{location}: "passages" must be a list of texts, or be left out')
+    return tuple(Passage(str(rank), text) for rank, text in enumerate(texts))
+
+
+def _without_spare_blanks(rows: list[_Row], examples: Sequence[Example]) -> list[_Row]:
+    """A blank line is an empty prediction for as long as predictions are expected."""
+    counts = (len(examples), _reference_count(examples))
+    for count in counts:
+        if len(rows) >= count and all(row.blank for row in rows[count:]):
+            return rows[:count]
+    filled = [row for row in rows if not row.blank]
+    return filled if len(filled) in counts else rows
+
+
+def _reference_count(examples: Sequence[Example]) -> int:
+    return sum(len(example.references) for example in examples)
+
+
+def _positions(path: Path, rows: list[_Row], examples: Sequence[Example]) -> tuple[list[int], str]:
+    count = len(rows)
+    if count == len(examples):
+        return list(range(count)), _AS_GIVEN
+    if count == _reference_count(examples):
+        return [0, *accumulate(len(example.references) for example in examples[:-1])], _FIRST_LINE
+    if 0 < count < len(examples) and _looks_limited(path, rows, examples):
+        raise RadiError(
+            f"{path} has predictions for only the first {count} of {len(examples)} examples, as "
+            f"eval.limit={count} writes them; run 'radi evaluate' again with eval.limit=null"
+        )
+    raise RadiError(
+        f"{path} has {count} predictions; expected {len(examples)} (one per example) "
+        f"or {_reference_count(examples)} (one per reference)"
+    )
+
+
+def _looks_limited(path: Path, rows: list[_Row], examples: Sequence[Example]) -> bool:
+    """Whether the rows are for the first examples, by their concepts or the report beside them."""
+    if not all(map(_same_concepts, rows, examples)):
+        return False
+    with suppress(RadiError, LookupError, TypeError):
+        report = path.with_name("metrics.json")
+        return parse_json(read_text(report), report)["settings"]["eval"]["limit"] == len(rows)
+    return ending(path) == ".jsonl" and all(row.concepts for row in rows)
+
+
+def _same_concepts(row: _Row, example: Example) -> bool:
+    if not (row.concepts and example.concepts):
+        return True
+    return set(parse_concepts(row.concepts)) == set(parse_concepts(example.query))

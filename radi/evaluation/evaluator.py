@@ -1,0 +1,149 @@
+"""The one evaluator: generate for a split on any number of devices, resumably, and score it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from radi.config.keys import all_keys, as_dict, flatten
+from radi.console import notice
+from radi.data.records import Example, Output
+from radi.evaluation.journal import Journal
+from radi.metrics.outputs import source_statistics
+from radi.metrics.scores import measure, score_report
+from radi.models.generator import longest_first
+from radi.pipeline import APPROXIMATE, Pipeline
+from radi.progress import Progress
+from radi.retrieval.search import Retrieved
+from radi.runs.atomic import write_json, write_text
+from radi.runs.fingerprint import fingerprint
+from radi.runs.ranks import Ranks
+from radi.store import run_of
+
+
+class Evaluation(NamedTuple):
+    report: dict[str, Any]
+    records: list[dict[str, Any]]
+
+
+def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = None) -> Evaluation:
+    """Evaluate on `eval.split`. The ranks share the examples, and the first scores them."""
+    task, config, ranks = pipeline.task, pipeline.config, ranks or Ranks()
+    folder = out or _default_folder(pipeline)
+
+    def retrieve() -> tuple[str, Retrieved]:
+        if not pipeline.stored.bare:
+            task.refuse_training_data(pipeline.stored.config)
+        whole = task.read(config.eval.split)
+        search = pipeline.search(config.eval.split, (r for one in whole for r in one.references))
+        return task.data_name(whole), search.attach(whole[: config.eval.limit])
+
+    data, (examples, removed_hits) = ranks.on_first(retrieve)
+    journal = Journal(folder, pipeline.identity, config)
+    outputs = _generate(pipeline, examples, journal, ranks)
+
+    def score_and_save() -> Evaluation:
+        records = [
+            task.record(*pair) | pipeline.marks for pair in zip(examples, outputs, strict=True)
+        ]
+        scoring = task.scoring([output.prediction for output in outputs], examples, outputs)
+        # Scores of earlier predictions must not stand beside these, should scoring be cut short.
+        (folder / "metrics.json").unlink(missing_ok=True)
+        _write_lines(folder / "predictions.jsonl", records)
+        if (submission := task.submission(scoring.predictions)) is not None:
+            write_text(folder / "predictions.txt", submission)
+        _save_traces(pipeline, examples[: config.eval.trace], outputs, folder / "trace.jsonl")
+        measured = measure(scoring, task.metrics)
+        if task.scores_each_example:
+            columns = {name: one.by_example() for name, one in measured.measurements.items()}
+            for at, record in enumerate(records):
+                record["scores"] = {name: column[at] for name, column in columns.items()}
+            _write_lines(folder / "predictions.jsonl", records)
+        selection = pipeline.generator.selection
+        report = score_report(
+            scoring, measured, data=data, split=config.eval.split, selection=selection
+        )
+        report["notes"] += [APPROXIMATE] if pipeline.identity.get("approximate") else []
+        report |= {
+            "task": task.name,
+            **pipeline.marks,
+            "system": pipeline.identity,
+            "source": source_statistics(outputs),
+            "cost": {"batch_size": pipeline.generator.batch_size},
+            "settings": _settings(pipeline),
+        }
+        report |= task.sections(report, scoring, measured, removed_hits)
+        write_json(folder / "metrics.json", report)
+        journal.remove()
+        if truncated := report["source"]["truncated_share"]:
+            notice(f"{truncated:.1%} of the sources were truncated to the model's source length.")
+        notice(f"Wrote predictions.jsonl and metrics.json to {folder}")
+        return Evaluation(report, records)
+
+    return ranks.on_first(score_and_save)
+
+
+def _generate(
+    pipeline: Pipeline, examples: Sequence[Example], journal: Journal, ranks: Ranks
+) -> list[Output]:
+    known, keys = ranks.on_first(journal.start), list(map(journal.key, examples))
+    waiting = [at for at in longest_first(examples) if keys[at] not in known]
+    if done := len(examples) - len(waiting):
+        notice(f"Resuming: {done:,} of {len(examples):,} {pipeline.task.unit}s have their outputs.")
+    size = pipeline.generator.batch_size * ranks.size
+    with Progress("Generating", len(examples), done) as progress:
+        for chosen in (waiting[start : start + size] for start in range(0, len(waiting), size)):
+            outputs = ranks.share_out([examples[at] for at in chosen], pipeline.generator.generate)
+            new = {keys[at]: output for at, output in zip(chosen, outputs, strict=True)}
+            ranks.on_first(partial(journal.add, new))
+            known |= new
+            progress.update(len(chosen))
+    return [known[key] for key in keys]
+
+
+def _save_traces(
+    pipeline: Pipeline, examples: Sequence[Example], outputs: Sequence[Output], path: Path
+) -> None:
+    path.unlink(missing_ok=True)
+    if examples and pipeline.generator.traces:
+        # In reduced precision, another batch may give another text than the one that was scored.
+        again = enumerate(pipeline.generator.generate(examples, traced=True))
+        same = [(at, one) for at, one in again if one.steps[-1] == outputs[at].prediction]
+        _write_lines(path, [{"index": at, "steps": one.steps} for at, one in same])
+
+
+def _write_lines(path: Path, rows: Sequence[dict[str, Any]]) -> None:
+    write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def _settings(pipeline: Pipeline) -> dict[str, Any]:
+    """With `system`, all that is needed to get the same figures again."""
+    values = as_dict(pipeline.config)
+    return {
+        "step": pipeline.identity.get("step"),
+        "seed": values["seed"],
+        "data": values["data"]["path"],
+        **pipeline.task.recorded_settings(),
+        **{name: values[name] for name in ("retrieval", pipeline.generator.section, "eval")},
+    }
+
+
+def _default_folder(pipeline: Pipeline) -> Path:
+    """`eval/SPLIT` in the model's run, unless results of other settings lie there."""
+    name, settings = pipeline.stored.name, _settings(pipeline)
+    run = None if pipeline.stored.bare else run_of(name)
+    own = Path(name).absolute().name.replace(":", "-")
+    folder = (run.evaluations if run else Path("runs", "eval", own)) / pipeline.config.eval.split
+    with suppress(FileNotFoundError, ValueError):
+        earlier = json.loads((folder / "metrics.json").read_bytes())
+        saved = {"step": earlier.get("system", {}).get("step"), **earlier.get("settings", {})}
+        # A key that an earlier radi lacked had its default.
+        now = flatten(settings)
+        defaults = {name: key.default for name, key in all_keys().items() if name in now}
+        if defaults | flatten(saved) != now:
+            return folder.with_name(f"{folder.name}-{fingerprint(settings)[:8]}")
+    return folder

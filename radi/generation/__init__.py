@@ -1,1 +1,0 @@
-"""Retrieve, sample and select; load and evaluate a MODEL."""

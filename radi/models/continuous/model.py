@@ -1,0 +1,132 @@
+"""A model that diffuses embeddings: how it is stored, and what its generator asks of it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+
+from radi.config.schema import Config, SampleConfig
+from radi.console import warn
+from radi.data.records import Example
+from radi.models.acceleration import accelerated
+from radi.models.base import Batch, Collator, Model
+from radi.models.continuous.compact import changes, packed, unpacked, with_changes
+from radi.models.generator import Generator
+from radi.store import CHANGES_VERSION, FORMAT_VERSION, SENTENCES, StoredModel, parsed, write_folder
+
+TOKENIZER = "tokenizer.json"
+Canvas = list[str | None]
+"""An output's positions: each holds a fixed word, or None for one that the model writes."""
+
+FREE = -1
+"""Stands for None in a canvas of ids."""
+
+
+class Candidate(NamedTuple):
+    words: list[str]
+    """Whole words and punctuation marks; a canvas's are as they were typed."""
+    log_likelihood: float | None = None
+    """Its mean over the words, where the family has one."""
+    steps: Sequence[list[str]] = ()
+    """If traced: the model's guess at the words after each step."""
+
+
+class CanvasCollator(Collator):
+    @property
+    def longest_output(self) -> int:
+        """The most positions that a canvas can have."""
+        raise NotImplementedError
+
+    def sampling_batch(
+        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+    ) -> Batch:
+        """The sources of `examples`, each once, and a canvas for every row or for none.
+
+        References are not read.
+        """
+        raise NotImplementedError
+
+
+class DiffusionModel(Model):
+    file_names = (TOKENIZER, SENTENCES)
+    steady_shapes: ClassVar[bool]
+    """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
+    tokenizer: Tokenizer
+    denoiser: nn.Module
+
+    @classmethod
+    def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> DiffusionModel:
+        """The reverse of `describe`, without any download."""
+        raise NotImplementedError
+
+    def collator(self) -> CanvasCollator:
+        raise NotImplementedError
+
+    def check_sampling(self, settings: SampleConfig) -> None:
+        """Refuse settings that `sample` could not follow."""
+
+    def sample(
+        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
+    ) -> list[list[Candidate]]:
+        """Up to `settings.candidates` for each example of a sampling batch, from its own seed."""
+        raise NotImplementedError
+
+    def hub_weights(self) -> dict[str, Tensor]:
+        """The weights that it started from, if the hub keeps them at a pinned commit."""
+        return {}
+
+    def generator(self, config: Config) -> Generator:
+        from radi.models.continuous.generator import DiffusionGenerator
+
+        self.check_sampling(config.sample)
+        return DiffusionGenerator(accelerated(self, config.sample), config.sample, config.seed)
+
+    def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
+        return self.collator()
+
+    @classmethod
+    def for_training(
+        cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
+    ) -> Model:
+        model = super().for_training(config, examples, resumed)
+        if isinstance(model, DiffusionModel):
+            model.check_sampling(config.sample)  # Now, not at the first evaluation.
+        return model
+
+    def files(self) -> dict[str, bytes]:
+        return {TOKENIZER: self.tokenizer.to_str().encode()}
+
+    @classmethod
+    def from_stored(cls, stored: StoredModel) -> DiffusionModel:
+        tokenizer = parsed(stored.files, TOKENIZER, Tokenizer.from_buffer, stored.name)
+        return cls.from_description(stored.description, tokenizer)
+
+    def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
+        weights = unpacked(stored.read_weights())
+        return (
+            with_changes(self.hub_weights(), weights)
+            if stored.version == CHANGES_VERSION
+            else weights
+        )
+
+    @classmethod
+    def save(
+        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
+    ) -> None:
+        model: Any = stored.load()
+        weights, start = model.state_dict(), model.hub_weights() if compact else {}
+        stored = replace(stored, version=CHANGES_VERSION if start else FORMAT_VERSION)
+        write_folder(folder, stored, packed(changes(weights, start)) if compact else weights, card)
+
+    @classmethod
+    def check_use(cls, stored: StoredModel, config: Config) -> None:
+        if config.data.task == "qa":
+            warn(
+                f"{stored.name} was not trained to answer questions; "
+                "use a masked model, or llm:NAME"
+            )

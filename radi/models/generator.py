@@ -1,0 +1,60 @@
+"""What turns examples with their passages into outputs: a trained model, or a baseline."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from radi.data.records import Example, Output
+from radi.errors import RadiError
+from radi.progress import Progress
+
+
+class Generator:
+    """Override `generate_batch`."""
+
+    batch_size = 16
+    section = "sample"
+    """The config section that steers it."""
+    selection = "one sample"
+    traces = False
+    """Whether it can give the `steps` of an output."""
+
+    def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+        """An output for each example, whose references have been taken away."""
+        raise NotImplementedError
+
+    def generate(self, examples: Sequence[Example], traced: bool = False) -> list[Output]:
+        order, outputs = longest_first(examples), dict[int, Output]()
+        with Progress("Generating", len(order), quiet=len(order) <= self.batch_size) as progress:
+            for start in range(0, len(order), self.batch_size):
+                chosen, started = order[start : start + self.batch_size], time.perf_counter()
+                batch = self.generate_batch(
+                    [replace(examples[at], references=()) for at in chosen], traced
+                )
+                seconds = (time.perf_counter() - started) / len(chosen)
+                outputs.update(
+                    zip(chosen, (replace(one, seconds=seconds) for one in batch), strict=True)
+                )
+                progress.update(len(chosen))
+        return [outputs[at] for at in range(len(order))]
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What the log says of its decoding."""
+        return {}
+
+    def with_template(self, template: str) -> Generator:
+        raise RadiError("this model cannot fill a template; leave it out")
+
+    def alternatives(self, example: Example, output: Output, count: int) -> Sequence[str]:
+        """Up to `count` other predictions than the output's, best first."""
+        return output.alternatives[:count]
+
+
+def longest_first(examples: Sequence[Example]) -> list[int]:
+    """Like lengths waste the least on padding, and a lack of memory shows in the first batch."""
+    lengths = [len(one.query) + sum(len(p.text) for p in one.passages) for one in examples]
+    return sorted(range(len(examples)), key=lambda at: -lengths[at])

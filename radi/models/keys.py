@@ -1,0 +1,211 @@
+"""The keys that each model reads, so that changing any other is never taken for an ablation.
+
+They stand apart from the families so that a command can check its keys without importing torch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from radi.config.keys import all_keys, differences, plugin_of
+from radi.config.recipes import with_settings
+from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS
+from radi.config.schema import Config
+from radi.console import warn
+from radi.errors import RadiError
+from radi.models.baselines import COPY
+from radi.registry import MODELS
+from radi.store import StoredModel
+
+Keys = tuple[str, ...]
+"""Names and prefixes."""
+
+
+def _within(section: str, names: str) -> Keys:
+    return tuple(f"{section}.{name}" for name in names.split())
+
+
+COPYING = (
+    *_within("data", "source_column target_column"),
+    *_within("eval", "protocol oracle"),
+)
+PROMPTING = (*COPYING, "llm.", "qa.instruction")
+_DIFFUSION = (
+    *COPYING,
+    *_within("model", "source_length target_length passages_apart dropout"),
+    *_within("sample", "steps candidates sampler temperature length batch_size precision compile"),
+    *_within("data", "sentences_only caption_files caption_examples"),
+)
+_ANY_GENIE = (
+    *_DIFFUSION,
+    *_within("model.genie", "pretrained prediction objective diffusion_steps noise_draws clamp"),
+    *("model.genie.embedding_width", "sample.clamp"),
+)
+_GENIE_SIZES = _within(
+    "model.genie", "width heads encoder_feed_forward encoder_layers decoder_layers"
+)
+GENIE = (*_ANY_GENIE, *_GENIE_SIZES, "model.pretrained", "model.genie.timestep_sampler")
+PRETRAINED_GENIE = (
+    *_ANY_GENIE,
+    *_within("model.genie", "frozen_layers common_tokens"),
+    *_within("sample", "wave exploration"),
+)
+POINTER = (
+    *_DIFFUSION,
+    *("model.pretrained", "model.pointer.", "sample.block_words", "sample.exploration"),
+)
+MASKED = ("model.pretrained", "model.dropout", "masked.", "qa.instruction", "data.train_path")
+_RETRIEVER = (
+    *(
+        "model.dropout",
+        "retrieval.temperature",
+        "data.source_column",
+        "data.target_column",
+        "eval.protocol",
+    ),
+    *DENSE_KEYS,
+)
+_FAMILIES = {"genie": GENIE, "pointer": POINTER, "masked": MASKED, "dpr": _RETRIEVER}
+_FAMILIES |= {COPY: COPYING, "llm": PROMPTING, "endpoint": PROMPTING}
+_NOT_FOR_A_RETRIEVER = (
+    *("model.", "sample.", "data.caption_", "data.sentences_only"),
+    *_within("eval", "split oracle trace"),
+    *_within("train", "init micro_batch_size strategy gradient_checkpointing"),
+)
+
+_SCORING = (
+    *_within("data", "path task source_column target_column"),
+    *_within("eval", "metrics protocol limit split oracle trace"),
+    "qa.",
+)
+_UNMASKING = tuple(
+    name for name in all_keys() if name.startswith("masked.") and ".tuning." not in name
+)
+_GENERATING = ("seed", "retrieval.", "sample.", "eval.weights")
+ONCE_TRAINED = (*_GENERATING, *_SCORING, *_UNMASKING)
+"""The keys that can take effect on some trained model."""
+
+_FIXED_BY_INIT = (
+    *_GENIE_SIZES,
+    *_within("model.pointer", "width heads feed_forward encoder_layers decoder_layers"),
+    *("model.pretrained", "model.pointer.pretrained_layers"),
+    *_within("model.genie", "pretrained embedding_width"),
+)
+_OF_MODELS = (*GENIE, *PRETRAINED_GENIE, *POINTER, *MASKED, "retrieval.temperature", "llm.")
+_OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index reranker select candidates"))
+
+
+def family_of(config: Config) -> str:
+    """The family that a run trains."""
+    return "dpr" if config.retrieval.fine_tune else config.model.family
+
+
+def ends_in_scores(config: Config) -> bool:
+    return family_of(config) != "dpr"
+
+
+def check_family(config: Config) -> None:
+    """Refuse a task, or a key, that the family cannot be trained with."""
+    family = family_of(config)
+    if family in MODELS.built_in and (family == "masked") != (config.data.task == "qa"):
+        raise RadiError(
+            "training takes data.task=qa and model.family=masked only together; "
+            "set both, or start from the recipe spread-cpu"
+        )
+    for name in differences(config, Config()) if family == "dpr" else ():
+        if name.startswith(_NOT_FOR_A_RETRIEVER) and name not in ("model.dropout", "model.family"):
+            starts = name in ("train.init", "model.pretrained")
+            remedy = "set retrieval.encoder instead" if starts else "leave it unset"
+            raise RadiError(f"{name} has no effect on training a retriever; {remedy}")
+
+
+def usable_keys(stored: StoredModel, purpose: str) -> Keys:
+    """Those that a stored model takes when it is to `generate`, `evaluate` or `export`."""
+    if stored.family == "masked":
+        decoding = ("masked.",) if purpose == "export" else _UNMASKING
+        return ("seed", "retrieval.", "eval.weights", *decoding, *_SCORING)
+    if stored.bare:
+        return ("seed", "retrieval.", "llm.", "data.holdout", *_SCORING)
+    return _GENERATING if purpose == "generate" else (*_GENERATING, *_SCORING)
+
+
+def is_usable(name: str, allowed: Keys) -> bool:
+    of_scoring = plugin_of(name) and name.startswith(("data.", "eval."))
+    return ("eval.metrics" if of_scoring else name).startswith(allowed)
+
+
+def refuse_idle_keys(settings: Mapping[str, Any], allowed: Keys) -> None:
+    with_settings(Config(), settings, "settings")
+    if idle := [name for name in settings if not is_usable(name, allowed)]:
+        names = ", ".join(key + "*" if key.endswith(".") else key for key in allowed)
+        raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {names}")
+
+
+def unread_in_training(config: Config, given: Iterable[str]) -> dict[str, str]:
+    """Those of the `given` keys that a run with `config` ignores, each with what ignores it."""
+    family, given = family_of(config), list(given)
+    reads, reader = _FAMILIES.get(family, _DIFFUSION), f"this {family} model"
+    if family == "dpr":
+        unread = [name for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)]
+        return _of_other_plugins(config, given) | dict.fromkeys(unread, "training a retriever")
+    if config.train.init:
+        # The model that it starts from may be of another family than the recipe names.
+        reads = (*GENIE, *PRETRAINED_GENIE, *POINTER) if family in ("genie", "pointer") else reads
+        fixed = dict.fromkeys(set(given).intersection(_FIXED_BY_INIT), "a run with train.init")
+        return _unread(reads, reader, config, given) | fixed
+    if family == "genie" and config.model.genie.pretrained:
+        reads, reader = PRETRAINED_GENIE, "a genie with model.genie.pretrained"
+    return _unread(reads, reader, config, given)
+
+
+def unread_by(stored: StoredModel, config: Config, given: Iterable[str]) -> dict[str, str]:
+    """The same, for a model that is only evaluated."""
+    reads = _FAMILIES.get(stored.family, _DIFFUSION)
+    if stored.family == "genie" and "pretrained" in stored.description:
+        reads = PRETRAINED_GENIE
+    if stored.family != "masked" and config.data.task == "qa" and not stored.bare:
+        return {}
+    return _unread(
+        reads, stored.name if stored.bare else f"this {stored.family} model", config, [*given]
+    )
+
+
+def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[str, str]:
+    retrieval, readers = config.retrieval, {}
+    if retrieval.kind == "none" or not retrieval.top_k:
+        readers = dict.fromkeys(_OF_SEARCHING, "a run without retrieval")
+    else:
+        if retrieval.kind not in DENSE_KINDS:
+            readers = dict.fromkeys(DENSE_KEYS, f"retrieval.kind={retrieval.kind}")
+        if not retrieval.reranker and retrieval.select == "rank":
+            readers["retrieval.candidates"] = "retrieval.select=rank without a reranker"
+    readers |= {
+        name: reader for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)
+    }
+    return _of_other_plugins(config, given) | {
+        name: readers[name] for name in given if name in readers
+    }
+
+
+def _of_other_plugins(config: Config, given: list[str]) -> dict[str, str]:
+    in_use = {
+        "task": [config.data.task],
+        "retriever": [config.retrieval.kind],
+        "model": [config.model.family],
+        "metric": config.eval.metrics,
+    }
+    return {
+        name: f"a run without the {plugin[0].kind} {plugin[1]}"
+        for name in given
+        if (plugin := plugin_of(name)) and plugin[1] not in in_use[plugin[0].kind]
+    }
+
+
+def warn_of_unread(unread: Mapping[str, str]) -> None:
+    for name, reader in unread.items():
+        warn(f"{name} has no effect, as {reader} does not read it")
+
+
+def _is_in(name: str, keys: Keys) -> bool:
+    return any(name.startswith(key) if key.endswith(".") else name == key for key in keys)

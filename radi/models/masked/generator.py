@@ -1,0 +1,58 @@
+"""Answers from a masked diffusion model: prompt, unmask, cut at the first end token."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from radi.config.schema import Config
+from radi.data.records import Example, Output
+from radi.models.generator import Generator
+from radi.models.masked.backbone import Backbone
+from radi.models.masked.sampler import check_decoding, prompt_limit, unmask_batch
+from radi.models.masked.vocabulary import Vocabulary
+from radi.runs.fingerprint import derive_seed
+from radi.tasks.prompts import Fitted, fit_prompt, question_prompt
+
+
+def fitted_prompt(example: Example, vocabulary: Vocabulary, instruction: str, limit: int) -> Fitted:
+    """The same for training and for answering."""
+    return fit_prompt(example, lambda e: vocabulary.prompt(question_prompt(e, instruction)), limit)
+
+
+class MaskedGenerator(Generator):
+    section, traces = "masked", True
+
+    def __init__(self, backbone: Backbone, config: Config) -> None:
+        check_decoding(backbone.kind, config.masked)
+        self._backbone, self._config = backbone, config
+        self._limit = prompt_limit(backbone, config.masked)
+        self.batch_size = config.masked.batch_size
+
+    @property
+    def details(self) -> dict[str, Any]:
+        return {"strategy": self._config.masked.strategy}
+
+    def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+        config, vocabulary = self._config, self._backbone.vocabulary
+        prompts = [
+            fitted_prompt(e, vocabulary, config.qa.instruction, self._limit) for e in examples
+        ]
+        history, calls = unmask_batch(
+            self._backbone,
+            [prompt.token_ids for prompt in prompts],
+            [vocabulary.query(example.query) for example in examples],
+            [derive_seed(config.seed, example.query) for example in examples],
+            config.masked,
+        )
+        return [
+            Output(
+                vocabulary.text(canvases[-1]),
+                prompt.passages_read,
+                prompt.truncated,
+                steps=list(map(vocabulary.partial_text, canvases)) if traced else (),
+                generated_tokens=config.masked.gen_length,
+                model_calls=calls,
+            )
+            for prompt, canvases in zip(prompts, history.transpose(0, 1).tolist(), strict=True)
+        ]

@@ -1,0 +1,191 @@
+"""Retrieve, sample and select, for any task and any MODEL."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from radi.config.bundled import SAMPLE_NAME
+from radi.config.keys import differences, flatten
+from radi.config.recipes import load_config, with_settings
+from radi.config.schema import Config
+from radi.console import notice, warn
+from radi.data.corpus import existing_corpus
+from radi.data.hub import dataset_path, is_hub_dataset
+from radi.data.splits import sentences_of
+from radi.errors import RadiError
+from radi.models.baselines import check_baseline, describe_baseline, is_baseline, open_baseline
+from radi.models.generator import Generator
+from radi.models.keys import is_usable, refuse_idle_keys, unread_by, usable_keys, warn_of_unread
+from radi.registry import MODELS
+from radi.retrieval.index import read_index
+from radi.retrieval.search import PassageSearch, corpus_fingerprint, fall_back, fallback_mark
+from radi.runs.folder import RunFolder
+from radi.store import StoredModel, open_model
+from radi.tasks.base import task_of
+
+if TYPE_CHECKING:
+    from radi.models.base import Device, Model
+
+
+APPROXIMATE = "The decoding is approximate, and can answer otherwise than the exact one."
+
+
+class Pipeline:
+    """What `radi.load` returns. `model` is the `torch.nn.Module`, or None for a baseline."""
+
+    def __init__(self, stored: StoredModel, config: Config, device: Device = None) -> None:
+        self.stored, self.config, self.task = stored, config, task_of(config)
+        self.unfiltered = self.task.unfiltered(stored.origin)
+        self.model: Model | None = None
+        self.generator: Generator
+        if stored.bare and is_baseline(stored.name):
+            splits = self.task.baseline_splits
+            stored.train_sentences = sentences_of(splits.train)
+            stored.blocked_references = splits.blocked_references
+            self.generator, self.identity = open_baseline(stored.name, self.task)
+        else:
+            self.model = stored.load(device, config)
+            self.generator = self.model.generator(config)
+            self.identity = self.model.identity(stored, config)
+        if self.identity.get("approximate"):
+            notice(APPROXIMATE)
+
+    def generate(
+        self, inputs: Iterable[Sequence[str] | str], *, template: str | None = None
+    ) -> list[str]:
+        """An output for each input: a list of concepts, a line of text, or a question.
+
+        A `template` such as "A boy ... in the park." keeps its words, and its gaps are filled.
+        """
+        return [record["prediction"] for record in self.records(inputs, template=template)]
+
+    def records(
+        self,
+        inputs: Iterable[Sequence[str] | str],
+        *,
+        template: str | None = None,
+        count: int = 1,
+        trace: bool = False,
+    ) -> list[dict[str, Any]]:
+        """Like `generate`, but each output comes with its input and passages.
+
+        With a `count` above 1, `alternatives` holds the next best of that many different outputs.
+        With `trace`, `steps` holds the text as it stood after each step of denoising.
+        """
+        if isinstance(inputs, str):
+            raise RadiError(f"generate takes a list of {self.task.inputs}")
+        examples = [self.task.example(given, self.stored.origin) for given in inputs]
+        for number, example in enumerate(examples, start=1):
+            if not example.query:
+                raise RadiError(f"input {number} is empty; give {self.task.inputs}")
+        examples = self._search.attach(examples).examples
+        generator = self.generator if template is None else self.generator.with_template(template)
+        records = []
+        for example, output in zip(examples, generator.generate(examples, trace), strict=True):
+            record = self.task.reply(example, output, self.identity) | self.marks
+            if trace:
+                record["steps"] = list(output.steps)
+            if count > 1:
+                record["alternatives"] = others = [
+                    *generator.alternatives(example, output, count - 1)
+                ]
+                if len(others) < count - 1:
+                    found = f"{len(others) + 1} different sentence(s)"
+                    warn(f"the model gave only {found} for '{example.query}'")
+            records.append(record)
+        return records
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The warnings that every record and report carries."""
+        return ({"unfiltered": True} if self.unfiltered else {}) | fallback_mark(
+            self.config.retrieval
+        )
+
+    def search(self, split: str | None = None, references: Iterable[str] = ()) -> PassageSearch:
+        """The model's retriever, which keeps `references` too out of its hits."""
+        stored, retrieval = self.stored, self.config.retrieval
+        as_trained = retrieval == stored.config.retrieval and not stored.bare
+        try:
+            self.task.check_retrieval()
+        except RadiError as error:
+            if not as_trained:
+                raise
+            raise RadiError(
+                f"the model's corpus cannot be used: {error}, or give retrieval.corpus=PATH"
+            ) from error
+        known = stored.origin.get("fingerprints", {}).get("corpus")
+        if as_trained and known and known != corpus_fingerprint(retrieval):
+            warn("the corpus has changed since this model was trained")
+        blocked = [*stored.blocked_references, *references]
+        return self.task.search(split, stored.train_sentences, blocked)
+
+    @cached_property
+    def _search(self) -> PassageSearch:
+        return self.search()
+
+
+def find_model(name: str | Path, settings: Mapping[str, Any]) -> StoredModel:
+    """Any MODEL, baselines included. Nothing large is read."""
+    if is_baseline(str(name)):
+        return describe_baseline(str(name), settings.get("data.task"))
+    stored, path = open_model(name, settings.get("eval.weights")), Path(name).expanduser()
+    wants_raw = settings.get("eval.weights", stored.config.eval.weights) == "raw"
+    has_both = path.is_file() or RunFolder(path).exists()
+    return open_model(name, "raw") if wants_raw and has_both else stored
+
+
+def check_use(stored: StoredModel, config: Config) -> None:
+    if stored.bare and is_baseline(stored.name):
+        check_baseline(stored.name, config)
+    else:
+        MODELS[stored.family].check_use(stored, config)
+
+
+def open_pipeline(
+    name: str | Path,
+    settings: Mapping[str, Any],
+    purpose: str = "generate",
+    recipe: str | None = None,
+    device: Device = None,
+) -> Pipeline:
+    """Settings come from the model, if it has any, then from `recipe`, then from `settings`."""
+    settings = given = flatten(settings)
+    check_paths(with_settings(Config(), given, "settings"))
+    stored = find_model(name, given)
+    allowed, base = usable_keys(stored, purpose), stored.config
+    refuse_idle_keys(given, allowed)
+    if recipe and stored.bare:
+        base = load_config(recipe)
+    elif recipe:
+        wanted = load_config(recipe)
+        changes = {n: v for n, v in differences(wanted, base).items() if is_usable(n, allowed)}
+        if "retrieval.encoder" in changes:  # Set alone, it would unset its partner.
+            changes["retrieval.query_encoder"] = wanted.retrieval.query_encoder
+        settings = changes | given
+        stored = find_model(name, settings) if "eval.weights" in changes else stored
+    config = with_settings(base, settings, "settings")
+    if not stored.bare and "retrieval.corpus" not in settings:
+        fall_back(config.retrieval)
+    config.eval.weights = stored.origin.get("weights", config.eval.weights)
+    check_use(stored, config)
+    if purpose == "evaluate":
+        task_of(config).check_metrics(stored="eval.metrics" not in given)
+    warn_of_unread(unread_by(stored, config, given))
+    return Pipeline(stored, config, device)
+
+
+def check_paths(config: Config) -> None:
+    """Find wrong paths before the seconds that importing torch takes."""
+    retrieval = config.retrieval
+    for path in filter(None, (config.data.path, config.data.train_path)):
+        if path != SAMPLE_NAME and not is_hub_dataset(path):
+            dataset_path(path, ())
+    if retrieval.kind != "none" and retrieval.top_k:
+        for path in retrieval.corpus:
+            existing_corpus(path)
+        if retrieval.index:
+            read_index(Path(retrieval.index).expanduser())

@@ -1,0 +1,301 @@
+"""The one store: a run, a checkpoint, a model folder or a hub model as a `StoredModel`."""
+
+from __future__ import annotations
+
+import gzip
+import io
+import json
+import re
+import shutil
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from radi.config.keys import as_dict
+from radi.config.recipes import with_settings
+from radi.config.schema import Config
+from radi.console import notice, warn
+from radi.data.hub import model_folder
+from radi.errors import RadiError, first_line
+from radi.reading import MAX_EXPANSION, unpacks_too_far
+from radi.registry import MODELS
+from radi.runs.atomic import atomic_folder
+from radi.runs.folder import RunFolder
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from radi.models.base import Device, Model
+    from radi.runs.checkpoint import Checkpoint
+
+FORMAT_VERSION = 1
+CHANGES_VERSION = 2
+"""Of a folder whose weights are changes to those of a hub model."""
+CONFIG, SENTENCES = "config.json", "sentences.json.gz"
+WEIGHTS, CARD = "model.safetensors", "README.md"
+
+
+@dataclass
+class StoredModel:
+    """All of a model but its weights, which are read only when it is loaded."""
+
+    family: str
+    config: Config
+    description: dict[str, Any] = field(default_factory=dict)
+    """What the family needs to build its network again."""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """Step, kind of weights, versions and fingerprints."""
+    files: dict[str, bytes] = field(default_factory=dict)
+    """The family's own, such as a tokenizer."""
+    train_sentences: list[str] = field(default_factory=list)
+    """Part of the corpus, so that the model retrieves as it did in training."""
+    blocked_references: list[str] = field(default_factory=list)
+    """Holdout and dev references, kept only to leave their copies out of the hits."""
+    read_weights: Callable[[], dict[str, Tensor]] = dict
+    name: str = ""
+    """The MODEL argument that it was opened by."""
+    version: int = FORMAT_VERSION
+    bare: bool = False
+    """Not trained by radi: a pre-trained backbone or a baseline, with default settings."""
+
+    def load(self, device: Device = "cpu", config: Config | None = None) -> Model:
+        """In evaluation mode. Every weight must fit."""
+        try:
+            return MODELS[self.family].load(self, config or self.config, device).eval()
+        except (ValueError, KeyError, TypeError, OSError, RuntimeError) as error:
+            raise _damaged(self.name, error) from error
+
+    def small_files(self) -> dict[str, bytes]:
+        """A model folder less its weights. Checkpoints embed the same files."""
+        description = {
+            "format_version": self.version,
+            "family": self.family,
+            "origin": self.origin,
+            "config": as_dict(self.config),
+            "model": self.description,
+        }
+        files = {CONFIG: json.dumps(description, indent=2).encode(), **self.files}
+        if SENTENCES in MODELS[self.family].file_names:
+            sentences = {"train": self.train_sentences, "guarded": self.blocked_references}
+            files[SENTENCES] = gzip.compress(json.dumps(sentences).encode(), 4, mtime=0)
+        return files
+
+
+def open_model(name: str | Path, weights: str | None = None) -> StoredModel:
+    """With `ema` or `raw` weights. Without a choice: the averaged ones, or those of a folder."""
+    path = Path(name).expanduser()
+    if (run := run_of(path)) and path == run.model and not (path / CONFIG).exists():
+        path = run.path  # Its family exports in a layout of its own.
+    if path.is_file():
+        stored = _open_checkpoint(path, weights)
+    elif RunFolder(path).exists():
+        stored = _open_run(RunFolder(path), weights)
+    else:
+        check_model(name)
+        stored = _open_folder(str(name))
+        if weights not in (None, held := stored.origin.get("weights", weights)):
+            raise RadiError(
+                f"{name}: holds only the {held} weights; for eval.weights={weights}, "
+                "name the run folder or a checkpoint"
+            )
+    return replace(stored, name=str(name))
+
+
+def check_model(name: str | Path) -> None:
+    """Refuse a wrong path before the seconds that importing torch takes."""
+    if not (path := Path(name).expanduser()).exists():
+        if path.suffix == ".ckpt":
+            raise RadiError(f"{name}: no such checkpoint; check the path")
+        model_folder(str(name), [CONFIG])
+
+
+def run_of(name: str | Path) -> RunFolder | None:
+    """The run that a MODEL is, or is a part of."""
+    path = Path(name).expanduser()
+    paths = (path, path.parent, path.parent.parent) if path.exists() else ()
+    return next((run for run in map(RunFolder, paths) if run.exists()), None)
+
+
+def from_checkpoint(checkpoint: Checkpoint, weights: str | None, path: Path) -> StoredModel:
+    stored = _from_files(checkpoint.files, path)
+    weights = weights or "ema"
+    stored.origin |= {"step": checkpoint.step, "weights": weights}
+    stored.read_weights = lambda: checkpoint.raw | (checkpoint.ema if weights == "ema" else {})
+    return stored
+
+
+def write_folder(
+    folder: Path, stored: StoredModel, weights: Mapping[str, Tensor], card: str | None = None
+) -> None:
+    """It replaces an earlier model, and nothing else."""
+    import safetensors.torch
+
+    if folder.exists():
+        present = {path.name for path in folder.iterdir()} if folder.is_dir() else {""}
+        ours = {CONFIG, WEIGHTS, CARD, *MODELS[stored.family].file_names}
+        marked = CONFIG in present and b'"format_version"' in (folder / CONFIG).read_bytes()
+        if present and not (marked and present <= ours):
+            raise RadiError(f"{folder}: holds other files; name a new or empty folder")
+    files = stored.small_files() | ({} if card is None else {CARD: card.encode()})
+    with atomic_folder(folder) as partial:
+        for name, content in files.items():
+            (partial / name).write_bytes(content)
+        try:
+            tensors = {name: value.cpu().contiguous() for name, value in weights.items()}
+            safetensors.torch.save_file(tensors, partial / WEIGHTS)
+        except safetensors.SafetensorError as error:
+            number = re.search(r"os error (\d+)", str(error))
+            raise OSError(number and int(number[1]), first_line(error)) from error
+        shutil.copymode(partial / CONFIG, partial / WEIGHTS)
+
+
+def parsed(
+    files: Mapping[str, bytes], name: str, parse: Callable[[bytes], Any], path: object
+) -> Any:
+    if name not in files:
+        raise _lacks(path, name)
+    try:
+        return parse(files[name])
+    except (ValueError, EOFError, OSError, zlib.error, RecursionError) as error:
+        raise RadiError(
+            f"{path}: its {name} is truncated or damaged ({first_line(error)}); "
+            "copy or export the model again"
+        ) from error
+
+
+def _open_checkpoint(path: Path, weights: str | None) -> StoredModel:
+    from radi.runs.checkpoint import read_checkpoint
+
+    return from_checkpoint(read_checkpoint(path), weights, path)
+
+
+def _open_run(run: RunFolder, weights: str | None) -> StoredModel:
+    """The exported model; or, while the run is unfinished, its newest whole checkpoint."""
+    from radi.runs.checkpoint import TornCheckpointError
+
+    run.identity()
+    steps = run.saved_steps()
+    if (run.model / CONFIG).is_file():
+        stored = _open_folder(str(run.model))
+        if not steps or steps[-1] <= stored.origin["trained_to"]:
+            if weights != "raw":
+                return stored
+            return open_model(run.checkpoint(stored.origin["step"]), "raw")
+    for step in reversed(steps):
+        try:
+            stored = _open_checkpoint(run.checkpoint(step), weights)
+        except TornCheckpointError:
+            warn(f"{run.checkpoint(step)} is truncated or damaged; trying the one before")
+            continue
+        if step < stored.config.train.steps or not run.model.exists():
+            notice(f"{run.path} has not finished; using its checkpoint of step {step:,}.")
+        return stored
+    raise RadiError(f"{run.path}: has no checkpoint yet; wait for one, or train again")
+
+
+def _open_folder(name: str) -> StoredModel:
+    def read(*names: str) -> tuple[Path, dict[str, bytes]]:
+        folder = model_folder(name, names)
+        present = (file for file in names if file != WEIGHTS and (folder / file).is_file())
+        return folder, {file: (folder / file).read_bytes() for file in present}
+
+    description = parsed(read(CONFIG)[1], CONFIG, json.loads, name)
+    if isinstance(description, dict) and "format_version" not in description:
+        for family in MODELS:
+            if config := MODELS[family].defaults_for(name, description):
+                return StoredModel(family, config, description, bare=True)
+        raise _lacks(name, "radi model")
+    folder, files = read(CONFIG, WEIGHTS, *_family(description, name).file_names)
+    return replace(_from_files(files, name), read_weights=partial(_read_weights, folder / WEIGHTS))
+
+
+def _family(description: Any, path: object) -> type[Model]:
+    """After refusing a description that this radi cannot follow."""
+    try:
+        version, settings = description["format_version"], description["config"]
+        if version not in (FORMAT_VERSION, CHANGES_VERSION):
+            raise RadiError(
+                f"{path}: has model format {version}, newer than this radi; upgrade radi"
+            )
+        # radi stores settings resolved. A reference could copy a secret out of the environment.
+        if not isinstance(settings, dict) or "${" in str(settings):
+            raise RadiError(
+                f"{path}: its settings in {CONFIG} are not plain values; export it again"
+            )
+        with _plugins_named(description):
+            return MODELS[description["family"]]
+    except (KeyError, TypeError) as error:
+        raise _damaged(path, error) from error
+
+
+def _from_files(files: Mapping[str, bytes], path: object) -> StoredModel:
+    description = parsed(files, CONFIG, json.loads, path)
+    family = _family(description, path)
+    with _plugins_named(description):
+        config = with_settings(Config(), description["config"], str(path))
+    try:
+        stored = StoredModel(
+            family.name, config, description.get("model", {}), description["origin"]
+        )
+        if SENTENCES in family.file_names:
+            sentences = parsed(files, SENTENCES, _unzipped_json, path)
+            stored.train_sentences, stored.blocked_references = (
+                sentences["train"],
+                sentences["guarded"],
+            )
+    except (KeyError, TypeError) as error:
+        raise _damaged(path, error) from error
+    own = {name: files[name] for name in family.file_names if name in files and name != SENTENCES}
+    return replace(stored, files=own, name=str(path), version=description["format_version"])
+
+
+@contextmanager
+def _plugins_named(description: dict[str, Any]) -> Iterator[None]:
+    try:
+        yield
+    except RadiError as error:
+        if packages := description.get("origin", {}).get("plugins"):
+            raise RadiError(
+                f"{error}. It was trained with the plugins {', '.join(packages)}"
+            ) from error
+        raise
+
+
+def _read_weights(path: Path) -> dict[str, Tensor]:
+    import safetensors.torch
+
+    if not path.is_file():
+        raise _lacks(path.parent, WEIGHTS)
+    try:
+        return safetensors.torch.load_file(path)
+    except (safetensors.SafetensorError, RuntimeError) as error:
+        raise RadiError(
+            f"{path}: is truncated or damaged ({first_line(error)}); copy it again"
+        ) from error
+
+
+def _unzipped_json(packed: bytes) -> Any:
+    with gzip.open(io.BytesIO(packed)) as file:
+        content = bytearray()
+        while block := file.read(1 << 20):
+            content += block
+            if unpacks_too_far(len(packed), len(content)):
+                raise ValueError(f"it unpacks to over {MAX_EXPANSION} times its size")
+    return json.loads(content)
+
+
+def _lacks(path: object, name: str) -> RadiError:
+    return RadiError(
+        f"{path}: has no {name}; name a run folder, a .ckpt file, a folder written by "
+        "'radi export' or 'radi import-genie', or a masked language model"
+    )
+
+
+def _damaged(path: object, error: Exception) -> RadiError:
+    return RadiError(
+        f"{path}: is not a whole radi model ({first_line(error)}); copy or export it again"
+    )

@@ -1,0 +1,1 @@
+"""What the examples are: how they are read, retrieved for, prompted, recorded and scored."""

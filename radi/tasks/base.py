@@ -1,0 +1,269 @@
+"""What training and evaluation know about a task."""
+
+from __future__ import annotations
+
+import random
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from radi.config.evaluation import PROTOCOLS
+from radi.config.schema import Config
+from radi.data.cells import parse_concepts
+from radi.data.predictions import Predictions, read_predictions
+from radi.data.records import Example, Output
+from radi.data.splits import Splits, sentences_of, split_holdout
+from radi.errors import RadiError
+from radi.metrics.base import Scoring
+from radi.metrics.outputs import copy_baseline, output_sections
+from radi.metrics.scores import Measured, check_names
+from radi.registry import TASKS, Component
+from radi.retrieval.dense.towers import LazyEncoder
+from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
+from radi.runs.fingerprint import derive_seed, fingerprint
+from radi.tasks.prompts import Prompt, few_shot_prompt
+from radi.text.copies import CopyFinder
+from radi.text.words import written_as_a_sentence
+
+
+@dataclass
+class TrainingData:
+    """What a run learns from: read, checked and fingerprinted before any long work."""
+
+    name: str
+    fingerprints: dict[str, str]
+    train: list[Example] = field(default_factory=list)
+    holdout: list[Example] = field(default_factory=list)
+    train_sentences: list[str] = field(default_factory=list)
+    """Those that are part of the corpus."""
+    blocked_references: list[str] = field(default_factory=list)
+    """The references of the holdout and of dev."""
+    final_split: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def describe(self) -> str:
+        counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
+        return self.name + (counts if self.train else "")
+
+
+class Task(Component):
+    """From a source to a text, with references that retrieval must not return. Override `read`."""
+
+    protocols: tuple[str, ...] = PROTOCOLS
+    unit = "example"
+    scores_each_example = False
+    """Whether predictions.jsonl holds each example's references and scores."""
+    scoring_keys: tuple[str, ...] = ("data.source_column", "data.target_column")
+    recipe: Path | None = None
+    """The defaults of a model without settings of its own."""
+    inputs = 'inputs, such as [["dog", "frisbee"]]'
+    usage = 'generate THIS_FOLDER "{}"'
+    pipeline_tag = "text-generation"
+
+    def __init__(self, config: Config) -> None:
+        self.config, self.settings = config, self.settings_from(config.data)
+
+    def read(self, split: str) -> list[Example]:
+        raise NotImplementedError
+
+    def splits(self) -> list[str]:
+        return ["train", "dev"]
+
+    def data_name(self, examples: Sequence[Example]) -> str:
+        """What to call the data beside a score."""
+        return self.name
+
+    def refuse_training_data(self, trained: Config) -> None:
+        """Raise if `eval.split` is what a model with these settings has learned from."""
+
+    def check_default_data(self) -> None:
+        """Raise if `data.path` cannot be the default of an exported model."""
+
+    def divide(self, training: list[Example]) -> Splits:
+        """`training` less its holdout, and the other splits. A single file has no others."""
+        others = [split for split in self.splits()[1:] if split != "train"]
+        train, holdout = split_holdout(training, self.config.data.holdout)
+        return Splits(train, holdout, {split: self.read(split) for split in others})
+
+    @cached_property
+    def baseline_splits(self) -> Splits:
+        """What gives a baseline the hits and the leak filter that a trained model would have."""
+        one_file = Path(self.config.data.path).expanduser().is_file()
+        if one_file or "train" not in self.splits():
+            return Splits([], [], {})
+        return self.divide(self.read("train"))
+
+    def training_data(self) -> TrainingData:
+        config, path, examples = self.config, self.config.data.path, self.read("train")
+        if not (examples and examples[0].references):
+            raise RadiError(f"{path}: the training split has no targets; add them")
+        splits = self.divide(examples)
+        final = config.eval.split if splits.others else None
+        if final and final not in splits.others:
+            raise RadiError(
+                f"{path}: has no {final} split; add one, or set eval.split={[*splits.others][-1]}"
+            )
+        contents = [(example.query, example.references) for example in (*examples, *splits.unseen)]
+        return TrainingData(
+            self.data_name(examples),
+            {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)},
+            splits.train,
+            splits.holdout,
+            sentences_of(splits.train),
+            splits.blocked_references,
+            final,
+            ["data.path has no dev split, so the run ends without a final evaluation."]
+            * (not final),
+        )
+
+    def targets(self, data: TrainingData) -> list[Example]:
+        """The examples to learn from."""
+        return data.train
+
+    def check_retrieval(self) -> None:
+        check_retrieval(self.config.retrieval)
+
+    def search(
+        self, split: str | None, train: Sequence[str], blocked: Sequence[str]
+    ) -> PassageSearch:
+        """The search for a split's examples, or without one for a user's own inputs."""
+        return PassageSearch(self.config.retrieval, train, blocked)
+
+    def with_passages(self, data: TrainingData) -> tuple[Sequence[Example], list[Example]]:
+        """The examples to learn from, and the holdout."""
+        search = self.search("train", data.train_sentences, data.blocked_references)
+        extra, holdout = self.config.train.extra_passages, data.holdout[: self.config.eval.limit]
+        train = search.attach(self.targets(data), extra=extra, training=True)
+        return train.examples, search.attach(holdout).examples
+
+    def unfiltered(self, origin: Mapping[str, Any]) -> bool:
+        """Whether references may have reached a model, in its training or now."""
+        return bool(origin.get("unfiltered")) or not self.config.retrieval.filter
+
+    def example(self, given: Sequence[str] | str, origin: Mapping[str, Any]) -> Example:
+        """A user's input, in the form that the model was trained on."""
+        text = given if isinstance(given, str) else " ".join(given)
+        if origin.get("source") == "concepts":
+            return Example(concepts=parse_concepts(text))
+        return Example(text=text.strip())
+
+    def prompt(self, example: Example) -> Prompt:
+        """For a language model."""
+        return few_shot_prompt(example, self._shots, self.config.llm.instruction)
+
+    def prompt_layout(self) -> str:
+        return self.prompt(Example(concepts=("...",))).plain()
+
+    def read_reply(self, reply: str, chat: bool) -> str:
+        """The first line, as language models run on."""
+        reply = re.sub(r"^\s*\**(Sentence|Answer):\**", "", reply).strip()
+        return re.sub(r'^"([^"]*)"$', r"\1", reply.partition("\n")[0].strip())
+
+    def record(self, example: Example, output: Output) -> dict[str, Any]:
+        """A line of predictions.jsonl."""
+        return {
+            "concepts": list(example.concepts),
+            **({} if example.concepts else {"source": example.text}),
+            "prediction": output.prediction,
+            "passages": [passage.text for passage in example.passages],
+        }
+
+    def reply(self, example: Example, output: Output, system: dict[str, Any]) -> dict[str, Any]:
+        """The record of a user's own input."""
+        return self.record(example, output)
+
+    def submission(self, predictions: Sequence[str]) -> str | None:
+        """The text of predictions.txt, for a split that others score."""
+        return None
+
+    def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
+        return read_predictions(path, examples)
+
+    def references(self, split: str) -> list[Example]:
+        """The examples that a file of predictions is scored against."""
+        examples = self.read(split)
+        if not all(example.references for example in examples):
+            raise RadiError(
+                f"{self.config.data.path} has no references; name a file or split that has them "
+                "(predictions come first, and CommonGen withholds the references of test)"
+            )
+        return examples
+
+    @property
+    def protocol(self) -> str:
+        return self.config.eval.protocol
+
+    @property
+    def metrics(self) -> list[str]:
+        return self.config.eval.metrics
+
+    @property
+    def holdout_metrics(self) -> list[str]:
+        return self.metrics
+
+    def check_metrics(self, stored: bool) -> None:
+        """`stored` says that the keys come from an earlier run."""
+        self._check_names(self.config.eval.metrics)
+
+    def _check_names(self, metrics: Sequence[str]) -> None:
+        try:
+            check_names([*metrics, *filter(None, [self.config.eval.best_by])], self.protocol)
+        except RadiError as error:
+            raise RadiError(f"eval.metrics and eval.best_by: {error}") from None
+
+    def scoring(
+        self,
+        predictions: Sequence[str],
+        examples: Sequence[Example],
+        outputs: Sequence[Output] = (),
+    ) -> Scoring:
+        encoder = LazyEncoder(self.config.qa.drift_encoder)
+        return Scoring(predictions, examples, self.protocol, encoder, outputs, self.config.eval)
+
+    def sections(
+        self, report: dict[str, Any], scoring: Scoring, measured: Measured, removed_hits: int
+    ) -> dict[str, Any]:
+        """What stands beside the scores. Predictions from a file have no `scoring.outputs`."""
+        if not scoring.outputs:
+            return copy_baseline(report, scoring)
+        return output_sections(report, scoring, not report.get("unfiltered"), removed_hits)
+
+    def recorded_settings(self) -> dict[str, Any]:
+        """Its part of the `settings` in metrics.json."""
+        data = self.config.data
+        columns = {"source_column": data.source_column, "target_column": data.target_column}
+        return {name: value for name, value in (columns | data.options).items() if value}
+
+    @cached_property
+    def _shots(self) -> list[Example]:
+        """The same training examples for every prompt. None is like an unseen reference."""
+        config, train = self.config, self.baseline_splits.train
+        unseen = CopyFinder(self.baseline_splits.blocked_references)
+        drawn = random.Random(derive_seed(config.seed, "shots")).sample(train, len(train))
+        drawn.sort(key=lambda one: not written_as_a_sentence(one.references[0]))
+        shots = [
+            *islice((one for one in drawn if not unseen.find(one.references[0])), config.llm.shots)
+        ]
+        if len(shots) < config.llm.shots:
+            raise RadiError(
+                f"{config.data.path}: has {len(shots)} training example(s) for llm.shots="
+                f"{config.llm.shots}; name a folder with a train split, or lower llm.shots"
+            )
+        return shots
+
+
+def task_of(config: Config) -> Task:
+    return TASKS[config.data.task](config)
+
+
+def task_for_scoring(config: Config, protocol: str) -> Task:
+    """The task that `protocol` belongs to, unless `data.task` names one that has it."""
+    check_names([], protocol)
+    names = (config.data.task, *TASKS.built_in)
+    name = next(name for name in names if protocol in TASKS[name].protocols)
+    data = replace(config.data, task=name)
+    return task_of(replace(config, data=data, eval=replace(config.eval, protocol=protocol)))

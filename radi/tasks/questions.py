@@ -1,0 +1,282 @@
+"""The task `qa`: answering questions from documents.
+
+No answer is a passage, and no passage is filtered: evidence is meant to hold the answer.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from radi.config.bundled import RECIPES, SAMPLE_NAME
+from radi.config.evaluation import QA_METRICS, QA_PROTOCOL, EvalConfig
+from radi.config.retrieval import RetrievalConfig
+from radi.config.schema import Config
+from radi.console import notice, warn
+from radi.data.files import is_json, read_json_rows
+from radi.data.predictions import Predictions, read_predictions
+from radi.data.questions import (
+    corpus_beside,
+    load_questions,
+    own_documents,
+    path_of,
+    question_files,
+    questions_name,
+)
+from radi.data.records import Example, Output, Passage
+from radi.data.splits import Splits
+from radi.errors import RadiError
+from radi.metrics import bootstrap
+from radi.metrics.answers import holds_answer
+from radi.metrics.base import Scoring
+from radi.metrics.scores import Measured
+from radi.registry import METRICS
+from radi.retrieval.corpora import Corpus, document_corpus, own_corpus
+from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint, retrieves
+from radi.runs.fingerprint import fingerprint
+from radi.tasks.base import Task, TrainingData
+from radi.tasks.prompts import Prompt, question_prompt
+
+_GOLD_ONLY = (
+    "The corpus is nothing but the questions' own evidence, which makes retrieval too easy; "
+    "put the data set's corpus.json beside them, or set retrieval.corpus."
+)
+_HOLDOUT_METRICS = ("f1", "exact_match", "precision", "recall")
+_HIT_FIELDS = ("id", "text", "score", "source")
+
+
+class Questions(Task):
+    protocols, unit, scores_each_example = (QA_PROTOCOL,), "question", True
+    scoring_keys, recipe = ("eval.limit",), RECIPES / "spread.yaml"
+    inputs = 'questions, such as ["Who built the mill?"]'
+    usage = 'answer THIS_FOLDER "YOUR QUESTION" retrieval.corpus=YOUR_DOCUMENTS'
+    pipeline_tag = "question-answering"
+    baseline_splits = Splits([], [], {})
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        self._questions = cache(load_questions)
+
+    def read(self, split: str) -> list[Example]:
+        return list(self._questions(path_of(self.config.data, split), split))
+
+    def references(self, split: str) -> list[Example]:
+        return self.read(split)[: self.config.eval.limit]
+
+    def data_name(self, examples: Sequence[Example]) -> str:
+        return questions_name(self.config.data.path)
+
+    def refuse_training_data(self, trained: Config) -> None:
+        if Path(source := path_of(trained.data, "train")).exists():
+            for file in self._learned_files(source):
+                raise RadiError(
+                    f"{file}: the model was trained on this file; "
+                    "give data.path=FILE_OR_FOLDER with other questions"
+                )
+
+    def training_data(self) -> TrainingData:
+        config, asked = self.config, self.read("train")
+        source, final = path_of(config.data, "train"), None
+        train, holdout = split_questions(asked, config.data.holdout)
+        with suppress(
+            *() if config.data.train_path or config.eval.split == "test" else (RadiError,)
+        ):
+            final = None if self._learned_files(source) else config.eval.split
+        contents = [(q.text, q.references, [p.text for p in q.passages]) for q in asked]
+        digests = {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)}
+        notes = ["Nothing is evaluated, as data.path has only the training questions."]
+        return TrainingData(source, digests, train, holdout, [], [], final, [] if final else notes)
+
+    def check_retrieval(self) -> None:
+        check_retrieval(replace(self.config.retrieval, include_train=True))
+
+    def search(
+        self, split: str | None, train: Sequence[str], blocked: Sequence[str]
+    ) -> PassageSearch:
+        """Of `retrieval.corpus` or `retrieval.index`, else of the split's own documents."""
+        retrieval, path = self.config.retrieval, self.config.data.path
+        if retrieval.corpus == [SAMPLE_NAME]:
+            retrieval = replace(retrieval, corpus=[])
+            documents = (
+                self._documents(SAMPLE_NAME, split) if self._searches_own(retrieval) else None
+            )
+        elif not self._searches_own(retrieval):
+            documents = None
+        elif split:
+            documents = self._documents(path_of(self.config.data, split), split)
+        else:
+            advice = "give retrieval.corpus=FOLDER with your text files"
+            if path == Config().data.path:
+                raise RadiError(
+                    f"there is nothing to answer from; {advice}, or retrieval.kind=none"
+                )
+            try:
+                documents = self._documents(path, None)
+            except RadiError as error:
+                raise RadiError(f"{advice}, since data.path cannot be used: {error}") from error
+            notice(f"Searching the documents of {path}; retrieval.corpus names others.")
+        return PassageSearch(retrieval, (), (), documents)
+
+    def with_passages(self, data: TrainingData) -> tuple[Sequence[Example], list[Example]]:
+        search, holdout = self.search("train", (), ()), data.holdout[: self.config.eval.limit]
+        return search.attach(data.train).examples, search.attach(holdout).examples
+
+    def unfiltered(self, origin: Mapping[str, Any]) -> bool:
+        return False
+
+    def example(self, given: Sequence[str] | str, origin: Mapping[str, Any]) -> Example:
+        if not isinstance(given, str):
+            raise RadiError(f"this model takes a list of {self.inputs}")
+        return Example(text=given.strip())
+
+    def prompt(self, example: Example) -> Prompt:
+        instruction = self.config.llm.instruction or self.config.qa.instruction
+        return Prompt("", question_prompt(example, instruction), "Answer:")
+
+    def prompt_layout(self) -> str:
+        return self.prompt(Example(text="...")).plain()
+
+    def read_reply(self, reply: str, chat: bool) -> str:
+        return " ".join(reply.split()) if chat else super().read_reply(reply, chat)
+
+    def record(self, example: Example, output: Output) -> dict[str, Any]:
+        record = super().record(example, output)
+        return {"id": example.id, **record, "references": list(example.references)}
+
+    def reply(self, example: Example, output: Output, system: dict[str, Any]) -> dict[str, Any]:
+        if output.truncated:
+            found = len(example.passages)
+            warn(f"the prompt had room for {output.passages_read} of {found} passages")
+        return {
+            "question": example.text,
+            "prediction": output.prediction,
+            "passages": [passage.text for passage in example.passages],
+            "hits": [{name: getattr(p, name) for name in _HIT_FIELDS} for p in example.passages],
+            "passages_read": output.passages_read,
+            "truncated": output.truncated,
+            "system": system,
+            "seconds": output.seconds,
+            "model_calls": output.model_calls,
+        }
+
+    def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
+        """A line for each question, however many answers it has."""
+        found = read_predictions(path, [replace(e, references=e.references[:1]) for e in examples])
+        unit, rows = read_json_rows(path) if is_json(path) else ("", ())
+        for (number, row), question in zip(rows, examples, strict=False):
+            asked = row.get("source", row.get("question")) if isinstance(row, dict) else None
+            if isinstance(asked, str) and question.text and asked.strip() != question.text:
+                raise RadiError(
+                    f"{path}, {unit} {number}: answers '{asked[:60]}', but the question at this "
+                    f"position is '{question.text[:60]}'; use the same data in the same order"
+                )
+        return found
+
+    @property
+    def protocol(self) -> str:
+        return QA_PROTOCOL
+
+    @property
+    def metrics(self) -> list[str]:
+        return self._chosen_metrics or list(QA_METRICS)
+
+    @property
+    def holdout_metrics(self) -> list[str]:
+        best_by = [name for name in QA_METRICS if name == self.config.eval.best_by]
+        return self._chosen_metrics or list(dict.fromkeys([*_HOLDOUT_METRICS, *best_by]))
+
+    def check_metrics(self, stored: bool) -> None:
+        """Format 1 let a run on questions hold the metrics of sentences, and ignored them."""
+        chosen = self.config.eval.metrics
+        if not stored:
+            self._check_names([] if chosen == EvalConfig().metrics else chosen)
+
+    def sections(
+        self, report: dict[str, Any], scoring: Scoring, measured: Measured, removed_hits: int
+    ) -> dict[str, Any]:
+        columns = {name: one.by_example() for name, one in measured.measurements.items()}
+        drift = columns.pop("drift", ())
+        sections: dict[str, Any] = {
+            "correlations": {
+                name: bootstrap.pearson(drift, column) for name, column in columns.items()
+            }
+        }
+        if not scoring.outputs:
+            return sections
+        held = [holds_answer(e.passages, e.references) for e in scoring.examples if e.references]
+        counts = {
+            name: [getattr(output, name) for output in scoring.outputs]
+            for name in ("generated_tokens", "model_calls")
+        }
+        return sections | {
+            "source": report["source"] | ({"answer_retrieved_share": fmean(held)} if held else {}),
+            "cost": report["cost"] | {n: round(sum(c)) for n, c in counts.items() if None not in c},
+            "notes": report["notes"] + [_GOLD_ONLY] * self._searches_gold_only(),
+        }
+
+    def recorded_settings(self) -> dict[str, Any]:
+        layout = Example(text="QUESTION", passages=(Passage("", "PASSAGE"),))
+        return {
+            "qa": vars(self.config.qa)
+            | {"prompt": question_prompt(layout, self.config.qa.instruction)}
+        }
+
+    @property
+    def _chosen_metrics(self) -> list[str]:
+        chosen = self.config.eval.metrics
+        return chosen if all(QA_PROTOCOL in METRICS[name].protocols for name in chosen) else []
+
+    def _learned_files(self, source: str) -> list[Path]:
+        learned = {file.resolve() for file in question_files(source, "train")}
+        files = question_files(self.config.data.path, self.config.eval.split)
+        return [file for file in files if file.resolve() in learned]
+
+    def _searches_own(self, retrieval: RetrievalConfig) -> bool:
+        return retrieves(retrieval) and not (retrieval.corpus or retrieval.index)
+
+    def _searches_gold_only(self) -> bool:
+        path, split = self.config.data.path, self.config.eval.split
+        return (
+            self._searches_own(self.config.retrieval)
+            and any(question.gold_only for question in self._questions(path, split))
+            and not corpus_beside(path, split)
+        )
+
+    def _documents(self, path: str, split: str | None) -> Corpus:
+        split, characters = split or self.config.eval.split, self.config.retrieval.chunk_characters
+        if files := corpus_beside(path, split):
+            return document_corpus(list(map(str, files)), characters)
+        questions = self._questions(path, split)
+        if not (documents := own_documents(questions)):
+            raise RadiError(
+                f"{path} has questions but no documents; "
+                "set retrieval.corpus or retrieval.index, or retrieval.kind=none"
+            )
+        if any(question.gold_only for question in questions):
+            warn(_GOLD_ONLY)
+        return own_corpus(documents, characters)
+
+
+def split_questions(
+    questions: Sequence[Example], count: int
+) -> tuple[list[Example], list[Example]]:
+    """Return (rest, holdout), the same for every seed. They share no context and no question."""
+    holdout = sorted(questions, key=lambda question: fingerprint(_context(question)))[:count]
+    taken = {key for question in holdout for key in (_context(question), question.text)}
+    rest = [q for q in questions if _context(q) not in taken and q.text not in taken]
+    if len(rest) < len(questions) / 2:
+        raise RadiError(
+            f"data.holdout={count} would leave {len(rest):,} of the {len(questions):,} training "
+            f"questions, under half; lower it, to data.holdout="
+            f"{min(len(questions) // 10, count // 2)} for example"
+        )
+    return rest, holdout
+
+
+def _context(question: Example) -> str:
+    return question.passages[0].text if question.passages else question.text

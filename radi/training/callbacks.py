@@ -1,0 +1,165 @@
+"""After each optimiser step: the log and the progress line, checkpoints, and the holdout."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timezone
+from typing import Any
+
+from lightning.pytorch import Callback, LightningModule, Trainer
+
+from radi.console import notice, warn
+from radi.data.records import Output
+from radi.metrics.outputs import output_statistics, source_statistics
+from radi.metrics.scores import measure
+from radi.models.generator import Generator
+from radi.progress import Progress
+from radi.runs import provenance
+from radi.runs.checkpoint import Checkpoint, write_checkpoint
+from radi.training.checkpoints import prune
+from radi.training.module import StepReport, Training
+from radi.training.tracking import Recorder
+
+_SENTENCES_LOGGED, _SENTENCES_SHOWN = 8, 2
+
+
+class StepCallback(Callback):
+    """It sees optimiser steps, not the batches that they accumulate."""
+
+    def __init__(self, module: Training, recorder: Recorder) -> None:
+        self.module, self.config, self._recorder = module, module.config, recorder
+        self.ranks, self.folder = module.ranks, module.folder
+
+    def after_step(self, step: int, report: StepReport) -> None:
+        raise NotImplementedError
+
+    def on_train_batch_end(self, trainer: Trainer, *arguments: Any, **keywords: Any) -> None:
+        if self.module.report is not None:
+            self.after_step(self.module.step, self.module.report)
+
+    def is_due(self, step: int, every: int) -> bool:
+        """At each multiple of `every` and at the last step; never if `every` is 0."""
+        return every > 0 and step > 0 and (step % every == 0 or step == self.config.train.steps)
+
+
+class LogProgress(StepCallback):
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        step, hardware = self.module.step, self.module.hardware
+        parameters = sum(weight.numel() for weight in self.module.model.parameters())
+        row = {
+            "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "world_size": hardware.world_size,
+            "resumed_from": step,
+            "hardware": hardware.describe(),
+            "parameters": parameters,
+            "data": self.module.data.name,
+            "unfiltered": self.module.task.unfiltered({}),
+            "fingerprints": self.module.data.fingerprints,
+            "versions": provenance.versions(),
+            "commit": provenance.commit(),
+        }
+        self.ranks.on_first(lambda: self._recorder.start(step, row))
+        notice(
+            f"{self.module.model.family}, {parameters:,} parameters, on {hardware.describe()}; "
+            f"{'resuming' if step else 'starting'} at step {step:,} of {self.config.train.steps:,}."
+        )
+        self._first_step = self._logged_step = step
+        self._started = self._logged_at = time.monotonic()
+        self._progress = Progress("Training", self.config.train.steps, step)
+
+    def after_step(self, step: int, report: StepReport) -> None:
+        train, now = self.config.train, time.monotonic()
+        speed = (step - self._logged_step) * train.batch_size / (now - self._logged_at)
+        detail = f"loss {report.values['loss']:.3f}  {speed:,.0f} examples/s"
+        self._progress.set_postfix_str(detail, refresh=False)
+        self._progress.update()
+        if step == 1 or report.stop_signal or self.is_due(step, train.log_every):
+            elapsed = now - self._started
+            row = report.values | {
+                "examples_per_second": speed,
+                "seconds": elapsed,
+                "seconds_left": elapsed * (train.steps - step) / (step - self._first_step),
+            }
+            self.ranks.on_first(lambda: self._recorder.record("train", step, row))
+            self._logged_step, self._logged_at = step, now
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._progress.close()
+
+
+class SaveCheckpoints(StepCallback):
+    """On schedule, before each evaluation, and when a signal asks to stop."""
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        # Only now, to replace Lightning's SIGTERM handler, which would stop within a step.
+        self.module.stop_request.listen()
+
+    def after_step(self, step: int, report: StepReport) -> None:
+        schedules = (self.config.train.checkpoint_every, self.config.eval.every)
+        if report.stop_signal or any(self.is_due(step, every) for every in schedules):
+            checkpoint = self.module.snapshot()
+            self.ranks.on_first(lambda: self._save(checkpoint))
+        if report.stop_signal:
+            self.module.trainer.should_stop = True
+
+    def _save(self, checkpoint: Checkpoint) -> None:
+        write_checkpoint(self.folder.checkpoint(checkpoint.step), checkpoint)
+        prune(self.folder, self.config)
+
+
+class EvaluateHoldout(StepCallback):
+    """A falling loss says little about the outputs."""
+
+    _warned: frozenset[str] = frozenset()
+
+    def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Catch up on an evaluation that a stop cut short."""
+        step, log = self.module.step, self._recorder.log
+        if not self.ranks.on_first(lambda: any(r["step"] == step for r in log.rows("holdout"))):
+            self._evaluate_if_due(step)
+
+    def after_step(self, step: int, report: StepReport) -> None:
+        if not report.stop_signal:
+            self._evaluate_if_due(step)
+
+    def _evaluate_if_due(self, step: int) -> None:
+        module, config = self.module, self.config
+        if module.holdout and self.is_due(step, config.eval.every):
+            # On a plain copy, so that ranks sample at their own pace and training is untouched.
+            weights = module.weights(config.eval.weights)
+            stored = replace(module.stored, read_weights=lambda: weights)
+            generator = stored.load(module.device).generator(config)
+            outputs = self.ranks.share_out(module.holdout, generator.generate)
+            self.ranks.on_first(lambda: self._record(step, generator, outputs))
+
+    def _record(self, step: int, generator: Generator, outputs: Sequence[Output]) -> None:
+        task, examples = self.module.task, self.module.holdout
+        scoring = task.scoring([output.prediction for output in outputs], examples, outputs)
+        measurements, missing = measure(scoring, task.holdout_metrics)
+        sentences = [
+            {"source": e.query, "prediction": output.prediction, "reference": e.references[0]}
+            for e, output in zip(examples[:_SENTENCES_LOGGED], outputs, strict=False)
+        ]
+        row: dict[str, Any] = {
+            "protocol": task.protocol,
+            "count": len(examples),
+            "selection": generator.selection,
+            **generator.details,
+            "scores": {metric: one.value for metric, one in measurements.items()},
+            "missing": missing,
+            "unfiltered": task.unfiltered({}),
+            **output_statistics(scoring.predictions),
+            **source_statistics(outputs),
+            "sentences": sentences,
+        }
+        self._recorder.record("holdout", step, row)
+        prune(self.folder, self.config)
+        scores = "  ".join(f"{metric} {value:.1f}" for metric, value in row["scores"].items())
+        notice(f"Step {step:,}, holdout{' (UNFILTERED)' * row['unfiltered']}: {scores}")
+        for sentence in sentences[:_SENTENCES_SHOWN]:
+            notice("  {source:.60} -> {prediction}".format(**sentence))
+        for metric in missing.keys() - self._warned:
+            warn(f"{metric} is missing: {missing[metric]}")
+        self._warned = self._warned.union(missing)

@@ -1,1 +1,0 @@
-"""What happens after an optimiser step: logging, saving and evaluating."""

@@ -1,1 +1,0 @@
-"""Fine-tuning a masked diffusion backbone on questions, passages and answers."""
