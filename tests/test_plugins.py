@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from runs_support import command, finish, predictions, rows
-from support import ROOT
+from support import ROOT, unavailable
 
 import radi
 from radi.registry import REGISTRIES
@@ -32,7 +32,8 @@ def test_the_example_package_appears_in_a_sweeps_report(tmp_path, radi_cli):
     sources = [EXAMPLE / "radi_example_plugin.py", EXAMPLE / "pyproject.toml"]
     assert sum(len(file.read_text().splitlines()) for file in sources) < 80
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--target", "site"]
-    subprocess.run([*install, shutil.copytree(EXAMPLE, tmp_path / "source")], check=True)
+    if subprocess.run([*install, shutil.copytree(EXAMPLE, tmp_path / "source")]).returncode:
+        unavailable("needs pip, and a package index with the example's build backend")
     installed = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     sweep = ["sweep", EXAMPLE / "sweep.yaml", "run.dir=out", "train.steps=2", "eval.limit=6"]
     summary = json.loads(finish(command([*sweep, "--json"]), env=installed)[0])

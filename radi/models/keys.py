@@ -108,7 +108,7 @@ def ends_in_scores(config: Config) -> bool:
 def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
     family = family_of(config)
-    if family in MODELS.built_in and (family == "masked") != (config.data.task == "qa"):
+    if family in ("genie", "pointer", "masked") and (family == "masked") != (config.data.task == "qa"):
         raise RadiError(
             "training takes data.task=qa and model.family=masked only together; "
             "set both, or start from the recipe spread-cpu"
