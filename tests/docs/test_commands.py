@@ -187,7 +187,8 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
             if words[0] == "train" and f"runs/{words[1]}" not in str(remaining):
                 shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
             if words[0] == "train" and page.parent.parent.name == "checkpoints":
-                shutil.rmtree(f"checkpoints/{page.parent.name}")  # Its card exports it anew.
+                # Its card exports it anew.
+                shutil.rmtree(f"checkpoints/{page.parent.name}", ignore_errors=True)
     if page.name in ("api.md", "spread.md", "extending.md"):
         (code,) = blocks(page, "python")
         monkeypatch.setattr(METRICS, "registered", {})
