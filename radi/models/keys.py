@@ -15,7 +15,6 @@ from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
 from radi.models.baselines import COPY
-from radi.registry import MODELS
 from radi.store import StoredModel
 
 Keys = tuple[str, ...]
@@ -108,7 +107,9 @@ def ends_in_scores(config: Config) -> bool:
 def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
     family = family_of(config)
-    if family in ("genie", "pointer", "masked") and (family == "masked") != (config.data.task == "qa"):
+    if family in ("genie", "pointer", "masked") and (family == "masked") != (
+        config.data.task == "qa"
+    ):
         raise RadiError(
             "training takes data.task=qa and model.family=masked only together; "
             "set both, or start from the recipe spread-cpu"
