@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # Where Python may not cache bytecode by itself, every command would compile torch anew.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
-INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint constraints.txt $(COMPILE)
+INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint .venv/constraints.txt $(COMPILE)
 
 .PHONY: install install-all demo test test-full test-gpu lint docs bench
 
@@ -41,7 +41,10 @@ $(BIN)/uv:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/uv
+.venv/constraints.txt: constraints.txt | $(BIN)/uv
+	PYTHONPATH=. $(BIN)/python scripts/pick_torch.py $(BIN)/uv $@
+
+.venv/installed: pyproject.toml .venv/constraints.txt
 	$(INSTALL) --quiet --editable ".[dense]"
 	@touch $@
 

@@ -16,6 +16,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from workload import DEVICE, report, seconds
 
 from radi.data.order import PairOrder
+from radi.experiments.gpu_check.timing import product_rate
 from radi.models.acceleration import compiled
 from radi.training.hardware import resolve_hardware, tuned_for_training
 from radi.training.optimiser import AveragedWeights, adamw
@@ -60,12 +61,6 @@ def operations(trainer, step):
     return counter.get_total_flops()
 
 
-def product_rate(dtype):
-    size = 8192 if DEVICE.type == "cuda" else 2048
-    left, right, out = torch.randn(3, size, size, device=DEVICE, dtype=dtype)
-    return 2 * size**3 / min(seconds(lambda: torch.mm(left, right, out=out)) for _ in range(4))
-
-
 @torch.no_grad()
 def check_loss(ours, theirs):
     fast = ours.model.eval()(ours.batch(0)).total
@@ -103,7 +98,7 @@ def measure(config, options):
         fast = seconds(ours.step, step)
         speeds.append(options.batch / fast)
         ratios.append(plain / fast)
-        shares.append(100 * operations(ours, step) / fast / product_rate(ours.dtype))
+        shares.append(100 * operations(ours, step) / fast / product_rate(DEVICE, ours.dtype))
         waits.append(100 * ours.waited / fast)
     report("radi", speeds, " examples/s")
     report("against the reference", ratios)

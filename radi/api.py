@@ -37,13 +37,19 @@ def evaluate(
 ) -> dict[str, Any]:
     """Generate for a split and score it. The result is what `metrics.json` in `out` holds."""
     from radi.metrics.scores import warn_of_missing_metrics
-    from radi.pipeline import open_pipeline
+    from radi.pipeline import Pipeline, model_and_settings
+    from radi.tasks.base import task_of
 
-    pipeline = open_pipeline(model, settings or {}, "evaluate", str(recipe) if recipe else None)
-    warn_of_missing_metrics(pipeline.task.metrics, pipeline.task.protocol)
-    from radi.evaluation import evaluator
+    stored, config = model_and_settings(
+        model, settings or {}, "evaluate", str(recipe) if recipe else None
+    )
+    task, folder = task_of(config), Path(out).expanduser() if out else None
+    warn_of_missing_metrics(task.metrics, task.protocol)
+    from radi.evaluation import evaluator, processes
 
-    return evaluator.evaluate(pipeline, Path(out).expanduser() if out else None).report
+    if config.eval.devices > 1:
+        return processes.evaluate_on_devices(stored, config, folder)
+    return evaluator.evaluate(Pipeline(stored, config), folder).report
 
 
 @file_errors_explained()

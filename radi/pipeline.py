@@ -152,12 +152,23 @@ def open_pipeline(
     recipe: str | None = None,
     device: Device = None,
 ) -> Pipeline:
+    return Pipeline(*model_and_settings(name, settings, purpose, recipe), device)
+
+
+def model_and_settings(
+    name: str | Path,
+    settings: Mapping[str, Any],
+    purpose: str = "generate",
+    recipe: str | None = None,
+) -> tuple[StoredModel, Config]:
     """Settings come from the model, if it has any, then from `recipe`, then from `settings`."""
     settings = given = flatten(settings)
     check_paths(with_settings(Config(), given, "settings"))
     stored = find_model(name, given)
     allowed, base = usable_keys(stored, purpose), stored.config
     refuse_idle_keys(given, allowed)
+    # The devices that it was once evaluated on say nothing of this machine.
+    base.eval.devices = 1
     if recipe and stored.bare:
         base = load_config(recipe)
     elif recipe:
@@ -175,7 +186,7 @@ def open_pipeline(
     if purpose == "evaluate":
         task_of(config).check_metrics(stored="eval.metrics" not in given)
     warn_of_unread(unread_by(stored, config, given))
-    return Pipeline(stored, config, device)
+    return stored, config
 
 
 def check_paths(config: Config) -> None:

@@ -3,18 +3,32 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import radi
 from radi.cli.options import Json, print_json
-from radi.console import warn
+from radi.console import notice, warn
 from radi.errors import RadiError
 
 
-def doctor(as_json: Json = False) -> None:
+def doctor(
+    gpu: Annotated[
+        bool, typer.Option("--gpu", help="Train, resume, sample and time on the GPUs, offline.")
+    ] = False,
+    device: Annotated[
+        str, typer.Option(help="With --gpu: cuda, or cpu for the same checks at a small size.")
+    ] = "cuda",
+    out: Annotated[Path, typer.Option(help="With --gpu: the file of results.")] = Path(
+        "radi-gpu-check.json"
+    ),
+    as_json: Json = False,
+) -> None:
     """List what works on this machine, and how to get the rest."""
+    if gpu:
+        _check_gpus(device, out, as_json)
+        return
     from radi.evaluation.doctor import checks
 
     if as_json:
@@ -22,6 +36,23 @@ def doctor(as_json: Json = False) -> None:
         return
     for name, works, detail in checks():
         print(f"{'ok' if works else 'missing':9}{name:32}{detail}".rstrip(), flush=True)
+
+
+def _check_gpus(device: str, out: Path, as_json: bool) -> None:
+    if device not in ("cuda", "cpu"):
+        raise RadiError(f"--device cannot be '{device}'; give cuda or cpu")
+    from radi.experiments.gpu_check.report import check_gpus
+
+    def show(result: dict[str, Any]) -> None:
+        line = "{status:9}{name:38}{detail}".format(**result)
+        notice(line) if as_json else print(line, flush=True)
+
+    report = check_gpus(device, out.expanduser().absolute(), show)
+    if as_json:
+        print_json(report)
+    notice(f"Wrote {out}; attach it to a bug report.")
+    if any(check["status"] == "failed" for check in report["checks"]):
+        raise typer.Exit(1)
 
 
 def setup(

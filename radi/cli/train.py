@@ -21,6 +21,10 @@ def train(
         bool,
         typer.Option("--dry-run", help="Print the settings, the model's size and what is missing."),
     ] = False,
+    check: Annotated[
+        bool,
+        typer.Option("--check", help="Exit with 2 if anything is missing; else estimate memory."),
+    ] = False,
     slurm: Annotated[
         bool, typer.Option("--slurm", help="Write and submit a SLURM job that requeues itself.")
     ] = False,
@@ -32,7 +36,9 @@ def train(
 
     config = load_config(recipe, overrides or [])
     check_run(config, parse_overrides(overrides or []), here=not (dry_run or slurm))
-    if dry_run:
+    if check:
+        _show_check(config, slurm, as_json)
+    elif dry_run:
         _show_plan(config, slurm, as_json)
     elif slurm:
         from radi.experiments.slurm import submit
@@ -86,10 +92,29 @@ def _show_records(heading: str, records: list[dict[str, Any]]) -> None:
     print(flush=True)
 
 
+def _show_check(config: Config, slurm: bool, as_json: bool) -> None:
+    from radi.experiments.slurm import check_job
+    from radi.training.preflight import check
+
+    found = check_job(config) if slurm else check(config)
+    if as_json:
+        print_json(found)
+        return
+    memory = found["memory_gb"]
+    parts = ", ".join(f"{name} {size:.1f}" for name, size in memory.items())
+    print(f"Nothing is missing. Data: {found['data']}. Starts at step {found['resumes_from']:,}.")
+    print(
+        f"Each of {found['devices']} device(s) needs about {sum(memory.values()):.1f} GB "
+        f"in {found['precision']}: {parts}."
+    )
+    for note in found["notes"]:
+        print(f"Note: {note}")
+
+
 def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
     from radi.config.keys import with_absolute_paths
     from radi.config.recipes import to_yaml
-    from radi.training.run import plan
+    from radi.training.preflight import plan
 
     found = plan(config)
     if slurm:

@@ -42,4 +42,10 @@ class EvalConfig(Extensible):
     oracle: bool = key(
         False, "Also report best-of-N against the references, as a figure labelled oracle."
     )
+    devices: int = key(
+        1,
+        "GPUs, or else CPU processes, for `radi evaluate`. Training evaluates on its own.",
+        minimum=1,
+        may_change=True,
+    )
     trace: int = key(12, "Examples whose denoising is kept, for the report.", minimum=0)

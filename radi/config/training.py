@@ -47,6 +47,12 @@ class TrainConfig:
     group_by_length: bool = key(
         False, "Batch similar lengths together: of sources for `genie`, of targets for `pointer`."
     )
+    accelerator: str = key(
+        "auto",
+        "`auto` takes GPUs where there are any. `gpu` refuses to start without them.",
+        choices=("auto", "cpu", "gpu"),
+        may_change=True,
+    )
     devices: int | None = key(
         None,
         "Devices a node; CPU processes where there is no GPU. "
@@ -74,7 +80,10 @@ class TrainConfig:
     )
     compile: bool = key(False, "Run the layers through `torch.compile`.", may_change=True)
     workers: int | None = key(
-        None, "Loader processes a device. Unset: 2 on GPUs, 0 on CPUs.", minimum=0, may_change=True
+        None,
+        "Loader processes a device. Unset: up to 4 on GPUs, 0 on CPUs.",
+        minimum=0,
+        may_change=True,
     )
     log_every: int = key(20, "Steps between training rows in the log.", minimum=1, may_change=True)
     checkpoint_every: int = key(500, "Steps between checkpoints.", minimum=1, may_change=True)

@@ -13,6 +13,8 @@ import transformers
 from radi.errors import RadiError, first_line
 
 SMALL_FILES = ("*.json", "*.txt", "*.jinja", "*.model")
+NO_HUB_KERNELS: dict[str, Any] = {"use_kernels": False}
+"""On a GPU, transformers would otherwise download kernels and run their code."""
 
 
 @contextmanager
@@ -37,7 +39,7 @@ def load_with_tokenizer(
     """The network, in evaluation mode, and its tokenizer."""
     with loading(name):
         network, report = getattr(transformers, class_name).from_pretrained(
-            folder, output_loading_info=True, trust_remote_code=False, **placement
+            folder, output_loading_info=True, trust_remote_code=False, **NO_HUB_KERNELS, **placement
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):

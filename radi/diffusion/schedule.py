@@ -56,10 +56,18 @@ class SqrtSchedule:
         # f reaches zero before u = 1, so only the last step may divide across it.
         betas = np.append(np.minimum(1 - signal[1:-1] / signal[:-2], 0.999), 0.999)
         self.betas = torch.from_numpy(betas)
-        self.alpha_squared = torch.from_numpy(np.cumprod(1 - betas))
+        self._products = np.cumprod(1 - betas)
+        self.alpha_squared = torch.from_numpy(self._products)
+        self._copies: dict[torch.device, Tensor] = {}
+
+    def alpha_squared_at(self, steps: Tensor) -> Tensor:
+        """From a copy on the device of `steps`: each new copy would wait for all its work."""
+        if steps.device not in self._copies:
+            self._copies[steps.device] = self.alpha_squared.to(steps.device)
+        return self._copies[steps.device][steps]
 
     def level(self, step: int) -> Level:
-        alpha_squared = self.alpha_squared[step].item()
+        alpha_squared = float(self._products[step])
         return Level(alpha_squared**0.5, (1 - alpha_squared) ** 0.5, step)
 
     def levels(self, count: int) -> list[Level]:
@@ -82,5 +90,5 @@ def wave_times(length: int, steps: int, width: int) -> Tensor:
 def level_at(schedule: SqrtSchedule, times: Tensor) -> Level:
     """The level of each of `times` (...), as columns (..., 1)."""
     steps = (times * (schedule.steps - 1)).round().long()
-    alpha_squared = schedule.alpha_squared.to(times.device)[steps][..., None]
+    alpha_squared = schedule.alpha_squared_at(steps)[..., None]
     return Level(alpha_squared.sqrt().float(), (1 - alpha_squared).sqrt().float())

@@ -1,12 +1,10 @@
-"""Which timesteps training visits. All tensors here are on the CPU."""
+"""Which timesteps training visits. All is done on the device, so that the host never waits."""
 
 from __future__ import annotations
 
-import math
-
-import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 _HISTORY = 10
 _UNIFORM_SHARE = 0.001
@@ -18,14 +16,14 @@ class UniformTimesteps:
     def __init__(self, steps: int) -> None:
         self.steps = steps
 
-    def probabilities(self) -> np.ndarray:
-        return np.full(self.steps, 1 / self.steps)
+    def probabilities(self, device: torch.device | str = "cpu") -> Tensor:
+        return torch.full((self.steps,), 1 / self.steps, dtype=torch.float64, device=device)
 
-    def draw(self, uniform: list[float]) -> tuple[Tensor, Tensor]:
+    def draw(self, uniform: Tensor) -> tuple[Tensor, Tensor]:
         """A step t for each number in [0, 1], and the weight 1 / (T p_t) that unbiases its loss."""
-        probabilities = self.probabilities()
-        t = np.searchsorted(probabilities.cumsum()[:-1], uniform, side="right")
-        return torch.from_numpy(t), torch.from_numpy(1 / (self.steps * probabilities[t]))
+        probabilities = self.probabilities(uniform.device)
+        t = torch.searchsorted(probabilities.cumsum(0)[:-1], uniform, right=True)
+        return t, 1 / (self.steps * probabilities[t])
 
     def observe(self, t: Tensor, losses: Tensor) -> None:
         """Take note of the unweighted loss of each row, oldest first."""
@@ -42,28 +40,35 @@ class LossAwareTimesteps(UniformTimesteps):
 
     def __init__(self, steps: int) -> None:
         super().__init__(steps)
-        self._losses = np.zeros((steps, _HISTORY))
-        self._counts = np.zeros(steps, dtype=np.int64)
+        self._losses = torch.zeros(steps, _HISTORY, dtype=torch.float64, device="cpu")
+        self._counts = torch.zeros(steps, dtype=torch.long, device="cpu")
 
-    def probabilities(self) -> np.ndarray:
-        if self._counts.min() < _HISTORY or not self._losses.any():
-            return super().probabilities()
-        size = np.sqrt(np.square(self._losses).mean(axis=1))
-        return (1 - _UNIFORM_SHARE) * size / size.sum() + _UNIFORM_SHARE / self.steps
+    def probabilities(self, device: torch.device | str = "cpu") -> Tensor:
+        self._move(device)
+        size = self._losses.square().mean(dim=1).sqrt()
+        aware = (1 - _UNIFORM_SHARE) * size / size.sum() + _UNIFORM_SHARE / self.steps
+        ready = (self._counts.min() >= _HISTORY) & self._losses.any()
+        return torch.where(ready, aware, super().probabilities(device))
 
     def observe(self, t: Tensor, losses: Tensor) -> None:
-        for step, loss in zip(t.tolist(), losses.tolist(), strict=True):
-            # One overflow in half precision would otherwise spoil every later draw.
-            if math.isfinite(loss):
-                self._losses[step, self._counts[step] % _HISTORY] = loss
-                self._counts[step] += 1
+        self._move(t.device)
+        # One overflow in half precision would otherwise spoil every later draw.
+        finite = losses.isfinite()
+        same = (t[:, None] == t) & finite
+        earlier, later = same.tril(-1).sum(dim=1), same.triu(1).sum(dim=1)
+        slots = t * _HISTORY + (self._counts[t] + earlier) % _HISTORY
+        # What is not kept goes to a spare slot at the end.
+        slots = slots.where(finite & (later < _HISTORY), self._losses.numel())
+        history = pad(self._losses.flatten(), (0, 1)).scatter(0, slots, losses.double())
+        self._losses = history[:-1].view_as(self._losses)
+        self._counts = self._counts.index_add(0, t, finite.long())
 
     def state(self) -> dict[str, Tensor]:
-        return {
-            "timestep_losses": torch.from_numpy(self._losses.copy()),
-            "timestep_counts": torch.from_numpy(self._counts.copy()),
-        }
+        return {"timestep_losses": self._losses.clone(), "timestep_counts": self._counts.clone()}
 
     def load_state(self, state: dict[str, Tensor]) -> None:
-        self._losses[:] = state["timestep_losses"].cpu().numpy()
-        self._counts[:] = state["timestep_counts"].cpu().numpy()
+        self._losses = state["timestep_losses"].clone()
+        self._counts = state["timestep_counts"].clone()
+
+    def _move(self, device: torch.device | str) -> None:
+        self._losses, self._counts = self._losses.to(device), self._counts.to(device)

@@ -55,7 +55,11 @@ def _torch() -> Iterator[Check]:
         yield Check("torch", False, f"{first_line(error)}; install it again")
         return
     yield Check("torch", True, f"{torch.__version__}, {os.cpu_count()} CPU cores")
-    if torch.cuda.is_available():
+    from radi.runs.devices import gpu_problem
+
+    if problem := gpu_problem():
+        yield Check("gpu", False, problem)
+    elif torch.cuda.is_available():
         yield Check("gpu", True, f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}")
     elif torch.version.cuda:
         yield Check("gpu", False, "no CUDA device is visible; if there is one, check nvidia-smi")

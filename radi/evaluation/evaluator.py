@@ -6,6 +6,7 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,15 +95,24 @@ def _generate(
     waiting = [at for at in longest_first(examples) if keys[at] not in known]
     if done := len(examples) - len(waiting):
         notice(f"Resuming: {done:,} of {len(examples):,} {pipeline.task.unit}s have their outputs.")
-    size = pipeline.generator.batch_size * ranks.size
+    # The batches are those of a single device: in reduced precision, a text depends on its batch.
+    batches = _chunks(waiting, pipeline.generator.batch_size)
+
+    def generate(own: Sequence[list[int]]) -> list[list[Output]]:
+        return [pipeline.generator.generate([examples[at] for at in batch]) for batch in own]
+
     with Progress("Generating", len(examples), done) as progress:
-        for chosen in (waiting[start : start + size] for start in range(0, len(waiting), size)):
-            outputs = ranks.share_out([examples[at] for at in chosen], pipeline.generator.generate)
+        for together in _chunks(batches, ranks.size):
+            chosen, outputs = [*chain(*together)], chain(*ranks.share_out(together, generate))
             new = {keys[at]: output for at, output in zip(chosen, outputs, strict=True)}
             ranks.on_first(partial(journal.add, new))
             known |= new
             progress.update(len(chosen))
     return [known[key] for key in keys]
+
+
+def _chunks(items: list[Any], size: int) -> list[list[Any]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _save_traces(
@@ -123,6 +133,7 @@ def _write_lines(path: Path, rows: Sequence[dict[str, Any]]) -> None:
 def _settings(pipeline: Pipeline) -> dict[str, Any]:
     """With `system`, all that is needed to get the same figures again."""
     values = as_dict(pipeline.config)
+    del values["eval"]["devices"]
     return {
         "step": pipeline.identity.get("step"),
         "seed": values["seed"],

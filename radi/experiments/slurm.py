@@ -11,22 +11,17 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from radi.config.keys import with_absolute_paths
 from radi.config.recipes import recipe_text
 from radi.config.schema import Config
 from radi.config.training import SlurmConfig
 from radi.console import notice
 from radi.errors import RadiError
-from radi.models.keys import family_of
-from radi.registry import MODELS
 from radi.runs.atomic import write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
-from radi.tasks.base import task_of
-from radi.training.checkpoints import resume_step
-from radi.training.hardware import resolve_hardware
-from radi.training.run import check_settings, read_data
+from radi.training.preflight import check
 
 _BODY = Path(__file__).with_name("slurm_job.sh")
 # The rest of the warning time is kept for the requeue.
@@ -54,14 +49,15 @@ def job_script(config: Config) -> str:
 
 def submit(config: Config) -> str:
     """Check the run as training would, write its job into the run folder, and return the job id."""
-    job = _Job(config)
-    text = job.script()
-    _check_job(job.config, job.folder)
+    job, memory = _Job(config), sum(check_job(config)["memory_gb"].values())
     write_text(job.recipe_file, job.recipe)
-    write_text(job.script_file, text)
+    write_text(job.script_file, job.script())
     job_id = sbatch(job.script_file)
     train = job.config.train
-    notice(f"Submitted {train.nodes} node(s) of {train.devices} device(s). Output: {job.output}")
+    notice(
+        f"Submitted {train.nodes} node(s) of {train.devices} device(s), each of which needs about "
+        f"{memory:.1f} GB. Output: {job.output}"
+    )
     return job_id
 
 
@@ -70,6 +66,8 @@ class _Job:
         # This machine's GPUs say nothing of the job's.
         train = config.train
         train = replace(train, devices=train.devices or 1, nodes=train.nodes or 1)
+        if config.slurm.gpus and train.accelerator == "auto":
+            train.accelerator = "gpu"
         self.config = replace(config, train=train)
         self.recipe = recipe_text(self.config)
         self.folder = RunFolder(Path(config.run.dir).expanduser().resolve())
@@ -92,19 +90,13 @@ class _Job:
         return script(self.config.slurm, options, task, train.nodes or 1, train.devices or 1)
 
 
-def _check_job(config: Config, folder: RunFolder) -> None:
-    """Raise now what would stop the job after its wait. The folder is only read."""
-    config = with_absolute_paths(config)
-    check_settings(task := task_of(config))
-    resolve_hardware(config.train, launch=False)
+def check_job(config: Config) -> dict[str, Any]:
+    """Raise now what would stop the job after its wait."""
+    job = _Job(config)
+    job.script()
     if config.train.precision == "fp16" and not config.slurm.gpus:
         raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
-    data = read_data(task)
-    folder.refuse_foreign_files()
-    if folder.exists():
-        folder.identity()
-    if not resume_step(folder, config, data, tidy=False):
-        MODELS[family_of(config)].check_init(config)
+    return check(job.config, here=False)
 
 
 def script(

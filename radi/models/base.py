@@ -16,8 +16,10 @@ from radi.console import warn
 from radi.data.order import Order, PairOrder
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.models.footprint import Footprint, footprint_of
 from radi.models.generator import Generator
 from radi.registry import MODELS, Component
+from radi.runs.devices import local_device
 from radi.runs.fingerprint import weights_fingerprint
 from radi.store import SENTENCES, StoredModel, open_model, write_folder
 from radi.tasks.base import Task, TrainingData
@@ -62,6 +64,8 @@ class Model(nn.Module, Component):
     """Its files beside config.json and the weights."""
     accumulates: ClassVar[bool] = True
     """Whether a device can take its share of a batch in parts."""
+    generates_in_place: ClassVar[bool] = False
+    """Whether `generator` leaves the model as it is, so that the holdout needs no copy of it."""
 
     @property
     def family(self) -> str:
@@ -124,10 +128,8 @@ class Model(nn.Module, Component):
         return start.for_fine_tuning(config.model, examples)
 
     @classmethod
-    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
-        """With whether that is exact: a vocabulary may also take in passages not yet retrieved."""
-        model = cls.for_training(config, data.train, None)
-        return sum(weight.numel() for weight in model.parameters()), False
+    def footprint(cls, config: Config, data: TrainingData) -> Footprint:
+        return footprint_of(cls.for_training(config, data.train, None), config, data.train)
 
     def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> Model:
         """A model with these weights, and the settings of `config` that are not architecture."""
@@ -152,7 +154,7 @@ class Model(nn.Module, Component):
         return train.ema_decay
 
     def observe(self, feedback: Tensor) -> None:
-        """After each optimiser step: the `feedback` of the whole global batch, in its order."""
+        """After each optimiser step: the `feedback` of the whole global batch, on the device."""
 
     def training_state(self) -> dict[str, Tensor]:
         """What `observe` has gathered. It belongs in a checkpoint, not in an exported model."""
@@ -183,7 +185,7 @@ class Model(nn.Module, Component):
         with torch.random.fork_rng(devices=[]):
             model = cls.from_stored(stored)
             model.load_state_dict(model.read_weights(stored))
-        return model.to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+        return model.to(device or local_device())
 
     def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
         return stored.read_weights()

@@ -19,8 +19,9 @@ from radi.console import notice
 from radi.data.records import Example, Output
 from radi.errors import RadiError
 from radi.models.base import Batch, Collator, Loss, Model
+from radi.models.footprint import Footprint
 from radi.models.generator import Generator
-from radi.retrieval.dense.encoder import Encoder
+from radi.retrieval.dense.encoder import Encoder, Inputs
 from radi.retrieval.dense.towers import PAIR_FILE, PAIR_VERSION, find_towers
 from radi.retrieval.selection import concepts_of, query_of
 from radi.runs.atomic import atomic_folder, write_json
@@ -32,6 +33,7 @@ from radi.text.words import normalise
 
 _COSINE_TEMPERATURE = 0.05
 _HOLDOUT_HITS = 20
+_CAPTION_TOKENS = 32
 _SENTENCE_TRANSFORMERS_FILES = (
     "modules.json",
     "sentence_bert_config.json",
@@ -41,28 +43,43 @@ _SENTENCE_TRANSFORMERS_FILES = (
 )
 
 
-def contrastive_loss(scores: Tensor, queries: Sequence[str], passages: Sequence[str]) -> Tensor:
-    """The mean of -log softmax(scores[i])[i], for scores (queries, passages).
+def false_negatives(queries: Sequence[str], passages: Sequence[str]) -> Tensor:
+    """(queries, passages), where passage i is query i's positive.
 
-    Passage i is query i's positive. Another positive of an equal query, or a repeat of one,
-    is no negative.
+    Another positive of an equal query, or a repeat of one, is no negative.
     """
     sentences = [normalise(passage) for passage in passages]
     right = set(zip(queries, sentences, strict=False))
-    excused = torch.tensor([[(q, s) in right for s in sentences] for q in queries])
-    scores = scores.masked_fill(excused.fill_diagonal_(False).to(scores.device), -torch.inf)
-    return -scores.log_softmax(dim=1).diagonal().mean()
+    return torch.tensor([[(q, s) in right for s in sentences] for q in queries]).fill_diagonal_(
+        False
+    )
+
+
+def contrastive_loss(scores: Tensor, excused: Tensor) -> Tensor:
+    """The mean of -log softmax(scores[i])[i], over the passages that are not `excused`."""
+    return -scores.masked_fill(excused, -torch.inf).log_softmax(dim=1).diagonal().mean()
 
 
 class _WholeBatch(Collator):
-    """Every rank sees all queries, positives and negatives."""
+    """A rank encodes its share of the texts, and scores all queries against all passages."""
+
+    def __init__(self, query: Inputs, passage: Inputs, ranks: Ranks) -> None:
+        self._query, self._passage, self._rank, self._size = query, passage, ranks.rank, ranks.size
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
     ) -> list[Batch]:
+        queries = list(map(query_of, examples))
         passages = [example.references[0] for example in examples]
         passages += [negative.text for example in examples for negative in example.passages]
-        return [{"queries": list(map(query_of, examples)), "passages": passages}]
+        batch = {"excused": false_negatives(queries, passages)}
+        batch["query_ids"], batch["query_mask"] = self._share(self._query, queries)
+        batch["passage_ids"], batch["passage_mask"] = self._share(self._passage, passages)
+        return [batch]
+
+    def _share(self, inputs: Inputs, texts: Sequence[str]) -> tuple[Tensor, Tensor]:
+        start, end = (len(texts) * rank // self._size for rank in (self._rank, self._rank + 1))
+        return inputs.padded(inputs.token_ids(texts[start:end]))
 
 
 class DualEncoder(Model, Generator):
@@ -91,12 +108,12 @@ class DualEncoder(Model, Generator):
         self._temperature, self._ranks = config.retrieval.temperature or usual, Ranks()
 
     def forward(self, batch: Batch) -> Loss:
-        queries, passages = batch["queries"], batch["passages"]
-        query_vectors = self._encode_together(self.query, queries)
-        passage_vectors = self._encode_together(self.passage, passages)
-        with torch.autocast(query_vectors.device.type, enabled=False):
-            scores = query_vectors @ passage_vectors.T / self._temperature
-            loss = contrastive_loss(scores, queries, passages)
+        queries = self._ranks.joined(self.query(batch["query_ids"], batch["query_mask"]).float())
+        passages = self._ranks.joined(
+            self.passage(batch["passage_ids"], batch["passage_mask"]).float()
+        )
+        with torch.autocast(queries.device.type, enabled=False):
+            loss = contrastive_loss(queries @ passages.T / self._temperature, batch["excused"])
         # Each rank has the whole loss but only its own texts' gradient, and reports its share.
         return Loss(loss - loss.detach() * (1 - 1 / self._ranks.size), {})
 
@@ -145,11 +162,13 @@ class DualEncoder(Model, Generator):
         return resumed.load("cpu", config) if resumed else cls(config)
 
     @classmethod
-    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
-        return super().count_parameters(config, data)[0], True
+    def footprint(cls, config: Config, data: TrainingData) -> Footprint:
+        """For negatives as long as a caption."""
+        model = replace(config.model, source_length=_CAPTION_TOKENS * (config.retrieval.top_k + 1))
+        return super().footprint(replace(config, model=model), data)._replace(exact=True)
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
-        return _WholeBatch()
+        return _WholeBatch(self.query.inputs, self.passage.inputs, self._ranks)
 
     def ema_decay(self, train: TrainConfig) -> float:
         """Only on request: a retriever's run ends in its raw weights otherwise."""
@@ -193,13 +212,6 @@ class DualEncoder(Model, Generator):
             f"{stored.name}: holds a retriever, which writes no text; "
             "use it as retrieval.encoder, with retrieval.kind=dpr"
         )
-
-    def _encode_together(self, encoder: Encoder, texts: Sequence[str]) -> Tensor:
-        """Vectors of all `texts`. This rank encodes a share, and only that has gradients."""
-        rank, size = self._ranks.rank, self._ranks.size
-        ours = encoder(texts[len(texts) * rank // size : len(texts) * (rank + 1) // size]).float()
-        shares = self._ranks.gather(ours.detach().cpu())
-        return torch.cat([ours if at == rank else s.to(ours.device) for at, s in enumerate(shares)])
 
 
 def _save_encoder(encoder: Encoder, folder: Path) -> None:

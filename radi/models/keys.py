@@ -75,7 +75,7 @@ _NOT_FOR_A_RETRIEVER = (
 
 _SCORING = (
     *_within("data", "path task source_column target_column"),
-    *_within("eval", "metrics protocol limit split oracle trace"),
+    *_within("eval", "metrics protocol limit split oracle trace devices"),
     "qa.",
 )
 _UNMASKING = tuple(
@@ -145,7 +145,13 @@ def refuse_idle_keys(settings: Mapping[str, Any], allowed: Keys) -> None:
 
 def unread_in_training(config: Config, given: Iterable[str]) -> dict[str, str]:
     """Those of the `given` keys that a run with `config` ignores, each with what ignores it."""
-    family, given = family_of(config), list(given)
+    given = list(given)
+    alone = {"eval.devices": "training, which evaluates on train.devices,"}
+    return _unread_by_a_run(config, given) | (alone if "eval.devices" in given else {})
+
+
+def _unread_by_a_run(config: Config, given: list[str]) -> dict[str, str]:
+    family = family_of(config)
     reads, reader = _FAMILIES.get(family, _DIFFUSION), f"this {family} model"
     if family == "dpr":
         unread = [name for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)]

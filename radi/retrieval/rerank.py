@@ -9,7 +9,8 @@ import numpy as np
 import torch
 
 from radi.errors import RadiError
-from radi.retrieval.dense.encoder import load_pretrained, local_device
+from radi.retrieval.dense.encoder import load_pretrained
+from radi.runs.devices import local_device
 
 _PAIRS_AT_ONCE = 64
 

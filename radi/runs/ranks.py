@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
+import socket
 from collections.abc import Callable, Sequence
 from datetime import timedelta
 from functools import cached_property
+from ipaddress import ip_address
 from typing import Any, TypeVar
 
+import torch
 import torch.distributed as dist
 
-from radi.errors import RadiError
+from radi.errors import RadiError, first_line
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -37,6 +41,27 @@ class Ranks:
         values: list[Any] = [None] * self.size
         dist.all_gather_object(values, value, group=self._group)
         return values
+
+    def numbers(self, number: int) -> list[int]:
+        """Every rank's, cheaply enough for each step: nothing is pickled, and no GPU is awaited."""
+        if self.size == 1:
+            return [number]
+        numbers = torch.zeros(self.size, dtype=torch.long)
+        numbers[self.rank] = number
+        dist.all_reduce(numbers, group=self._group)
+        return numbers.tolist()
+
+    def joined(self, rows: torch.Tensor) -> torch.Tensor:
+        """Every rank's rows in order, on the device. Only this rank's have gradients."""
+        if self.size == 1:
+            return rows
+        counts = self.numbers(len(rows))
+        padded = rows.new_zeros(max(counts), *rows.shape[1:])
+        padded[: len(rows)] = rows.detach()
+        shares = [torch.empty_like(padded) for _ in counts]
+        dist.all_gather(shares, padded)
+        shares[self.rank] = rows
+        return torch.cat([share[:count] for share, count in zip(shares, counts, strict=True)])
 
     def on_each(self, work: Callable[[], T]) -> list[T]:
         """Every rank's result. A RadiError on any rank ends all, and the first one reports it."""
@@ -79,5 +104,30 @@ class Ranks:
 
     @cached_property
     def _group(self) -> Any:
-        # Apart from the gradients' group, whose time-out should still catch a real hang.
-        return dist.new_group(backend="gloo", timeout=timedelta(days=30))
+        """Apart from the gradients' group, whose time-out should still catch a real hang."""
+        hosts: list[Any] = [None] * self.size
+        dist.all_gather_object(hosts, (socket.gethostname(), _gloo_listens_on_loopback()))
+        if len(dict(hosts)) > 1 and (unreachable := [host for host, local in hosts if local]):
+            cause = f"the name {unreachable[0]} resolves to loopback on that node"
+            self.fail(_unconnected(cause))
+        try:
+            return dist.new_group(backend="gloo", timeout=timedelta(days=30))
+        except RuntimeError as error:
+            raise _unconnected(first_line(error)) from error
+
+
+def _gloo_listens_on_loopback() -> bool:
+    if os.environ.get("GLOO_SOCKET_IFNAME"):
+        return False
+    try:
+        addresses = socket.getaddrinfo(socket.gethostname(), None)
+    except OSError:
+        return True
+    return ip_address(addresses[0][4][0]).is_loopback
+
+
+def _unconnected(cause: str) -> RadiError:
+    return RadiError(
+        f"the processes cannot connect over gloo ({cause}); on every node, set GLOO_SOCKET_IFNAME "
+        "to the network interface that joins them, such as eth0 or ib0"
+    )

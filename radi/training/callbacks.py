@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime, timezone
+from functools import partial
 from typing import Any
 
+import torch
 from lightning.pytorch import Callback, LightningModule, Trainer
+from torch.distributed.fsdp import FSDPModule, register_fsdp_forward_method
 
 from radi.console import notice, warn
 from radi.data.records import Output
@@ -20,6 +24,7 @@ from radi.runs import provenance
 from radi.runs.checkpoint import Checkpoint, write_checkpoint
 from radi.training.checkpoints import prune
 from radi.training.module import StepReport, Training
+from radi.training.optimiser import whole
 from radi.training.tracking import Recorder
 
 _SENTENCES_LOGGED, _SENTENCES_SHOWN = 8, 2
@@ -38,10 +43,6 @@ class StepCallback(Callback):
     def on_train_batch_end(self, trainer: Trainer, *arguments: Any, **keywords: Any) -> None:
         if self.module.report is not None:
             self.after_step(self.module.step, self.module.report)
-
-    def is_due(self, step: int, every: int) -> bool:
-        """At each multiple of `every` and at the last step; never if `every` is 0."""
-        return every > 0 and step > 0 and (step % every == 0 or step == self.config.train.steps)
 
 
 class LogProgress(StepCallback):
@@ -72,10 +73,11 @@ class LogProgress(StepCallback):
     def after_step(self, step: int, report: StepReport) -> None:
         train, now = self.config.train, time.monotonic()
         speed = (step - self._logged_step) * train.batch_size / (now - self._logged_at)
-        detail = f"loss {report.values['loss']:.3f}  {speed:,.0f} examples/s"
-        self._progress.set_postfix_str(detail, refresh=False)
+        if report.values:
+            detail = f"loss {report.values['loss']:.3f}  {speed:,.0f} examples/s"
+            self._progress.set_postfix_str(detail, refresh=False)
         self._progress.update()
-        if step == 1 or report.stop_signal or self.is_due(step, train.log_every):
+        if step == 1 or report.stop_signal or self.module.is_due(train.log_every):
             elapsed = now - self._started
             row = report.values | {
                 "examples_per_second": speed,
@@ -98,7 +100,7 @@ class SaveCheckpoints(StepCallback):
 
     def after_step(self, step: int, report: StepReport) -> None:
         schedules = (self.config.train.checkpoint_every, self.config.eval.every)
-        if report.stop_signal or any(self.is_due(step, every) for every in schedules):
+        if report.stop_signal or any(map(self.module.is_due, schedules)):
             checkpoint = self.module.snapshot()
             self.ranks.on_first(lambda: self._save(checkpoint))
         if report.stop_signal:
@@ -126,13 +128,38 @@ class EvaluateHoldout(StepCallback):
 
     def _evaluate_if_due(self, step: int) -> None:
         module, config = self.module, self.config
-        if module.holdout and self.is_due(step, config.eval.every):
-            # On a plain copy, so that ranks sample at their own pace and training is untouched.
-            weights = module.weights(config.eval.weights)
-            stored = replace(module.stored, read_weights=lambda: weights)
-            generator = stored.load(module.device).generator(config)
-            outputs = self.ranks.share_out(module.holdout, generator.generate)
+        if module.holdout and module.is_due(config.eval.every):
+            in_place = module.model.generates_in_place
+            generator, outputs = (
+                self._generate_in_place() if in_place else self._generate_on_a_copy()
+            )
             self.ranks.on_first(lambda: self._record(step, generator, outputs))
+
+    def _generate_on_a_copy(self) -> tuple[Generator, list[Output]]:
+        """A generator may quantise or compile its model."""
+        module, config = self.module, self.config
+        averages = module.averaged.averages if config.eval.weights == "ema" else {}
+        weights = whole(module.model.stored_weights() | averages)
+        stored = replace(module.stored, read_weights=lambda: weights)
+        generator = stored.load(module.device).generator(config)
+        return generator, self.ranks.share_out(module.holdout, generator.generate)
+
+    def _generate_in_place(self) -> tuple[Generator, list[Output]]:
+        module, model = self.module, self.module.model
+        with ExitStack() as stack:
+            if self.config.eval.weights == "ema":
+                stack.enter_context(module.averaged.swapped_in())
+            stack.enter_context(torch.no_grad())
+            stack.enter_context(module.trainer.precision_plugin.forward_context())
+            stack.callback(model.train)
+            generator = model.eval().generator(self.config)
+            if not isinstance(model, FSDPModule):
+                return generator, self.ranks.share_out(module.holdout, generator.generate)
+            # Each pass gathers weights from all ranks, so all make the same passes.
+            vars(model)["generate_holdout"] = partial(generator.generate, module.holdout)
+            register_fsdp_forward_method(model, "generate_holdout")
+            stack.callback(model.reshard)
+            return generator, vars(model).pop("generate_holdout")()
 
     def _record(self, step: int, generator: Generator, outputs: Sequence[Output]) -> None:
         task, examples = self.module.task, self.module.holdout

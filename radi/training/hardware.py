@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from lightning.pytorch.plugins import MixedPrecision
 from lightning.pytorch.plugins.environments import (
     ClusterEnvironment,
     LightningEnvironment,
@@ -22,8 +23,10 @@ from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
 from radi.config.training import TrainConfig
 from radi.errors import RadiError
 from radi.models.acceleration import gains_from_bf16
+from radi.runs.devices import core_count, gpu_count, gpu_problem, tf32
 
 _LIGHTNING_PRECISION = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
+_MOST_WORKERS = 4
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ class Hardware:
             strategy = ModelParallelStrategy(self.world_size, tensor_parallel_size=1)
         elif self.world_size > 1:
             strategy = DDPStrategy(broadcast_buffers=False, gradient_as_bucket_view=True)
-        return {
+        arguments: dict[str, Any] = {
             "accelerator": "cuda" if self.on_gpu else "cpu",
             "devices": self.devices,
             "num_nodes": self.nodes,
@@ -68,11 +71,15 @@ class Hardware:
             "accumulate_grad_batches": self.accumulation,
             "plugins": [_launcher()[0]],
         }
+        if self.precision == "fp16" and not self.on_gpu:  # Lightning would quietly use bf16.
+            scaler = torch.amp.GradScaler("cpu")
+            arguments["plugins"].append(MixedPrecision(arguments.pop("precision"), "cpu", scaler))
+        return arguments
 
 
 def resolve_hardware(train: TrainConfig, launch: bool = True) -> Hardware:
     """Without `launch`, the job may be meant for other machines than this one."""
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    gpus = _gpus(train.accelerator, launch)
     _, started = _launcher()
     devices, nodes = started or (train.devices or gpus or 1, train.nodes or 1)
     for key, wanted, actual in (("devices", train.devices, devices), ("nodes", train.nodes, nodes)):
@@ -104,9 +111,11 @@ def resolve_hardware(train: TrainConfig, launch: bool = True) -> Hardware:
         nodes=nodes,
         batch_size=train.batch_size,
         accumulation=min(accumulation, train.batch_size // world_size),
-        precision=_precision(train.precision, gpus > 0, sharded, launch),
+        precision=_precision(train, gpus > 0, sharded, launch),
         sharded=sharded,
-        workers=(2 if gpus else 0) if train.workers is None else train.workers,
+        workers=(min(_MOST_WORKERS, core_count()) if gpus else 0)
+        if train.workers is None
+        else train.workers,
     )
 
 
@@ -123,9 +132,7 @@ def tuned_for_training(hardware: Hardware) -> Iterator[None]:
         # Despite its name this switch covers the CPU, whose fused bf16 backward pass is the slower.
         torch.backends.cuda.enable_flash_sdp(hardware.on_gpu or hardware.precision != "bf16")
         if hardware.on_gpu:
-            undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
-            exact = hardware.precision == "fp32"
-            torch.set_float32_matmul_precision("highest" if exact else "high")
+            undo.enter_context(tf32(hardware.precision != "fp32"))
         elif platform.libc_ver()[0] == "glibc":
             # Keep freed tensors' memory, rather than fault it in again at every step.
             trim_threshold, most_mappings, never = -1, -4, -1
@@ -151,11 +158,24 @@ def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
     return LightningEnvironment(), None
 
 
-def _precision(wanted: str, on_gpu: bool, sharded: bool, launch: bool) -> str:
-    if wanted == "fp16" and (sharded or (launch and not on_gpu)):
+def _gpus(accelerator: str, launch: bool) -> int:
+    if accelerator == "cpu":
+        return 0
+    if problem := gpu_problem():
+        if launch:
+            raise RadiError(f"{problem}; or, to train without a GPU, set train.accelerator=cpu")
+        return 0
+    if launch and accelerator == "gpu" and not gpu_count():
+        raise RadiError("train.accelerator=gpu, but no GPU is visible; check nvidia-smi")
+    return gpu_count()
+
+
+def _precision(train: TrainConfig, on_gpu: bool, sharded: bool, launch: bool) -> str:
+    lacks_gpus = launch and not on_gpu and train.accelerator != "cpu"
+    if train.precision == "fp16" and (sharded or lacks_gpus):
         raise RadiError("train.precision=fp16 needs GPUs and train.strategy=ddp; use auto")
-    if wanted != "auto":
-        return wanted
+    if train.precision != "auto":
+        return train.precision
     if gains_from_bf16("cuda" if on_gpu else "cpu"):
         return "bf16"
     return "fp16" if on_gpu and not sharded else "fp32"

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import torch
 from lightning.pytorch import LightningModule
 from torch import Tensor
-from torch.distributed.fsdp import fully_shard
+from torch.distributed.fsdp import FSDPModule, MixedPrecisionPolicy, fully_shard
 from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.checkpoint import checkpoint as recomputed
 from torch.utils.data import DataLoader, Dataset
@@ -24,6 +24,7 @@ from radi.models.keys import family_of
 from radi.registry import MODELS, plugin_packages
 from radi.runs import provenance
 from radi.runs.checkpoint import Checkpoint, read_checkpoint
+from radi.runs.devices import release_memory, tf32
 from radi.runs.fingerprint import derive_seed
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
@@ -38,6 +39,7 @@ class StepReport(NamedTuple):
     """A finished step, the same on all ranks."""
 
     values: dict[str, float]
+    """Empty unless the step is logged, saved or evaluated: reading them makes the host wait."""
     stop_signal: int
 
 
@@ -62,7 +64,10 @@ class Training(LightningModule):
         self.report: StepReport | None = None
         self.stop_request = StopRequest()
         self._resumed: Checkpoint | None = None
-        self._parts: list[tuple[dict[str, Tensor], Tensor | None]] = []
+        self._parts: list[dict[str, Tensor]] = []
+        self._feedback: list[Tensor] = []
+        self._unread: list[tuple[list[dict[str, Tensor]], Tensor]] = []
+        """Each step's parts and gradient norm, on the device."""
 
     def setup(self, stage: str) -> None:
         self.step = self.ranks.gather(self.step)[0]
@@ -101,8 +106,13 @@ class Training(LightningModule):
             if self.config.train.gradient_checkpointing:
                 block.forward = partial(recomputed, block.forward, use_reentrant=False)
         if self.hardware.sharded:
-            for part in (*self.model.blocks(), self.model):
-                fully_shard(part, mesh=self.device_mesh["data_parallel"])  # type: ignore[index]
+            mesh = self.device_mesh["data_parallel"]  # type: ignore[index]
+            # Embedding tables stay outside the blocks, and so in float32.
+            halved = self.hardware.precision == "bf16"
+            policy = MixedPrecisionPolicy(torch.bfloat16 if halved else None, torch.float32)
+            for block in self.model.blocks():
+                fully_shard(block, mesh=mesh, mp_policy=policy)
+            fully_shard(self.model, mesh=mesh)
 
     def configure_optimizers(self) -> Any:
         train, resumed, first = self.config.train, self._resumed, self.step + 1
@@ -123,12 +133,17 @@ class Training(LightningModule):
         # Dropout is all that draws from the global generator.
         part = [len(self._parts)] if self.model.accumulates else []
         torch.manual_seed(derive_seed(self.config.seed, self.step, self.global_rank, *part))
+        if isinstance(self.model, FSDPModule):  # Lightning does this only for DDP.
+            self.model.set_requires_gradient_sync(
+                len(self._parts) + 1 == self.hardware.accumulation
+            )
         loss = self.model(batch)
         values = {"loss": loss.total, **{f"loss_{name}": term for name, term in loss.terms.items()}}
         if "passages_read" in batch:
             values["passages_read"] = batch["passages_read"].sum() / self.hardware.batch_size
             values["truncated_share"] = batch["truncated"].sum() / self.hardware.batch_size
-        self._parts.append(({name: v.detach() for name, v in values.items()}, loss.feedback))
+        self._parts.append({name: value.detach() for name, value in values.items()})
+        self._feedback += [] if loss.feedback is None else [loss.feedback]
         # The parts are shares of one mean, so undo the averaging over ranks and accumulation.
         return loss.total * (self.hardware.world_size * self.hardware.accumulation)
 
@@ -138,34 +153,44 @@ class Training(LightningModule):
         norm = torch.nn.utils.get_total_norm([w.grad for w in weights if w.grad is not None])
         if self.config.train.clip:
             torch.nn.utils.clip_grads_with_norm_(weights, self.config.train.clip, norm)
-        self._gradient_norm = norm
+        self._unread.append((self._parts, optim.unsharded(norm)))
+        self._parts = []
 
     def optimizer_step(self, *arguments: Any, **keywords: Any) -> None:
         super().optimizer_step(*arguments, **keywords)
         self.step += 1
         self.averaged.update(self.step)
-        self.report = self._finish_step()
+        if self._feedback:
+            self.model.observe(self.ranks.joined(torch.cat(self._feedback)))
+            self._feedback = []
+        train, stop_signal = self.config.train, max(self.ranks.numbers(self.stop_request.number))
+        schedules = (train.log_every, train.checkpoint_every, self.config.eval.every)
+        read = self.step == 1 or stop_signal or any(map(self.is_due, schedules))
+        self.report = StepReport(self._read_values() if read else {}, stop_signal)
 
-    def weights(self, kind: str) -> dict[str, Tensor]:
-        """The whole `ema` or `raw` state dict. All ranks must call this together."""
-        averages = self.averaged.averages if kind == "ema" else {}
-        return optim.whole(self.model.stored_weights() | averages)
+    def is_due(self, every: int) -> bool:
+        """At each multiple of `every` and at the last step; never if `every` is 0."""
+        step = self.step
+        return every > 0 and step > 0 and (step % every == 0 or step == self.config.train.steps)
 
     def snapshot(self) -> Checkpoint:
-        """All that resuming needs. All ranks must call this together."""
+        """All that resuming needs, whole on the first rank. All ranks must call this together."""
+        kept = self.ranks.is_first
         return Checkpoint(
             step=self.step,
             files=self._files,
-            raw=self.weights("raw"),
-            ema=optim.whole(self.averaged.averages),
-            optimizer=optim.optimiser_state(self.trainer.optimizers[0], self.model),
-            training_state=optim.whole(self.model.training_state()),
+            raw=optim.whole(self.model.stored_weights(), kept),
+            ema=optim.whole(self.averaged.averages, kept),
+            optimizer=optim.optimiser_state(self.trainer.optimizers[0], self.model, kept),
+            training_state=optim.whole(self.model.training_state(), kept),
             loss_scaler=self.trainer.precision_plugin.state_dict(),
         )
 
     def _prepare(self) -> None:
         config, family, resumed = self.config, MODELS[family_of(self.config)], None
-        examples, self.holdout = family.with_passages(self.task, self.data)
+        with tf32(False):  # Hits are cached for runs of any precision.
+            examples, self.holdout = family.with_passages(self.task, self.data)
+        release_memory()
         if self.step:
             self._resumed = read_checkpoint(path := self.folder.checkpoint(self.step))
             resumed = from_checkpoint(self._resumed, "raw", path)
@@ -203,30 +228,32 @@ class Training(LightningModule):
             "plugins": plugin_packages(),
         }
 
-    def _finish_step(self) -> StepReport:
+    def _read_values(self) -> dict[str, float]:
+        """The latest step's, after checking all the steps since the last reading."""
         ours = [
-            ({name: float(v) for name, v in values.items()}, None if fed is None else fed.cpu())
-            for values, fed in self._parts
+            ([{name: float(v) for name, v in part.items()} for part in parts], float(norm))
+            for parts, norm in self._unread
         ]
-        self._parts = []
-        gathered = self.ranks.gather((ours, self.stop_request.number))
-        parts = [part for rank_parts, _ in gathered for part in rank_parts]
-        values = {name: sum(part[name] for part, _ in parts) for name in parts[0][0]}
-        norm = float(optim.whole({"norm": self._gradient_norm})["norm"])
-        # Under loss scaling, an overflow in the gradients is expected, and its step is skipped.
-        overflow = not math.isfinite(norm)
-        if not math.isfinite(values["loss"]) or (overflow and self.hardware.precision != "fp16"):
-            self.ranks.fail(self._divergence(values["loss"], norm))
-        if feedback := [fed for _, fed in parts if fed is not None]:
-            self.model.observe(torch.cat(feedback))
-        values |= {"learning_rate": self._rate} | ({} if overflow else {"gradient_norm": norm})
-        return StepReport(values, max(number for _, number in gathered))
+        self._unread = []
+        steps = zip(*self.ranks.gather(ours), strict=True)
+        for step, of_ranks in enumerate(steps, self.step - len(ours) + 1):
+            parts, norm = [part for own, _ in of_ranks for part in own], of_ranks[0][1]
+            values = {name: sum(part[name] for part in parts) for name in parts[0]}
+            # Under loss scaling, an overflow in the gradients is expected, and its step is skipped.
+            overflow = not math.isfinite(norm)
+            if not math.isfinite(values["loss"]) or (
+                overflow and self.hardware.precision != "fp16"
+            ):
+                self.ranks.fail(self._divergence(step, values["loss"], norm))
+        return (
+            values | {"learning_rate": self._rate} | ({} if overflow else {"gradient_norm": norm})
+        )
 
-    def _divergence(self, loss: float, norm: float) -> RadiError:
+    def _divergence(self, step: int, loss: float, norm: float) -> RadiError:
         saved = self.folder.saved_steps()
         kept = f"{self.folder.checkpoint(saved[-1])} is intact" if saved else "nothing was saved"
         return RadiError(
-            f"training stopped at step {self.step}, as the loss ({loss:.3g}) or its gradient norm "
+            f"training stopped at step {step}, as the loss ({loss:.3g}) or its gradient norm "
             f"({norm:.3g}) is not finite; {kept}; resume with train.precision=fp32, or start a "
             "run with a lower train.learning_rate"
         )

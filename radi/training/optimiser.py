@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
@@ -26,14 +27,17 @@ def adamw(model: nn.Module, train: TrainConfig, fused: bool) -> torch.optim.Adam
         {"params": [w for w in weights if w.ndim <= 1], "weight_decay": 0.0},
     ]
     betas = (0.9, train.adam_beta2)
-    return torch.optim.AdamW(groups, train.learning_rate, betas, train.adam_eps, fused=fused)
+    # With `fused=False`, torch would not use its foreach kernels either.
+    return torch.optim.AdamW(
+        groups, train.learning_rate, betas, train.adam_eps, fused=fused or None
+    )
 
 
 def optimiser_state(
-    optimiser: torch.optim.Optimizer, model: nn.Module
+    optimiser: torch.optim.Optimizer, model: nn.Module, kept: bool
 ) -> dict[str, dict[str, Tensor]]:
     return {
-        name: whole(optimiser.state[weight])
+        name: whole(optimiser.state[weight], kept)
         for name, weight in model.named_parameters()
         if weight in optimiser.state
     }
@@ -74,13 +78,32 @@ class AveragedWeights:
         if self.averages:
             torch._foreach_lerp_([*self.averages.values()], [*self._weights.values()], 1 - decay)
 
+    @contextmanager
+    def swapped_in(self) -> Iterator[None]:
+        """The model has the averages meanwhile, at the cost of one tensor's memory."""
+        self._swap()
+        try:
+            yield
+        finally:
+            self._swap()
 
-def whole(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Unsharded tensors on the CPU. Under FSDP, all ranks must call this together."""
-    return {
-        name: (value.full_tensor() if isinstance(value, DTensor) else value).detach().cpu()
-        for name, value in tensors.items()
-    }
+    @torch.no_grad()
+    def _swap(self) -> None:
+        for name, weight in self._weights.items():
+            held = weight.clone()
+            weight.copy_(self.averages[name])
+            self.averages[name].copy_(held)
+
+
+def unsharded(value: Tensor) -> Tensor:
+    """Under FSDP, all ranks must call this together."""
+    return value.full_tensor() if isinstance(value, DTensor) else value
+
+
+def whole(tensors: Mapping[str, Tensor], kept: bool = True) -> dict[str, Tensor]:
+    """Unsharded tensors on the CPU. A rank on which they are not `kept` only lends its shards."""
+    gathered = ((name, unsharded(value)) for name, value in tensors.items())
+    return {name: value.detach().cpu() for name, value in gathered if kept}
 
 
 def _placed_like(weight: Tensor, value: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""The one driver: check, fit, export, evaluate. A dry run makes the same checks."""
+"""The one driver: check, fit, export, evaluate."""
 
 from __future__ import annotations
 
@@ -6,39 +6,33 @@ import gc
 import logging
 import signal
 import warnings
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import replace
-from typing import Any
 
 import torch
 from lightning.pytorch import Trainer
 
-from radi.config.keys import as_dict, with_absolute_paths
+from radi.config.keys import with_absolute_paths
 from radi.config.recipes import to_yaml
-from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
-from radi.data.records import Example, Output, Passage
-from radi.errors import RadiError
 from radi.evaluation.evaluator import Evaluation, evaluate
-from radi.metrics.scores import measure, warn_of_missing_metrics
-from radi.models.keys import check_family, family_of
+from radi.metrics.scores import warn_of_missing_metrics
+from radi.models.keys import family_of
 from radi.pipeline import Pipeline
-from radi.registry import METRICS, MODELS
+from radi.registry import MODELS
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder, run_folder
 from radi.runs.ranks import Ranks
 from radi.store import open_model
-from radi.tasks.base import Task, TrainingData, task_of
+from radi.tasks.base import task_of
 from radi.training.callbacks import EvaluateHoldout, LogProgress, SaveCheckpoints
 from radi.training.checkpoints import best_step, resume_step
 from radi.training.hardware import resolve_hardware, tuned_for_training
 from radi.training.module import Training
+from radi.training.preflight import check_settings, read_data
 from radi.training.signals import handlers_restored, ranks_ending_together
-from radi.training.tracking import Recorder, check_trackers
-
-_TRIAL = Example(("dog",), ("A dog runs.",), passages=(Passage("", "A dog."),))
+from radi.training.tracking import Recorder
 
 
 def train(config: Config) -> Evaluation | None:
@@ -77,75 +71,6 @@ def train(config: Config) -> Evaluation | None:
             data.final_split, config.train.steps, row | {"unfiltered": pipeline.unfiltered}
         )
         return evaluation
-
-
-def check_settings(task: Task) -> list[str]:
-    """Refuse keys that contradict each other, and return what the user may not have meant."""
-    config, resumes = task.config, bool(run_folder(task.config).saved_steps())
-    check_family(config)
-    notes = MODELS[family_of(config)].check(config)
-    task.check_metrics(stored=resumes)
-    evaluates = config.eval.every and config.data.holdout
-    if evaluates and not resumes and config.eval.best_by not in (None, *task.holdout_metrics):
-        raise RadiError(f"eval.best_by={config.eval.best_by} is not in eval.metrics; add it there")
-    if config.eval.best_by and not METRICS[config.eval.best_by].direction:
-        raise RadiError(
-            f"neither more nor less {config.eval.best_by} is better; change eval.best_by"
-        )
-    check_trackers(config)
-    return notes
-
-
-def read_data(task: Task) -> TrainingData:
-    config = task.config
-    task.check_retrieval()
-    data = MODELS[family_of(config)].training_data(task)
-    if config.train.export == "best" and not (config.eval.every and data.holdout and task.metrics):
-        raise RadiError(
-            "train.export=best needs holdout scores; set data.holdout and eval.every above 0"
-        )
-    return data
-
-
-def plan(config: Config) -> dict[str, Any]:
-    """What a run would do, found without training and without writing to its folder.
-
-    What is under `missing` would stop the run; `missing_metrics` would only go unreported.
-    """
-    config = with_absolute_paths(config)
-    found: dict[str, Any] = {"settings": as_dict(config), "notes": [], "missing_metrics": {}}
-    found |= dict.fromkeys(("data", "hardware", "parameters", "resumes_from"))
-    found |= {"parameters_exact": False, "missing": []}
-    task, family, data = task_of(config), MODELS[family_of(config)], TrainingData("", {})
-
-    @contextmanager
-    def noting() -> Iterator[None]:
-        try:
-            yield
-        except RadiError as error:
-            found["missing"] = list(dict.fromkeys([*found["missing"], str(error)]))
-
-    with noting():
-        found["notes"] = check_settings(task)
-    with noting():
-        found["hardware"] = resolve_hardware(config.train, launch=False).describe()
-    with noting():
-        task.check_retrieval()
-    with noting():
-        # The data by itself, so that a missing corpus does not hide missing data.
-        data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
-        data = read_data(task)
-        found["data"] = data.describe()
-        run_folder(config).refuse_foreign_files()
-        found["resumes_from"] = resume_step(run_folder(config), config, data, tidy=False)
-    with noting():
-        found["parameters"], found["parameters_exact"] = family.count_parameters(config, data)
-    with noting():
-        trial = task.scoring(
-            _TRIAL.references, [_TRIAL], [Output("", generated_tokens=1, seconds=1)]
-        )
-        found["missing_metrics"] = measure(trial, task.metrics).missing
-    return found
 
 
 def _fit(module: Training, recorder: Recorder) -> torch.device:

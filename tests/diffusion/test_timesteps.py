@@ -2,11 +2,13 @@ import math
 
 import pytest
 import torch
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 
 STEPS = torch.arange(4)
-GRID = [(index + 0.5) / 10_000 for index in range(10_000)]
+GRID = (torch.arange(10_000, dtype=torch.float64) + 0.5) / 10_000
 
 
 def having_seen(*rounds):
@@ -17,7 +19,7 @@ def having_seen(*rounds):
 
 
 def test_uniform_numbers_map_to_equal_shares():
-    t, weights = UniformTimesteps(4).draw([0.0, 0.24, 0.25, 0.6, 0.99, 1.0])
+    t, weights = UniformTimesteps(4).draw(torch.tensor([0.0, 0.24, 0.25, 0.6, 0.99, 1.0]).double())
     assert (t.tolist(), weights.tolist()) == ([0, 0, 1, 2, 3, 3], [1.0] * 6)
 
 
@@ -46,3 +48,15 @@ def test_a_restored_history_continues_alike():
     restored.load_state(state)
     restored.observe(STEPS, torch.ones(4))
     assert restored.probabilities().tolist() == original.probabilities().tolist() != [0.25] * 4
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 1), st.floats(0, 9) | st.just(math.inf)), max_size=60))
+def test_a_batch_is_observed_as_its_rows_would_be_one_by_one(rows):
+    t = torch.tensor([step for step, _ in rows], dtype=torch.long)
+    losses = torch.tensor([loss for _, loss in rows])
+    together, singly = LossAwareTimesteps(2), LossAwareTimesteps(2)
+    together.observe(t, losses)
+    for row in zip(t[:, None], losses[:, None], strict=True):
+        singly.observe(*row)
+    torch.testing.assert_close(together.state(), singly.state(), rtol=0, atol=0)

@@ -13,7 +13,6 @@ import textwrap
 import pytest
 import torch
 import transformers
-from encoder_decoder_support import save_t5
 from endpoint_support import serving
 from runs_support import SMALL_POINTER, training
 from support import ROOT, shared, unavailable
@@ -21,6 +20,7 @@ from support import ROOT, shared, unavailable
 from radi.cli.app import run
 from radi.config.bundled import SAMPLE
 from radi.errors import RadiError
+from radi.experiments.gpu_check.backbones import save_t5
 from radi.registry import METRICS
 from radi.retrieval.lucene import check_pyserini
 

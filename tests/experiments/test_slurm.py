@@ -136,7 +136,9 @@ def test_the_script_asks_for_what_the_keys_say_and_writes_nothing(tmp_path):
 def test_the_job_runs_the_submitted_settings_in_a_folder_that_training_accepts(submit):
     overrides = [f"run.dir={AWKWARD}\n2", "train.precision=fp16", "seed=7"]
     assert submit(*overrides).json() == {"job": "42"}
-    expected = load_config("tiny", [*overrides, "train.devices=1", "train.nodes=1"])
+    expected = load_config(
+        "tiny", [*overrides, "train.devices=1", "train.nodes=1", "train.accelerator=gpu"]
+    )
     assert load_config(str(submitted().with_suffix(".yaml"))) == expected
     assert submitted().read_text() == job_script(expected)
     RunFolder(Path(expected.run.dir)).refuse_foreign_files()

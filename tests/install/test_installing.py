@@ -145,7 +145,7 @@ def test_the_oldest_versions_of_all_dependencies(wheel, tmp_path):
     assert_main_job_runs(environment)
     # These tests cover the code that is closest to the insides of torch, transformers and NumPy.
     environment.install("pytest", "hypothesis")
-    tests = ("masked/test_backbones.py", "masked/test_unmasking.py", "masked/test_writer.py")
+    tests = ("masked/test_backbones.py", "masked/test_unmasking.py", "masked/test_generator.py")
     tests += ("masked/test_fine_tuning.py", "retrieval/test_dense.py", "stored")
     tests += ("generation/test_shipped_model.py",)
     options = ("-q", "-m", "not slow and not gpu", "-p", "no:cacheprovider", "--tb=short")
@@ -165,3 +165,17 @@ def test_each_extra_installs_on_its_own(wheel, reused, extra):
     call(uv(), "pip", "check", "--python", reused.home)
     code = f"import {EXTRAS[extra]}; from radi.errors import extras; print(*extras())"
     assert set(reused.run("python", "-c", code).stdout.split()) == {*EXTRAS, "dev"}
+
+
+def test_the_gpu_check_needs_only_what_a_bare_gpu_machine_has(tmp_path):
+    environment = Environment(tmp_path, interpreter("3.12"))
+    environment.install("torch==2.11.0", "transformers==5.17.0", "huggingface-hub==1.33.0")
+    environment.install("lightning", "peft", "typer", "pyarrow", "scipy", "matplotlib", "requests")
+    script, archive = ROOT / "scripts/gpu_check.sh", tmp_path / "packages.tar.xz"
+    where = {"RADI_GPU_CHECK_ARCHIVE": str(archive)}
+    call(script, "pack", env=os.environ | where)
+    tree = call("git", "ls-files", cwd=ROOT).stdout.splitlines()
+    assert sum(path.stat().st_size for path in (archive, *map(ROOT.joinpath, tree))) < 64 * 2**20
+    options = {"cwd": environment.work, "env": environment.variables | where}
+    checks = json.loads(call(script, "--device", "cpu", "--json", **options).stdout)["checks"]
+    assert [check["detail"] for check in checks if check["status"] != "ok"] == ["needs FAISS"]

@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from unittest.mock import Mock
 
 import pytest
 import safetensors.torch
@@ -14,6 +15,7 @@ from radi.data.questions import load_questions, question_files
 from radi.data.records import Example, Passage
 from radi.masked import load_backbone
 from radi.models.masked.examples import AnswerCollator, with_evidence, with_excerpt
+from radi.models.masked.loader import stored_backbone
 from radi.models.masked.model import MaskedModel
 from radi.store import open_model
 from radi.tasks.questions import split_questions
@@ -145,6 +147,25 @@ def test_two_processes_train_as_one_does(bert, radi_cli, tmp_path, monkeypatch, 
     assert json.loads(out)["count"] == 3
     assert losses(two) == pytest.approx(losses(one), rel=1e-4)
     torch.testing.assert_close(logits(two), logits(one), atol=1e-3, rtol=0)
+    assert rows(two, "holdout")[-1]["sentences"] == rows(one, "holdout")[-1]["sentences"]
+
+
+@pytest.mark.parametrize("weights", ["ema", "raw"])
+def test_the_holdout_is_answered_in_place(bert, radi_cli, tmp_path, monkeypatch, weights):
+    load, used = Mock(wraps=stored_backbone), []
+    monkeypatch.setattr("radi.models.masked.model.stored_backbone", load)
+
+    def generator(self, config, plain=MaskedModel.generator):
+        used.append((load.call_count, {k: v.clone() for k, v in self.stored_weights().items()}))
+        return plain(self, config)
+
+    monkeypatch.setattr(MaskedModel, "generator", generator)
+    assert radi_cli(*training(tmp_path, bert, LORA, f"eval.weights={weights}")).status == 0
+    backbones, adapters = used[1]  # The second holdout, before the final evaluation.
+    assert backbones == 1
+    torch.testing.assert_close(
+        adapters, open_model(checkpoints(tmp_path)[-1], weights).read_weights()
+    )
 
 
 def test_a_dry_run_and_a_job_script_write_nothing(bert, radi_cli, tmp_path):

@@ -89,7 +89,7 @@ def test_draws_that_share_an_encoding_equal_repeated_examples(prediction):
     by_example = ("source_ids", "source_mask", "target_ids", "embedding_noise")
     repeated = batch | {name: batch[name].repeat_interleave(3, dim=0) for name in by_example}
     torch.testing.assert_close(tuple(shared(batch)), tuple(single(repeated)))
-    assert len(set(batch["uniform"])) == 12
+    assert len(set(batch["uniform"].tolist())) == 12
 
 
 def memory(model, examples):

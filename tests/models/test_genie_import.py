@@ -80,7 +80,7 @@ def test_the_loss_terms_are_genies(model, golden):
         "target_ids": golden["tgt_ids"],
         "embedding_noise": golden["embedding_noise"],
         "diffusion_noise": golden["diffusion_noise"],
-        "uniform": ((golden["t"] + 0.5) / 2000).tolist(),
+        "uniform": (golden["t"].double() + 0.5) / 2000,
         "global_size": 6,
     }
     terms, loss = model.loss_terms(batch, golden["t"]), model(batch)

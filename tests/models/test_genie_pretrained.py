@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
-from encoder_decoder_support import save_bart, save_t5
+from encoder_decoder_support import save_bart
 from runs_support import assert_identical_state, checkpoints, command, finish, losses, training
 
 import radi
@@ -15,6 +15,7 @@ from radi.cli.app import run
 from radi.config.recipes import load_config
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
+from radi.experiments.gpu_check.backbones import save_t5
 from radi.models.continuous.generator import DiffusionGenerator
 from radi.registry import MODELS
 

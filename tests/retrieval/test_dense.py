@@ -1,5 +1,6 @@
 import json
 import shutil
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -11,7 +12,14 @@ from support import hub_model
 from radi.config.retrieval import DEFAULT_ENCODER
 from radi.retrieval.dense import retriever as vectors
 from radi.retrieval.dense.encoder import Encoder
-from radi.retrieval.dense.faiss_index import VectorIndex, choose_storage, write_faiss
+from radi.retrieval.dense.faiss_index import (
+    Storage,
+    VectorIndex,
+    choose_storage,
+    import_faiss,
+    write_faiss,
+)
+from radi.runs.devices import tf32
 
 QUERY = "dog ball"
 
@@ -44,7 +52,8 @@ def test_the_pooling_is_the_one_in_the_models_files(
     found = hits(build(corpus, "--kind=dpr", "--encoder", model), QUERY)
     assert scores(found) == pytest.approx(dict(zip(sentences, cosines, strict=True)), abs=1e-3)
     encoder = Encoder(model, flag.removesuffix("token").partition("_")[0])
-    np.testing.assert_allclose(encoder(sentences).detach(), encoder.encode(sentences), atol=1e-5)
+    alone = np.concatenate([encoder.encode([sentence]) for sentence in sentences])
+    np.testing.assert_allclose(encoder.encode(sentences), alone, atol=1e-5)
 
 
 def test_dpr_classes_use_two_towers_and_plain_inner_products(
@@ -178,6 +187,32 @@ def test_a_gpu_encodes_as_the_cpu_does(encoder, sentences):
     model = Encoder(encoder, "mean")
     expected = model.encode(sentences)
     np.testing.assert_allclose(model.cuda().encode(sentences), expected, atol=1e-3)
+
+
+def test_an_index_is_built_without_tf32_or_kernels_from_the_hub(
+    encoder, corpus, build, monkeypatch
+):
+    precisions, load = set(), Mock(wraps=transformers.AutoModel.from_pretrained)
+    monkeypatch.setattr(transformers.AutoModel, "from_pretrained", load)
+
+    def encode(self, texts, plain=Encoder.encode):
+        precisions.update([torch.get_float32_matmul_precision()] * (len(texts) > 1))
+        return plain(self, texts)
+
+    monkeypatch.setattr(Encoder, "encode", encode)
+    with tf32(True):
+        build(corpus, "--kind=dpr", "--encoder", encoder)
+    assert (precisions, load.call_args.kwargs["use_kernels"]) == ({"highest"}, False)
+
+
+def test_faiss_clusters_on_the_gpus_that_it_has(tmp_path, monkeypatch):
+    faiss = import_faiss()
+    stand_in = faiss.IndexFlatIP(8)
+    monkeypatch.setattr(faiss, "get_num_gpus", lambda: 1)
+    monkeypatch.setattr(faiss, "index_cpu_to_all_gpus", lambda index: stand_in)
+    np.save(tmp_path / "shard.npy", np.random.default_rng(0).normal(size=(200, 8)))
+    write_faiss([tmp_path / "shard.npy"], Storage(8, 16), tmp_path / "index")
+    assert stand_in.ntotal == faiss.read_index(str(tmp_path / "index")).nlist == 5
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from radi.config.recipes import load_config
 from radi.errors import RadiError
-from radi.models.dpr import DualEncoder, contrastive_loss
+from radi.models.dpr import DualEncoder, contrastive_loss, false_negatives
 from radi.runs.checkpoint import read_checkpoint
 from radi.tasks.base import task_of
 from radi.training.module import Training
@@ -51,7 +51,7 @@ def weights(run):
 
 def test_the_loss_excuses_other_right_answers():
     queries, passages = ["q", "q", "r"], ["A.", "B.", "C.", "a", "D."]
-    loss = contrastive_loss(torch.zeros(3, 5), queries, passages)
+    loss = contrastive_loss(torch.zeros(3, 5), false_negatives(queries, passages))
     assert loss == pytest.approx((2 * math.log(3) + math.log(5)) / 3)
 
 

@@ -62,7 +62,8 @@ def test_its_code_runs_only_where_the_environment_names_it(
     assert "RADI_TRUST_REMOTE_CODE" in radi_cli("search", index, "a feline").refusal()
 
 
-def test_the_hub_model_is_refused_before_any_download(stand_in, corpus, radi_cli, tmp_path):
+def test_the_hub_model_is_refused_before_any_download(corpus, radi_cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("RADI_TRUST_REMOTE_CODE", "nvidia/NV-Embed-v2")
     options = ["--kind=dpr", "--encoder=nvidia/NV-Embed-v2"]
     refusal = radi_cli("index", corpus, "--out", tmp_path / "index", *options).refusal()
-    assert "RADI_TRUST_REMOTE_CODE=nvidia/NV-Embed-v2" in refusal
+    assert "needs transformers 4" in refusal

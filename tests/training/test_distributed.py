@@ -20,8 +20,11 @@ from runs_support import (
 )
 
 from radi.config.training import TrainConfig
+from radi.experiments.gpu_check.backbones import save_t5
 from radi.runs.checkpoint import read_checkpoint
+from radi.store import open_model
 from radi.training.hardware import resolve_hardware
+from radi.training.optimiser import adamw
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +68,49 @@ def test_two_processes_train_as_one_does_and_hand_over_to_one(
     assert radi_cli(*arguments).status == 0
     assert rows(tmp_path, "start")[-1]["resumed_from"] == 4
     assert_same_run(tmp_path, trained, radi_cli, world_size=1)
+
+
+WATCHING_FSDP = """
+import sys, torch.distributed as dist
+from torch.distributed.fsdp._fully_shard import _fsdp_param_group as group
+from radi.cli.app import run
+from radi.training.module import Training
+
+def reduce(parameters, gradients, *arguments, plain=group.foreach_reduce, **keywords):
+    if dist.get_rank():
+        print("reduces", *{str(one.param_dtype) for one in parameters})
+    return plain(parameters, gradients, *arguments, **keywords)
+
+def snapshot(self, plain=Training.snapshot):
+    found = plain(self)
+    if dist.get_rank():
+        print("holds", len(found.raw) + len(found.ema) + sum(map(len, found.optimizer.values())))
+    return found
+
+group.foreach_reduce, Training.snapshot = reduce, snapshot
+sys.exit(run(sys.argv[1:]))
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", [*FAMILIES, "genie from T5"])
+def test_fsdp_halves_its_blocks_reduces_once_a_step_and_saves_on_one_rank(
+    radi_cli, tmp_path, family
+):
+    own = FAMILIES.get(family, [f"model.genie.pretrained={save_t5(tmp_path / 't5')}"])
+    own = [*own, "train.precision=bf16", "train.micro_batch_size=2", "train.steps=2"]
+    assert radi_cli(*training(tmp_path / "one", *own)).status == 0
+    (script := tmp_path / "watching.py").write_text(WATCHING_FSDP)
+    arguments = training(tmp_path / "two", *own, "train.devices=2", "train.strategy=fsdp")
+    lines = finish([sys.executable, script, *arguments])[0].splitlines()
+    blocks = len(open_model(tmp_path / "one").load().blocks())
+    assert (lines.count("reduces torch.bfloat16"), lines.count("holds 0")) == (2 * blocks, 1)
+    assert losses(tmp_path / "two") == pytest.approx(losses(tmp_path / "one"), rel=0.02)
+
+
+def test_fp16_leaves_torch_its_foreach_optimiser():
+    optimiser = adamw(torch.nn.Linear(1, 1), TrainConfig(), fused=False)
+    assert (optimiser.defaults["fused"], optimiser.defaults["foreach"]) == (None, None)
 
 
 @pytest.mark.parametrize("trained", ["genie"], indirect=True)

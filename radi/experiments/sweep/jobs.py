@@ -88,7 +88,7 @@ def _evaluation(folder: Path, planned: Planned, after: Job | None) -> Job:
     out = folder / cell.results
     command = ["evaluate", cell.model or str(folder / str(cell.run)), "--out", str(out), "--recipe"]
     # Only a model from elsewhere can be large enough to need several GPUs.
-    devices = (config.train.devices or 1) if cell.model else 1
+    devices = max((config.train.devices or 1) if cell.model else 1, config.eval.devices)
     return Job(cell.name, folder, command, config, out / "metrics.json", devices, after)
 
 

@@ -39,10 +39,11 @@ class _Running:
 
 class LocalLauncher:
     def __init__(self, jobs: Sequence[Job], at_once: int | None = None) -> None:
+        from radi.runs.devices import core_count, visible_gpus
+
         self._waiting, self._total = list(jobs), len(jobs)
         self._running: list[_Running] = []
-        gpus = _visible_gpus()
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+        gpus, cores = visible_gpus(), core_count()
         self._at_once = min(at_once or len(gpus) or min(cores, _MOST_CPU_JOBS), len(jobs) or 1)
         self._threads = max(cores // self._at_once, 1)
         self._gpus = dict.fromkeys(gpus, 0)
@@ -131,15 +132,6 @@ def last_line(log: Path) -> str:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
         lines = file.read().decode(errors="replace").strip().splitlines()
     return lines[-1] if lines else ""
-
-
-def _visible_gpus() -> list[str]:
-    """As `CUDA_VISIBLE_DEVICES` would name them."""
-    import torch
-
-    count = torch.cuda.device_count()
-    named = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [gpu.strip() for gpu in named.split(",")][:count] if named else [*map(str, range(count))]
 
 
 class Process(Protocol):

@@ -16,6 +16,7 @@ from radi.data.pretrained import SMALL_FILES, load_with_tokenizer, loading
 from radi.data.records import Example, Output
 from radi.models.acceleration import gains_from_bf16
 from radi.models.generator import Generator
+from radi.runs.devices import gpu_count
 from radi.runs.fingerprint import derive_seed
 from radi.tasks.base import Task
 from radi.tasks.prompts import fit_prompt, without_thinking
@@ -91,7 +92,7 @@ class LocalGenerator(Generator):
 
 def _load(name: str, precision: str) -> tuple[Any, Any]:
     folder = _download(name)
-    on_gpu = torch.cuda.is_available()
+    on_gpu = gpu_count() > 0
     fast = precision == "auto" and gains_from_bf16("cuda" if on_gpu else "cpu")
     with loading(name, "name a causal or sequence-to-sequence model without code of its own"):
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)

@@ -89,13 +89,14 @@ class PairCollator(CanvasCollator):
         ]
         noise, shape = RowNoise(seeds), (self.settings.target_length, self.settings.embedding_width)
         embedding_noise, draws = noise.draw(*shape), range(self.settings.noise_draws)
+        uniform = [generator.random() for generator in generators for _ in draws]
         return {
             **self._source_batch([source for source, _ in pairs]),
             "target_ids": self._padded([target for _, target in pairs], shape[0]),
             "embedding_noise": embedding_noise,
             "diffusion_noise": torch.stack([noise.draw(*shape) for _ in draws], 1).flatten(0, 1),
             # Not yet timesteps: loaders run ahead of the losses that decide those.
-            "uniform": [generator.random() for generator in generators for _ in draws],
+            "uniform": torch.tensor(uniform, dtype=torch.float64),
             "global_size": len(examples) * len(draws),
         }
 

@@ -30,6 +30,7 @@ from radi.models.continuous.tokenizer import (
     pretrained_tokenizer,
     tokenizer_from_examples,
 )
+from radi.models.footprint import Footprint
 from radi.models.genie.collator import PairCollator, ParagraphCollator
 from radi.models.genie.network import (
     Denoiser,
@@ -172,9 +173,9 @@ class GenieModel(DiffusionModel):
         return super().for_training(config, examples, resumed)
 
     @classmethod
-    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
+    def footprint(cls, config: Config, data: TrainingData) -> Footprint:
         starts = (config.model.pretrained, config.model.genie.pretrained, config.train.init)
-        return super().count_parameters(config, data)[0], any(starts)
+        return super().footprint(config, data)._replace(exact=any(starts))
 
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
@@ -204,7 +205,7 @@ class GenieModel(DiffusionModel):
 
         An example's draws are adjacent. They share its encoding and its rounding term.
         """
-        alpha_squared, noise = self.schedule.alpha_squared, batch["diffusion_noise"]
+        alpha_squared, noise = self.schedule.alpha_squared_at(t), batch["diffusion_noise"]
         embedded = full_precision(self.words(batch["target_ids"]))
         x0 = embedded + self.schedule.level(0).sigma * batch["embedding_noise"]
         logits = row_scores(x0, self.words.weight, self.rounding_bias).flatten(0, 1)
@@ -213,17 +214,17 @@ class GenieModel(DiffusionModel):
             values.repeat_interleave(self.settings.noise_draws, dim=0)
             for values in (embedded, x0, rounding.view(len(x0), -1))
         )
-        x_t = add_noise(x0, noise, alpha_squared[t])
+        x_t = add_noise(x0, noise, alpha_squared)
         output = self._output(x_t, t, batch)
         if self.settings.prediction == "noise":
             # The predicted noise is alpha * output + sigma * x_t.
-            error = add_noise(output, x_t, alpha_squared[t]) - noise
+            error = add_noise(output, x_t, alpha_squared) - noise
         else:
-            error = output - torch.where((t == 0).to(x0.device)[:, None, None], embedded, x0)
+            error = output - torch.where((t == 0)[:, None, None], embedded, x0)
         return {
             "mse": error.square().mean(dim=(1, 2)),
             "rounding": rounding.mean(dim=1),
-            "prior": alpha_squared[-1].item() * x0.square().mean(dim=(1, 2)),
+            "prior": self.schedule.level(-1).alpha ** 2 * x0.square().mean(dim=(1, 2)),
         }
 
     def observe(self, feedback: Tensor) -> None:

@@ -13,16 +13,18 @@ from torch import Tensor, nn
 
 from radi.console import notice
 from radi.data.hub import model_file, model_folder
-from radi.data.pretrained import SMALL_FILES, loading
+from radi.data.pretrained import NO_HUB_KERNELS, SMALL_FILES, loading
 from radi.errors import RadiError, import_extra
 from radi.models.acceleration import has_bf16
 from radi.models.base import Device
 from radi.models.masked.architectures import Architecture, architecture_of
 from radi.models.masked.backbone import Backbone
 from radi.models.masked.vocabulary import Vocabulary
+from radi.runs.devices import local_device
 from radi.store import CONFIG, StoredModel, open_model, parsed, run_of
 
 _VOCABULARY_FILES = ("tokenizer.json", "vocab.json", "vocab.txt", "*.model")
+_WEIGHT_FILES = "model*.safetensors"
 _SHARE_OF_A_GPU_FOR_WEIGHTS = 0.7
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
@@ -75,7 +77,7 @@ def stored_backbone(stored: StoredModel, device: Device, precision: str) -> Back
     architecture = architecture_of(settings, name)
     placement = _placement(architecture, settings, device, precision)
     if stored.bare:
-        folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"])
+        folder = weights_folder(name)
         network = _network(architecture, name, folder, None, placement)
         return _backbone(architecture, settings, network, folder, name)
     architecture = architecture._replace(weight_names=None)
@@ -93,9 +95,17 @@ def tokenizer_files(backbone: Backbone) -> dict[str, bytes]:
         return {path.name: path.read_bytes() for path in paths if path.is_file()}
 
 
-def parameter_count(architecture: Architecture) -> int:
+def weights_folder(name: str) -> Path:
+    folder = model_folder(name, [*SMALL_FILES, _WEIGHT_FILES])
+    if not any(folder.glob("*.safetensors")) and not any(folder.glob("pytorch_model*.bin")):
+        raise RadiError(f"{name}: has no weights ({_WEIGHT_FILES}); get the whole model")
+    return folder
+
+
+def skeleton(architecture: Architecture) -> Any:
+    """The network, with shapes but no values."""
     with torch.device("meta"), loading(architecture.kind):
-        return architecture.network_class(architecture.config).num_parameters()
+        return architecture.network_class(architecture.config)
 
 
 def _placement(
@@ -103,7 +113,7 @@ def _placement(
 ) -> dict[str, Any]:
     if precision not in ("auto", "fp32", "bf16"):
         raise RadiError(f"precision cannot be {precision!r}; it takes one of auto, fp32, bf16")
-    target = torch.device(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    target = torch.device(device or local_device())
     on_gpu, fast = target.type == "cuda", has_bf16(target.type)
     # Weights stored in bf16 are those of large models, which would double in float32.
     halved = (settings.get("dtype") or settings.get("torch_dtype")) == "bfloat16"
@@ -113,7 +123,8 @@ def _placement(
     dtype = torch.bfloat16 if wanted else torch.float32
     if on_gpu and device is None:
         room = torch.cuda.mem_get_info()[0] * _SHARE_OF_A_GPU_FOR_WEIGHTS
-        if torch.cuda.device_count() > 1 and parameter_count(architecture) * dtype.itemsize > room:
+        size = skeleton(architecture).num_parameters() * dtype.itemsize
+        if torch.cuda.device_count() > 1 and size > room:
             return {"dtype": dtype, "device_map": "balanced"}
     return {"dtype": dtype, "device_map": target}
 
@@ -132,6 +143,7 @@ def _network(
             state_dict=weights,
             key_mapping=architecture.weight_names,
             output_loading_info=True,
+            **NO_HUB_KERNELS,
             **placement,
         )
     if missing := sorted(report["missing_keys"]):

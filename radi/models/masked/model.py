@@ -19,6 +19,7 @@ from radi.data.order import Order
 from radi.data.records import Example
 from radi.errors import RadiError, import_extra
 from radi.models.base import Batch, Collator, Device, Loss, Model
+from radi.models.footprint import Footprint
 from radi.models.generator import Generator
 from radi.models.masked.architectures import architecture_of, kind_of
 from radi.models.masked.backbone import Backbone
@@ -30,10 +31,11 @@ from radi.models.masked.loader import (
     backbone_settings,
     is_adapter,
     open_backbone,
-    parameter_count,
+    skeleton,
     stock_weights,
     stored_backbone,
     tokenizer_files,
+    weights_folder,
 )
 from radi.models.masked.sampler import blocks_of, check_decoding, prompt_limit
 from radi.store import StoredModel, write_folder
@@ -41,11 +43,13 @@ from radi.tasks.base import TrainingData
 
 # The paper's 512 masks and 128 steps take half a minute for an answer of three words.
 _CANVAS_FOR_AN_ANSWER, _STEPS_FOR_AN_ANSWER = 64, 16
+_QUESTION_TOKENS, _USUAL_PASSAGE, _CHARACTERS_A_TOKEN = 64, 600, 4
 
 
 class MaskedModel(Model):
     name = "masked"
     file_names = TOKENIZER_FILES
+    generates_in_place = True
 
     def __init__(
         self, backbone: Backbone, dropout: float, lora: dict[str, Any] | None = None
@@ -93,7 +97,12 @@ class MaskedModel(Model):
 
     @classmethod
     def check_init(cls, config: Config) -> None:
-        """`check` has opened it."""
+        """`check` has opened it, but fetched no weights."""
+        start = _start(config)
+        if not start.bare and (lora := start.description["lora"]):
+            start = open_backbone(lora["base"])
+        if start.bare:
+            weights_folder(start.name)
 
     @classmethod
     def for_training(
@@ -112,9 +121,23 @@ class MaskedModel(Model):
         return model
 
     @classmethod
-    def count_parameters(cls, config: Config, data: TrainingData) -> tuple[int, bool]:
-        start = _start(config)
-        return parameter_count(architecture_of(backbone_settings(start), start.name)), True
+    def footprint(cls, config: Config, data: TrainingData) -> Footprint:
+        """From the shapes alone, as a backbone may take minutes to load."""
+        start, masked, retrieval = _start(config), config.masked, config.retrieval
+        architecture = architecture_of(backbone_settings(start), start.name)
+        network = skeleton(architecture)
+        shapes = [m.weight.shape for m in network.base_model.modules() if isinstance(m, nn.Linear)]
+        widths, count = sum(map(sum, shapes)), network.num_parameters()
+        frozen = network.get_input_embeddings().weight.numel() * masked.tuning.freeze_embeddings
+        trained = masked.tuning.lora_rank * widths or count - frozen
+        if config.train.gradient_checkpointing:
+            layers = network.config.num_hidden_layers
+            widths = widths // layers + layers * network.config.hidden_size
+        characters = retrieval.top_k * (retrieval.chunk_characters or _USUAL_PASSAGE)
+        tokens = masked.gen_length + _QUESTION_TOKENS + characters // _CHARACTERS_A_TOKEN
+        tokens = min(tokens, masked.context_length or architecture.context_length or tokens)
+        logits = 2 * masked.gen_length * network.config.vocab_size
+        return Footprint(count, trained, True, lambda: 4 * (tokens * widths + logits))
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
         prompter = partial(

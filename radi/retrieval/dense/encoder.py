@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,46 +19,47 @@ _BATCH_TOKENS = {"cpu": 2048, "cuda": 32768}
 _LONGEST_INPUT = 512
 
 
+class Inputs(NamedTuple):
+    """Texts to tensors. It holds no weights, so that loader processes can take a copy."""
+
+    tokenizer: Any
+    prefix: str
+    limit: int
+
+    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+        prefixed = [self.prefix + text for text in texts]
+        return self.tokenizer(prefixed, truncation=True, max_length=self.limit)["input_ids"]
+
+    def padded(self, rows: list[list[int]]) -> tuple[Tensor, Tensor]:
+        """The ids, and a mask that is false for padding."""
+        lengths = list(map(len, rows))
+        padding = [self.tokenizer.pad_token_id or 0] * max(lengths)
+        ids = torch.tensor([row + padding[len(row) :] for row in rows])
+        return ids, torch.arange(len(padding)) < torch.tensor(lengths)[:, None]
+
+
 class Encoder(nn.Module):
     def __init__(
         self, folder: Path, pooling: str, prefix: str = "", precision: str = "fp32"
     ) -> None:
         super().__init__()
         self.layout = read_layout(folder)
-        self.pooling, self.prefix = pooling, prefix
+        self.pooling = pooling
         class_name = self.layout.dpr_class or "AutoModel"
         if read_settings(folder / "config.json").get("model_type") == "t5":
             class_name = "T5EncoderModel"
         self.network, self.tokenizer = load_pretrained(folder, class_name)
+        longest = self.tokenizer.model_max_length
+        self.inputs = Inputs(
+            self.tokenizer, prefix, min(self.layout.max_length or longest, longest)
+        )
         self.projections = nn.ModuleList(map(_projection, self.layout.projections))
         self.eval()
         if precision == "bf16":
             self.network.to(torch.bfloat16)
 
-    def forward(self, texts: Sequence[str]) -> Tensor:
+    def forward(self, ids: Tensor, mask: Tensor) -> Tensor:
         """Vectors (texts, dimension), whose inner products are the model's similarities."""
-        return self._embed(self._tokenize(texts))
-
-    @torch.inference_mode()
-    def encode(self, texts: Sequence[str]) -> np.ndarray:
-        """The same vectors for many texts, in batches of equal length that need no padding."""
-        token_ids = self._tokenize(texts)
-        batches = list(_equal_lengths(token_ids, _BATCH_TOKENS[self.network.device.type]))
-        parts = [self._embed([token_ids[at] for at in batch]).cpu().numpy() for batch in batches]
-        return np.concatenate(parts)[np.argsort(np.concatenate(batches))]
-
-    def _tokenize(self, texts: Sequence[str]) -> list[list[int]]:
-        longest = self.tokenizer.model_max_length
-        limit = min(self.layout.max_length or longest, longest)
-        prefixed = [self.prefix + text for text in texts]
-        return self.tokenizer(prefixed, truncation=True, max_length=limit)["input_ids"]
-
-    def _embed(self, token_ids: list[list[int]]) -> Tensor:
-        width, device = max(map(len, token_ids)), self.network.device
-        padding = [self.tokenizer.pad_token_id or 0] * width
-        ids = torch.tensor([row + padding[len(row) :] for row in token_ids], device=device)
-        lengths = torch.tensor([len(row) for row in token_ids], device=device)
-        mask = torch.arange(width, device=device) < lengths[:, None]
         output = self.network(input_ids=ids, attention_mask=mask.long())
         if self.layout.dpr_class:
             vectors = output.pooler_output.float()
@@ -69,12 +69,21 @@ class Encoder(nn.Module):
             vectors = projection(vectors)
         return nn.functional.normalize(vectors, dim=-1) if self.layout.normalise else vectors
 
+    @torch.inference_mode()
+    def encode(self, texts: Sequence[str]) -> np.ndarray:
+        """The vectors of many texts, in batches of similar length."""
+        rows, device = self.inputs.token_ids(texts), self.network.device
+        batches = list(_by_padded_length(rows, _BATCH_TOKENS[device.type]))
+        padded = (self.inputs.padded([rows[at] for at in batch]) for batch in batches)
+        vectors = torch.cat([self(ids.to(device), mask.to(device)) for ids, mask in padded])
+        return vectors.cpu().numpy()[np.argsort(np.concatenate(batches))]
+
 
 def _pool(states: Tensor, mask: Tensor, pooling: str) -> Tensor:
     if pooling == "cls":
         return states[:, 0]
     if pooling == "last":
-        return states[torch.arange(len(states)), mask.sum(dim=1) - 1]
+        return states[torch.arange(len(states), device=states.device), mask.sum(dim=1) - 1]
     if pooling == "max":
         return states.masked_fill(~mask[..., None], -torch.inf).amax(dim=1)
     return (states * mask[..., None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
@@ -97,11 +106,13 @@ def _projection(folder: Path) -> nn.Module:
     return layer
 
 
-def _equal_lengths(token_ids: list[list[int]], batch_tokens: int) -> Iterator[list[int]]:
-    by_length = sorted(range(len(token_ids)), key=lambda at: len(token_ids[at]))
-    for length, group in groupby(by_length, key=lambda at: len(token_ids[at])):
-        members, size = list(group), max(batch_tokens // max(length, 1), 1)
-        yield from (members[start : start + size] for start in range(0, len(members), size))
+def _by_padded_length(rows: list[list[int]], batch_tokens: int) -> Iterator[list[int]]:
+    """Longest first, so that a batch's first row sets its width."""
+    waiting = sorted(range(len(rows)), key=lambda at: -len(rows[at]))
+    while waiting:
+        size = max(batch_tokens // max(len(rows[waiting[0]]), 1), 1)
+        yield waiting[:size]
+        del waiting[:size]
 
 
 def load_pretrained(folder: Path, class_name: str) -> tuple[Any, Any]:
@@ -111,20 +122,3 @@ def load_pretrained(folder: Path, class_name: str) -> tuple[Any, Any]:
     tokenizer.model_max_length = min(tokenizer.model_max_length, positions, _LONGEST_INPUT)
     tokenizer.padding_side = "right"
     return network, tokenizer
-
-
-def available_devices(count: int | None) -> list[torch.device]:
-    """`count` devices, or else every GPU. Without a GPU, devices are CPU workers."""
-    gpus = torch.cuda.device_count()
-    if not gpus:
-        return [torch.device("cpu")] * (count or 1)
-    if count and count > gpus:
-        raise RadiError(f"retrieval.devices is {count}, but this machine has {gpus} GPUs")
-    return [torch.device("cuda", number) for number in range(count or gpus)]
-
-
-def local_device() -> torch.device:
-    """The GPU that this process already uses, else the CPU."""
-    if torch.cuda.is_available():
-        return torch.device("cuda", torch.cuda.current_device())
-    return torch.device("cpu")

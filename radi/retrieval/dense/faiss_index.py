@@ -76,11 +76,21 @@ def write_faiss(shards: Sequence[Path], storage: Storage, path: Path) -> None:
         index.cp.min_points_per_centroid = 1
         stride = max(1, count // (lists * _TRAINING_VECTORS_PER_LIST))
         notice(f"Clustering the vectors into {lists:,} lists.")
-        index.train(np.concatenate([np.load(s)[::stride].astype(np.float32) for s in shards]))
+        _train(index, np.concatenate([np.load(s)[::stride].astype(np.float32) for s in shards]))
     for shard in track(shards, "Indexing shards"):
         index.add(np.load(shard).astype(np.float32))
     with atomic_file(path) as file:
         faiss.write_index(index, faiss.PyCallbackIOWriter(file.write))
+
+
+def _train(index: Any, vectors: np.ndarray) -> None:
+    """Assigning vectors to centroids is nearly all of the work, and GPUs can do that."""
+    faiss = import_faiss()
+    exact = faiss.IndexFlatIP(index.d)
+    on_gpus = faiss.index_cpu_to_all_gpus(exact) if faiss.get_num_gpus() else None
+    index.clustering_index = on_gpus
+    index.train(vectors)
+    index.clustering_index = None
 
 
 class VectorIndex:

@@ -38,6 +38,11 @@ def is_nv_embed(folder: Path) -> bool:
 
 def require_consent(name: str) -> None:
     """`$RADI_TRUST_REMOTE_CODE` must name this very model, by its hub name or its folder."""
+    if name == HUB_NAME:
+        raise RadiError(
+            f"{name} cannot load, as its own code needs transformers 4 and radi needs 5; "
+            "choose another encoder, or a folder with a copy whose code is updated"
+        )
     trusted, folder = os.environ.get(CONSENT, ""), Path(name).expanduser()
     if folder.is_dir():
         named = bool(trusted) and Path(trusted).expanduser().resolve() == folder.resolve()
@@ -57,13 +62,15 @@ class NvEmbed:
         import torch
         import transformers
 
+        from radi.data.pretrained import NO_HUB_KERNELS
+
         require_consent(name)
         folder = model_folder(name, ["*.json", "*.model", "*.py", "model*.safetensors"])
         dtype = torch.bfloat16 if precision == "bf16" else torch.float32
         self._name, self._prefix = name, prefix
         try:
             self._network: Any = transformers.AutoModel.from_pretrained(
-                folder, dtype=dtype, trust_remote_code=True
+                folder, dtype=dtype, trust_remote_code=True, **NO_HUB_KERNELS
             ).eval()
         except Exception as error:  # It is not radi's code, and may raise anything.
             raise self._failure(error) from error

@@ -26,7 +26,6 @@ from radi.retrieval.store import PassageStore
 from radi.runs.atomic import atomic_file
 
 if TYPE_CHECKING:
-    from radi.retrieval.dense.towers import TextEncoder
     from radi.retrieval.sources import Sources
 
 FAISS_FILE = "vectors.faiss"
@@ -47,16 +46,18 @@ class Dense(Retriever):
 
     @classmethod
     def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
-        from radi.retrieval.dense.encoder import available_devices
+        from radi.runs.devices import available_devices, release_memory, tf32
 
         if plan.towers and not (folder / FAISS_FILE).exists():
-            store = PassageStore([folder])
-            encoders = [plan.towers.passage.open().to(one) for one in available_devices(devices)]
+            store, places = PassageStore([folder]), available_devices(devices, "retrieval.devices")
+            encoders = [plan.towers.passage.open().to(place) for place in places]
             dimension = encoders[0].encode(["dimension"]).shape[1]
             storage = announce_storage(len(store), dimension, plan.memory_gb or 0)
-            write_faiss(
-                write_vectors(store, encoders, folder / SHARDS), storage, folder / FAISS_FILE
-            )
+            with tf32(False):  # An index is shared by runs of any precision.
+                shards = write_vectors(store, encoders, folder / SHARDS)
+            del encoders
+            release_memory()
+            write_faiss(shards, storage, folder / FAISS_FILE)
         shutil.rmtree(folder / SHARDS, ignore_errors=True)
 
     @classmethod
@@ -84,7 +85,7 @@ class Dense(Retriever):
 
     @cached_property
     def _encoder(self) -> TextEncoder:
-        from radi.retrieval.dense.encoder import local_device
+        from radi.runs.devices import local_device
 
         return self._tower.open().to(local_device())
 

@@ -1,7 +1,8 @@
 """The reverse process under a wave of noise levels.
 
 The whole sentence has latents at every step, and the number of steps is fixed. The network runs
-only where its answer is used: on the positions whose time moves, of the rows that have not ended.
+only on the positions whose time moves. A CPU also skips the rows that have ended; a GPU would have
+to stop at each step to tell the host which those are.
 """
 
 from __future__ import annotations
@@ -42,6 +43,7 @@ class WaveSampler:
         self._clamp = model.settings.clamp if settings.clamp is None else settings.clamp
         rows, length = len(context.lengths), model.settings.target_length
         self._times = wave_times(length, settings.steps, settings.wave)
+        self._device_times = self._times.to(self._table.device)
         self._tokens = context.lengths.new_full((rows, length), END)
         self._log_likelihoods = self._table.new_zeros(rows)
         self._frames: list[Tensor] | None = [] if traced else None
@@ -57,8 +59,8 @@ class WaveSampler:
         noise = RowNoise(row_seeds, scales * len(seeds))
         x_t = noise.draw(self._tokens.shape[1], self._table.shape[1]).to(self._table)
         levels = [
-            level_at(self._model.schedule, times.to(x_t.device))._replace(step=step)
-            for step, times in enumerate(self._times[:-1])
+            level_at(self._model.schedule, times)._replace(step=step)
+            for step, times in enumerate(self._device_times[:-1])
         ]
         sample(self._estimate, x_t, None, levels, noise, sampler=settings.sampler)
 
@@ -93,7 +95,7 @@ class WaveSampler:
         positions = torch.arange(first, end, device=x_t.device)
         logits = self._model.denoiser.denoise(
             (priors + seen).softmax(-1),
-            now[window].to(x_t).expand(len(rows), -1),
+            self._device_times[level.step, window].to(x_t).expand(len(rows), -1),
             positions,
             torch.full_like(positions, first),
             self._tokens[rows, :first],
@@ -112,20 +114,20 @@ class WaveSampler:
         return x0, None
 
     def _read(self, first: int, clean: int) -> None:
-        """Cache the tokens whose time has reached 0, score them, and drop finished rows."""
+        """Cache the tokens whose time has reached 0, and score them."""
         rows = self._context.memory.rows
         known = self._tokens[rows, :clean]
         logits, caches = self._model.denoiser.read(known, self._context, self._caches)
         predicted = torch.cat([self._priors[:, :1], logits[:, :-1]], dim=1).log_softmax(-1)
         scores = predicted.gather(-1, known[:, first:, None])[..., 0]
-        going_on = (known[:, first:] != END).cumprod(1)
-        self._log_likelihoods[rows] += (scores * F.pad(going_on, (1, -1), value=1)).sum(1)
-        priors = torch.cat([logits[:, -1:], self._priors[:, clean - first + 1 :]], dim=1)
-        kept = going_on[:, -1].nonzero()[:, 0]
-        if len(kept) < len(rows):
-            caches = [cache._replace(own=cache.own.take(kept)) for cache in caches]
-        self._priors, self._caches = priors[kept], caches
-        self._context = self._context.with_rows(rows[kept])
+        going_on = (known != END).cumprod(1)
+        counted = F.pad(going_on, (1, -1), value=1)[:, first:]
+        self._log_likelihoods[rows] += scores.where(counted > 0, 0).sum(1)
+        self._priors = torch.cat([logits[:, -1:], self._priors[:, clean - first + 1 :]], dim=1)
+        self._caches = caches
+        if rows.device.type == "cpu" and len(kept := going_on[:, -1].nonzero()[:, 0]) < len(rows):
+            self._caches = [cache._replace(own=cache.own.take(kept)) for cache in caches]
+            self._priors, self._context = self._priors[kept], self._context.with_rows(rows[kept])
 
     def _canvas(self, window: slice) -> Tensor | float:
         """-inf for the tokens that a template or a length rules out."""

@@ -1,0 +1,67 @@
+"""What a model takes of a device's memory, found before it trains."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from radi.config.schema import Config
+from radi.data.records import Example, Passage
+
+if TYPE_CHECKING:
+    from radi.models.base import Model
+
+
+class Footprint(NamedTuple):
+    parameters: int
+    trained: int
+    exact: bool
+    """A vocabulary may yet take in the passages that are retrieved."""
+    activations: Callable[[], int]
+    """The bytes that one example keeps for the backward pass, in float32."""
+
+
+def footprint_of(model: Model, config: Config, examples: Sequence[Example]) -> Footprint:
+    weights = list(model.parameters())
+    return Footprint(
+        sum(weight.numel() for weight in weights),
+        sum(weight.numel() for weight in weights if weight.requires_grad),
+        False,
+        partial(_kept_for_backward, model, config, _filling_the_source(config, examples)),
+    )
+
+
+def _filling_the_source(config: Config, examples: Sequence[Example]) -> Example:
+    room, count = config.model.source_length, config.retrieval.top_k
+    if not examples:
+        return Example(text="a " * room, references=("a " * config.model.target_length,))
+    words = room if config.model.passages_apart else room // (count + 1) - 1
+    passages = [Passage("", "a " * words)] * count * (config.retrieval.kind != "none")
+    return replace(examples[0], references=examples[0].references[:1], passages=tuple(passages))
+
+
+def _kept_for_backward(model: Model, config: Config, example: Example) -> int:
+    """The difference between two examples and one, which leaves out the weights."""
+    collator = model.training_collator(config, [example])
+    for block in model.blocks() if config.train.gradient_checkpointing else ():
+        block.forward = partial(checkpoint, block.forward, use_reentrant=False)
+
+    def kept(count: int) -> int:
+        storages = {}
+
+        def note(saved: Tensor) -> Tensor:
+            storages[saved.untyped_storage().data_ptr()] = saved.untyped_storage()
+            return saved
+
+        (batch,) = collator.training_batches([example] * count, 0, [slice(None)])
+        with torch.autograd.graph.saved_tensors_hooks(note, lambda saved: saved):
+            model.eval()(batch)
+        return sum(storage.nbytes() for storage in storages.values())
+
+    return kept(2) - kept(1)

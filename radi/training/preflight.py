@@ -1,0 +1,160 @@
+"""What would stop a run, found without training and without writing to its folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from radi.config.keys import as_dict, with_absolute_paths
+from radi.config.retrieval import RetrievalConfig
+from radi.config.schema import Config
+from radi.console import warn
+from radi.data.records import Example, Output, Passage
+from radi.errors import RadiError
+from radi.metrics.scores import measure
+from radi.models.footprint import Footprint
+from radi.models.keys import check_family, family_of
+from radi.registry import METRICS, MODELS
+from radi.runs.folder import run_folder
+from radi.tasks.base import Task, TrainingData, task_of
+from radi.training.checkpoints import resume_step
+from radi.training.hardware import Hardware, resolve_hardware
+from radi.training.tracking import check_trackers
+
+_TRIAL = Example(("dog",), ("A dog runs.",), passages=(Passage("", "A dog."),))
+_HALF_PRECISION_ACTIVATIONS = 0.7
+"""Of their size in float32, which norms and losses keep."""
+
+
+def check_settings(task: Task) -> list[str]:
+    """Refuse keys that contradict each other, and return what the user may not have meant."""
+    config, resumes = task.config, bool(run_folder(task.config).saved_steps())
+    check_family(config)
+    notes = MODELS[family_of(config)].check(config)
+    task.check_metrics(stored=resumes)
+    evaluates = config.eval.every and config.data.holdout
+    if evaluates and not resumes and config.eval.best_by not in (None, *task.holdout_metrics):
+        raise RadiError(f"eval.best_by={config.eval.best_by} is not in eval.metrics; add it there")
+    if config.eval.best_by and not METRICS[config.eval.best_by].direction:
+        raise RadiError(
+            f"neither more nor less {config.eval.best_by} is better; change eval.best_by"
+        )
+    check_trackers(config)
+    return notes
+
+
+def read_data(task: Task) -> TrainingData:
+    config = task.config
+    task.check_retrieval()
+    data = MODELS[family_of(config)].training_data(task)
+    if config.train.export == "best" and not (config.eval.every and data.holdout and task.metrics):
+        raise RadiError(
+            "train.export=best needs holdout scores; set data.holdout and eval.every above 0"
+        )
+    return data
+
+
+def plan(config: Config) -> dict[str, Any]:
+    """What a run would do, with all that it lacks.
+
+    What is under `missing` would stop the run; `missing_metrics` would only go unreported.
+    """
+    config = with_absolute_paths(config)
+    found: dict[str, Any] = {"settings": as_dict(config), "notes": [], "missing_metrics": {}}
+    found |= dict.fromkeys(("data", "hardware", "parameters", "resumes_from"))
+    found |= {"parameters_exact": False, "missing": []}
+    task, family, data = task_of(config), MODELS[family_of(config)], TrainingData("", {})
+
+    @contextmanager
+    def noting() -> Iterator[None]:
+        try:
+            yield
+        except RadiError as error:
+            found["missing"] = list(dict.fromkeys([*found["missing"], str(error)]))
+
+    with noting():
+        found["notes"] = check_settings(task)
+    with noting():
+        found["hardware"] = resolve_hardware(config.train, launch=False).describe()
+    with noting():
+        task.check_retrieval()
+    with noting():
+        # The data by itself, so that a missing corpus does not hide missing data.
+        data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
+        data = read_data(task)
+        found["data"] = data.describe()
+        run_folder(config).refuse_foreign_files()
+        found["resumes_from"] = resume_step(run_folder(config), config, data, tidy=False)
+    with noting():
+        size = family.footprint(config, data)
+        found["parameters"], found["parameters_exact"] = size.parameters, size.exact
+    with noting():
+        found["missing_metrics"] = _missing_metrics(task)
+    return found
+
+
+def check(config: Config, here: bool = True) -> dict[str, Any]:
+    """Refuse a run that lacks anything; else give its size. It fetches what the run would."""
+    config = with_absolute_paths(config)
+    task, family, folder = task_of(config), MODELS[family_of(config)], run_folder(config)
+    notes, hardware = check_settings(task), resolve_hardware(config.train, launch=here)
+    data = read_data(task)
+    folder.refuse_foreign_files()
+    if folder.exists():
+        folder.identity()
+    if step := resume_step(folder, config, data, tidy=False):
+        # The model that it started from may be gone.
+        config = replace(config, train=replace(config.train, init=str(folder.checkpoint(step))))
+    else:
+        family.check_init(config)
+    for name, why in _missing_metrics(task).items():
+        raise RadiError(f"{name} cannot be computed: {why}; or leave it out of eval.metrics")
+    if not here and config.slurm.gpus:
+        precision = "bf16" if config.train.precision == "auto" else config.train.precision
+        hardware = replace(hardware, precision=precision)
+    size = family.footprint(config, data)
+    memory = memory_gb(size, hardware)
+    if here and hardware.on_gpu:
+        room = torch.cuda.get_device_properties(0).total_memory / 1e9
+        if sum(memory.values()) > room:
+            warn(
+                f"the estimate exceeds the GPU's {room:.0f} GB; lower train.micro_batch_size, or "
+                "set train.gradient_checkpointing=true or train.strategy=fsdp"
+            )
+    return {
+        "data": data.describe(),
+        "parameters": size.parameters,
+        "devices": hardware.world_size,
+        "precision": hardware.precision,
+        "resumes_from": step,
+        "memory_gb": memory,
+        "notes": [*notes, *data.notes],
+    }
+
+
+def memory_gb(size: Footprint, hardware: Hardware) -> dict[str, float]:
+    """An estimate for each device, without CUDA's own gigabyte or so."""
+    shards, halved = hardware.world_size if hardware.sharded else 1, hardware.precision != "fp32"
+    # Without FSDP, autocast keeps a copy in half precision.
+    weights = size.parameters * (4 / shards + 2 * (halved and not hardware.sharded))
+    # Gradients that accumulate under FSDP stay whole until the step.
+    gradients = 4 * size.trained / (1 if hardware.accumulation > 1 else shards)
+    examples = -(-hardware.batch_size // (hardware.world_size * hardware.accumulation))
+    parts = {
+        "weights": weights,
+        "gradients": gradients,
+        "optimiser and average": 12 * size.trained / shards,
+        "activations": examples
+        * size.activations()
+        * (_HALF_PRECISION_ACTIVATIONS if halved else 1),
+    }
+    return {name: count / 1e9 for name, count in parts.items()}
+
+
+def _missing_metrics(task: Task) -> dict[str, str]:
+    trial = task.scoring(_TRIAL.references, [_TRIAL], [Output("", generated_tokens=1, seconds=1)])
+    return measure(trial, task.metrics).missing
