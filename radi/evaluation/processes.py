@@ -17,7 +17,7 @@ from typing import Any
 import torch.distributed as dist
 
 from radi.config.schema import Config
-from radi.errors import RadiError, file_errors_explained
+from radi.errors import RadiError
 from radi.evaluation.evaluator import evaluate
 from radi.pipeline import Pipeline, find_model
 from radi.registry import environment_for_child
@@ -70,11 +70,10 @@ def _work(scratch: Path) -> None:
         return loaded[0].identity
 
     try:
-        with file_errors_explained():
-            identities = ranks.on_each(load)
-            if any(identity != identities[0] for identity in identities):
-                ranks.fail(RadiError(f"{name}: changed while it loaded; name one checkpoint"))
-            result: dict[str, Any] = {"report": evaluate(loaded[0], out, ranks).report}
+        identities = ranks.on_each(load)
+        if any(identity != identities[0] for identity in identities):
+            ranks.fail(RadiError(f"{name}: changed while it loaded; name one checkpoint"))
+        result: dict[str, Any] = {"report": evaluate(loaded[0], out, ranks).report}
     except RadiError as error:
         result = {"refusal": str(error)}
     if ranks.is_first:

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import torch
 import torch.distributed as dist
 
-from radi.errors import RadiError, first_line
+from radi.errors import RadiError, file_errors_explained, first_line
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -69,7 +69,8 @@ class Ranks:
             return [work()]
         dist.barrier(self._group)  # The group must exist before anyone starts on long work.
         try:
-            outcome: T | RadiError = work()
+            with file_errors_explained():
+                outcome: T | RadiError = work()
         except RadiError as error:
             outcome = RadiError(str(error))
         results = []
