@@ -191,10 +191,13 @@ class Questions(Task):
         return self._chosen_metrics or list(dict.fromkeys([*_HOLDOUT_METRICS, *best_by]))
 
     def check_metrics(self, stored: bool) -> None:
-        """Format 1 let a run on questions hold the metrics of sentences, and ignored them."""
+        """Only a warning: scripts for format 1 may name the metrics of sentences."""
         chosen = self.config.eval.metrics
-        if not stored:
+        try:
             self._check_names([] if chosen == EvalConfig().metrics else chosen)
+        except RadiError as error:
+            if not stored:
+                warn(f"{error}. The task's defaults are used")
 
     def sections(
         self, report: dict[str, Any], scoring: Scoring, measured: Measured, removed_hits: int

@@ -37,7 +37,7 @@ def check_settings(task: Task) -> list[str]:
     notes = MODELS[family_of(config)].check(config)
     task.check_metrics(stored=resumes)
     evaluates = config.eval.every and config.data.holdout
-    if evaluates and not resumes and config.eval.best_by not in (None, *task.holdout_metrics):
+    if evaluates and config.eval.best_by not in (None, *task.holdout_metrics, *config.eval.metrics):
         raise RadiError(f"eval.best_by={config.eval.best_by} is not in eval.metrics; add it there")
     if config.eval.best_by and not METRICS[config.eval.best_by].direction:
         raise RadiError(

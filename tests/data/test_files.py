@@ -17,6 +17,10 @@ from radi.reading import MAX_LINE, read_lines, read_text
 LINES = ["A caf\u00e9 \u201copens\u201d.", "", "  spaces stay ", "last"]
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 
+POLISH = "\u017b\u00f3\u0142ta \u0142\u00f3d\u017a p\u0142ynie w "
+POLISH += "d\u00f3\u0142 rzeki, a m\u0105\u017c wci\u0105\u017c ci\u0105gnie "
+POLISH += "sie\u0107 pe\u0142n\u0105 \u015bledzi."
+
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
@@ -74,7 +78,7 @@ def test_lines_come_back_across_block_borders(saved, lines, encoding, end, paddi
         (gzip.compress(b"a line\n")[:-8] + b"12345678", "damaged gzip"),
         (b"text\nmore text\x00\x01 of a program", "line 2: binary"),
         ("ok\n\u0441\u043e\u0431\u0430\u043a\u0430".encode("cp1251"), "line 2: neither UTF-8"),
-        ("\u017b\u00f3\u0142ta \u0142\u00f3d\u017a p\u0142ynie".encode("cp1250"), "may be cp1250"),
+        (POLISH.encode("cp1250"), "may be cp1250"),
         (codecs.BOM_UTF16_LE + b"a\x00b", "cut-off utf-16"),
     ],
     ids=["truncated", "damaged", "binary", "cyrillic", "polish", "odd"],

@@ -73,7 +73,8 @@ def shortened(words, server):
         return [*words, "--dry-run"]
     if command == "train":
         inherited = ("model.genie.", "model.pointer.") if "train.init" in given else ()
-        sizes = [size for size in FOR_RECIPE.get(words[1], []) if not size.startswith(inherited)]
+        own = FOR_RECIPE.get(words[1], [])
+        sizes = [size for size in own if not size.startswith(inherited) or "frozen" in size]
         return [*words, *SHORT, *sizes, *QUICK_SCORES * (words[1] != "dpr")]
     if command in ("score", "compare") and "qa" not in words:
         return [*words, "--metrics=bleu4", "--protocol=commongen"]

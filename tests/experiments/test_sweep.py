@@ -128,6 +128,8 @@ def test_cells_get_gpus_of_their_own(stand_in_sweep, tmp_path, monkeypatch):
 
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,6,7")
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 3)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda gpu: (8, 0))
     run_sweep(plan_sweep(read_grid(stand_in_sweep[0], stand_in_sweep[1:])))
     assert_all_but_the_failing_run_finished(tmp_path / AWKWARD)
     jobs = list(results(tmp_path / AWKWARD, "metrics.json").values())

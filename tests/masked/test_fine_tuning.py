@@ -249,9 +249,11 @@ def test_metrics_and_the_best_checkpoint_are_chosen_among_those_of_answers(
     bert, radi_cli, tmp_path
 ):
     for key in ("eval.metrics=[spice]", "eval.best_by=cider"):
-        assert "no metric" in radi_cli(*training(tmp_path, bert, key)).refusal()
+        result = radi_cli(*training(tmp_path, bert, key), "--dry-run", "--json")
+        assert (result.json()["missing"], "no metric" in result.err) == ([], True)
     chosen = ["eval.metrics=[recall,f1]", "eval.best_by=f1", "train.export=best", "--json"]
     assert list(radi_cli(*training(tmp_path, bert, *chosen)).json()["scores"]) == ["recall", "f1"]
     best = max((row["scores"]["f1"], row["step"]) for row in rows(tmp_path, "holdout"))[1]
     assert open_model(tmp_path).origin["step"] == best
-    assert "no metric" in radi_cli("evaluate", tmp_path, "eval.metrics=[spice]").refusal()
+    result = radi_cli("evaluate", tmp_path, "eval.metrics=[spice]", "--json")
+    assert ("f1" in result.json()["scores"], "no metric 'spice'" in result.err) == (True, True)
