@@ -16,7 +16,7 @@ demo: install
 	@$(BIN)/radi demo $(if $(DATA),--data "$(DATA)")
 
 test: .venv/installed-dev
-	$(BIN)/pytest -n 2 -m "not slow and not gpu"
+	$(BIN)/pytest -n 2 -m "not slow and not gpu" --durations 20
 
 test-full: install-all
 	$(BIN)/pytest -n 2 -m "not gpu"

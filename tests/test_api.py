@@ -61,6 +61,7 @@ def test_a_signal_saves_and_raises_and_the_same_call_resumes(number, raised, mon
     assert rows(radi.train("tiny", settings), "start")[-1]["resumed_from"] in (1, 2)
 
 
+@pytest.mark.slow
 def test_several_devices_need_no_main_script_and_their_errors_are_raised():
     settings = QUICK | {"train.devices": 2}
     assert rows(radi.train("tiny", settings), "start")[-1]["world_size"] == 2

@@ -212,6 +212,7 @@ def test_a_job_submitted_from_a_job_does_not_inherit_its_layout(submit, monkeypa
         (["two_nodes_slurm.sh", "tiny", "seed=1"], {"--nodes=2", "--gres=gpu:2"}),
     ],
 )
+@pytest.mark.slow
 def test_the_examples_ask_for_their_hardware(commands, command, expected):
     executable(commands / "radi", "#!/bin/sh\nprintf '%s\\n' \"$@\"")
     printed = subprocess.check_output([ROOT / "scripts" / command[0], *command[1:]], text=True)

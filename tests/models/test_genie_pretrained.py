@@ -154,7 +154,7 @@ def test_a_run_resumes_exactly_and_leaves_frozen_layers_alone(starts, finished, 
     assert kept == [True, False]
 
 
-@pytest.mark.parametrize("strategy", ["ddp", "fsdp"])
+@pytest.mark.parametrize("strategy", ["ddp", pytest.param("fsdp", marks=pytest.mark.slow)])
 def test_two_processes_train_as_one_does(starts, finished, tmp_path, monkeypatch, strategy):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     shared_out = ["train.devices=2", "train.micro_batch_size=3", f"train.strategy={strategy}"]

@@ -51,7 +51,16 @@ def test_the_ranks_parts_cover_the_batch_once_and_in_order(devices, batch_size, 
     assert all(1 <= len(part) <= (micro or batch_size) for part in parts)
 
 
-@pytest.mark.parametrize("strategy", ["ddp", "fsdp"])
+@pytest.mark.parametrize(
+    ("trained", "strategy"),
+    [
+        ("genie", "ddp"),
+        ("pointer", "fsdp"),
+        pytest.param("genie", "fsdp", marks=pytest.mark.slow),
+        pytest.param("pointer", "ddp", marks=pytest.mark.slow),
+    ],
+    indirect=["trained"],
+)
 def test_two_processes_train_as_one_does_and_hand_over_to_one(
     trained, radi_cli, tmp_path, strategy
 ):
@@ -113,6 +122,7 @@ def test_fp16_leaves_torch_its_foreach_optimiser():
     assert (optimiser.defaults["fused"], optimiser.defaults["foreach"]) == (None, None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trained", ["genie"], indirect=True)
 def test_two_torchrun_launchers_resume_a_run_as_two_nodes(trained, radi_cli, tmp_path):
     run = shutil.copytree(trained, tmp_path / "run", symlinks=True)

@@ -34,7 +34,7 @@ sys.exit(status)
 """
 
 
-@pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.parametrize("devices", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_genie_reads_nothing_between_logging_steps(tmp_path, monkeypatch, devices):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     (script := tmp_path / "counting.py").write_text(COUNTING)
