@@ -12,7 +12,8 @@ trap 'rm -rf "$packages"' EXIT
 if [ "${1:-}" = pack ]; then
     PATH=$root/.venv/bin:$PATH uv pip install --quiet --no-deps --target "$packages" \
         --python-version "${2:-3.12}" --python-platform x86_64-manylinux_2_28 \
-        --constraint "$root/constraints.txt" omegaconf lemminflect pystemmer pycocoevalcap
+        --constraint "$root/constraints.txt" \
+        cloudpickle omegaconf lemminflect pystemmer pycocoevalcap
     # The Java scorers take 100 MB, and the checks use none of them.
     find "$packages/pycocoevalcap" -type f ! -name '*.py' -delete
     mkdir -p "$(dirname "$archive")"

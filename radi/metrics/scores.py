@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import radi
@@ -143,7 +144,7 @@ def _check_examples(examples: Sequence[Example], needs_references: bool) -> None
 
 def _versions(metrics: Collection[str], protocol: str) -> dict[str, str]:
     packages = ["pycocoevalcap", "numpy"] if protocol in PROTOCOLS else ["numpy"]
-    packages += ["spacy"] if protocol == "commongen" else []
+    packages += ["spacy"] if protocol == "commongen" and find_spec("spacy") else []
     packages += ["lemminflect"] if "coverage" in metrics else []
     versions = {"radi": radi.__version__, **{package: version(package) for package in packages}}
     if "meteor" in metrics:
