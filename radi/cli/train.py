@@ -100,15 +100,19 @@ def _show_check(config: Config, slurm: bool, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    memory = found["memory_gb"]
-    parts = ", ".join(f"{name} {size:.1f}" for name, size in memory.items())
-    print(f"Nothing is missing. Data: {found['data']}. Starts at step {found['resumes_from']:,}.")
+    memory, done = found["memory_gb"], f"{found['resumes_from']:,} of {config.train.steps:,}"
+    parts = ", ".join(f"{name} {_size(gb)}" for name, gb in memory.items())
+    print(f"Nothing is missing. Data: {found['data']}. Steps done: {done}.")
     print(
-        f"Each of {found['devices']} device(s) needs about {sum(memory.values()):.1f} GB "
+        f"Each of {found['devices']} device(s) needs about {_size(sum(memory.values()))} "
         f"in {found['precision']}: {parts}."
     )
     for note in found["notes"]:
         print(f"Note: {note}")
+
+
+def _size(gb: float) -> str:
+    return f"{gb:.1f} GB" if gb >= 1 else f"{gb * 1000:.3g} MB"
 
 
 def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:

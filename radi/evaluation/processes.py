@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +17,7 @@ from typing import Any
 import torch.distributed as dist
 
 from radi.config.schema import Config
+from radi.console import notice
 from radi.errors import RadiError
 from radi.evaluation.evaluator import evaluate
 from radi.pipeline import Pipeline, find_model
@@ -28,9 +29,10 @@ from radi.store import StoredModel
 
 def evaluate_on_devices(stored: StoredModel, config: Config, out: Path | None) -> dict[str, Any]:
     count, gpus = len(available_devices(config.eval.devices, "eval.devices")), visible_gpus()
+    notice(f"Evaluating on {count} x {'GPU' if gpus else 'CPU process'}.")
     threads = {"OMP_NUM_THREADS": str(max(core_count() // count, 1))}
     shared = threads | os.environ | environment_for_child()
-    with TemporaryDirectory() as scratch, ExitStack() as stack:
+    with TemporaryDirectory(prefix="radi-") as scratch, ExitStack() as stack:
         workers = []
         for rank in range(count):
             own = {"RANK": str(rank), "CUDA_VISIBLE_DEVICES": gpus[rank] if gpus else ""}
@@ -86,4 +88,6 @@ def _end_with_the_caller() -> None:
 
 
 if __name__ == "__main__":
-    _work(Path(sys.argv[1]))
+    with suppress(SystemExit):  # A rank that leaves a refusal to the first.
+        _work(Path(sys.argv[1]))
+    os._exit(0)  # gloo's threads can abort an interpreter that is shutting down.

@@ -166,7 +166,9 @@ def _gpus(accelerator: str, launch: bool) -> int:
             raise RadiError(f"{problem}; or, to train without a GPU, set train.accelerator=cpu")
         return 0
     if launch and accelerator == "gpu" and not gpu_count():
-        raise RadiError("train.accelerator=gpu, but no GPU is visible; check nvidia-smi")
+        raise RadiError(
+            "train.accelerator=gpu, but no GPU is visible; check nvidia-smi, or set it to cpu"
+        )
     return gpu_count()
 
 

@@ -43,4 +43,5 @@ def test_two_devices_write_what_one_does_also_after_a_kill(trained, radi_cli, tm
 
 def test_a_refusal_in_the_workers_is_one_line(trained, radi_cli, tmp_path):
     result = radi_cli("evaluate", trained, "eval.devices=2", "sample.steps=9999", "--out", tmp_path)
-    assert "sample.steps=9999" in result.refusal()
+    assert result.status == 2
+    assert result.err.splitlines()[-1].startswith("error: sample.steps=9999")

@@ -43,7 +43,10 @@ def check_gpus(device: str, out: Path, show: Callable[[dict[str, Any]], None]) -
     started = time.monotonic()
     report: dict[str, Any] = {"format_version": FORMAT_VERSION, **_machine(device), "checks": []}
     write_json(out, report)
-    with TemporaryDirectory() as scratch, closing(Worker(Path(scratch), device)) as worker:
+    with (
+        TemporaryDirectory(prefix="radi-") as scratch,
+        closing(Worker(Path(scratch), device)) as worker,
+    ):
         for check in _checks(device):
             left = started + _SECONDS_FOR_ALL_CHECKS - time.monotonic()
             seconds = _SECONDS_FOR_ONE if check.function == _TIMING else min(left, _SECONDS_FOR_ONE)
