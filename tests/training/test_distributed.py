@@ -22,7 +22,6 @@ from runs_support import (
 from radi.config.training import TrainConfig
 from radi.experiments.gpu_check.backbones import save_t5
 from radi.runs.checkpoint import read_checkpoint
-from radi.store import open_model
 from radi.training.hardware import resolve_hardware
 from radi.training.optimiser import adamw
 
@@ -102,9 +101,11 @@ sys.exit(run(sys.argv[1:]))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", [*FAMILIES, "genie from T5"])
+@pytest.mark.parametrize(
+    ("family", "layer_calls"), [("genie", 2), ("pointer", 3), ("genie from T5", 6)]
+)
 def test_fsdp_halves_its_blocks_reduces_once_a_step_and_saves_on_one_rank(
-    radi_cli, tmp_path, family
+    radi_cli, tmp_path, family, layer_calls
 ):
     own = FAMILIES.get(family, [f"model.genie.pretrained={save_t5(tmp_path / 't5')}"])
     own = [*own, "train.precision=bf16", "train.micro_batch_size=2", "train.steps=2"]
@@ -112,8 +113,8 @@ def test_fsdp_halves_its_blocks_reduces_once_a_step_and_saves_on_one_rank(
     (script := tmp_path / "watching.py").write_text(WATCHING_FSDP)
     arguments = training(tmp_path / "two", *own, "train.devices=2", "train.strategy=fsdp")
     lines = finish([sys.executable, script, *arguments])[0].splitlines()
-    blocks = len(open_model(tmp_path / "one").load().blocks())
-    assert (lines.count("reduces torch.bfloat16"), lines.count("holds 0")) == (2 * blocks, 1)
+    # In each of two steps, for the last of two batches alone.
+    assert (lines.count("reduces torch.bfloat16"), lines.count("holds 0")) == (2 * layer_calls, 1)
     assert losses(tmp_path / "two") == pytest.approx(losses(tmp_path / "one"), rel=0.02)
 
 
