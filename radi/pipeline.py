@@ -7,20 +7,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from radi.config.bundled import SAMPLE_NAME
 from radi.config.keys import differences, flatten
 from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
 from radi.console import notice, warn
-from radi.data.corpus import existing_corpus
-from radi.data.hub import dataset_path, is_hub_dataset
 from radi.data.splits import sentences_of
 from radi.errors import RadiError
 from radi.models.baselines import check_baseline, describe_baseline, is_baseline, open_baseline
 from radi.models.generator import Generator
 from radi.models.keys import is_usable, refuse_idle_keys, unread_by, usable_keys, warn_of_unread
 from radi.registry import MODELS
-from radi.retrieval.index import read_index
+from radi.retrieval.paths import check_paths
 from radi.retrieval.search import PassageSearch, corpus_fingerprint, fall_back, fallback_mark
 from radi.runs.folder import RunFolder
 from radi.store import StoredModel, open_model
@@ -187,16 +184,3 @@ def model_and_settings(
         task_of(config).check_metrics(stored="eval.metrics" not in given)
     warn_of_unread(unread_by(stored, config, given))
     return stored, config
-
-
-def check_paths(config: Config) -> None:
-    """Find wrong paths before the seconds that importing torch takes."""
-    retrieval = config.retrieval
-    for path in filter(None, (config.data.path, config.data.train_path)):
-        if path != SAMPLE_NAME and not is_hub_dataset(path):
-            dataset_path(path, ())
-    if retrieval.kind != "none" and retrieval.top_k:
-        for path in retrieval.corpus:
-            existing_corpus(path)
-        if retrieval.index:
-            read_index(Path(retrieval.index).expanduser())

@@ -63,7 +63,7 @@ def demo(
     """Show what the shipped model writes, then train a small one for a few minutes."""
     from radi.cli.tables import print_report
     from radi.experiments.demo import demo_config, next_command, shipped_model_records
-    from radi.pipeline import check_paths
+    from radi.retrieval.paths import check_paths
     from radi.training import run
 
     config = demo_config(data, overrides or [])

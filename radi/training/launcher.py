@@ -16,8 +16,8 @@ from radi.config.recipes import recipe_text
 from radi.config.schema import Config
 from radi.errors import RadiError
 from radi.models.keys import check_family, unread_in_training, warn_of_unread
-from radi.pipeline import check_paths
 from radi.registry import environment_for_child
+from radi.retrieval.paths import check_paths
 from radi.runs.folder import run_folder
 from radi.store import check_model
 

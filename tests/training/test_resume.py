@@ -40,15 +40,9 @@ def reached(run, step):
     return lambda: any(row["step"] >= step for row in rows(run, "train"))
 
 
-@pytest.mark.parametrize(
-    ("family", "devices"),
-    [
-        ("genie", 1),
-        pytest.param("genie", 2, marks=pytest.mark.slow),
-        pytest.param("pointer", 1, marks=pytest.mark.slow),
-        pytest.param("pointer", 2, marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("devices", [1, 2])
+@pytest.mark.parametrize("family", FAMILIES)
 def test_a_run_killed_again_and_again_ends_bit_identical(tmp_path, family, devices):
     def job(name):
         settings = [*LONG, *FAMILIES[family], f"train.devices={devices}"]

@@ -90,8 +90,8 @@ def resumes(family: str, device: str) -> str:
     return _require(step == _SAVED_STEP, f"from step {step}; {seen}")
 
 
-def samples(family: str, device: str) -> str:
-    run, key = _reference(family), "masked.precision" if family == "masked" else "sample.precision"
+def samples(family: str, device: str, key: str) -> str:
+    run = _reference(family)
     ours, theirs, _ = (
         radi.load(run, {key: precision}, device=place).generate(_INPUTS)
         for place, precision in ((device, "fp32"), ("cpu", "fp32"), (device, "bf16"))

@@ -23,8 +23,11 @@ from radi.runs.atomic import write_json
 from radi.runs.devices import core_count, gpu_count, gpu_problem
 
 FORMAT_VERSION = 1
-_FAMILIES = ("genie", "genie from T5", "pointer", "masked", "dpr")
+_SAMPLING_PRECISION = dict.fromkeys(("genie", "genie from T5", "pointer"), "sample.precision")
+_SAMPLING_PRECISION["masked"] = "masked.precision"
+_FAMILIES = (*_SAMPLING_PRECISION, "dpr")
 _SECONDS_FOR_ALL_CHECKS, _SECONDS_FOR_ONE = 370, 100
+_PATIENCE_WITH_CPUS = 4
 _LOG_BYTES = 3000
 _TIMING = "timing.times_radi4gcr"
 
@@ -40,7 +43,7 @@ def check_gpus(device: str, out: Path, show: Callable[[dict[str, Any]], None]) -
     """`show` gets each result as it comes, and `out` always holds those so far."""
     if device == "cuda" and (problem := gpu_problem() or (not gpu_count() and "no GPU is visible")):
         raise RadiError(f"{problem}; add --device cpu to run the same checks without one")
-    started = time.monotonic()
+    started, patience = time.monotonic(), 1 if device == "cuda" else _PATIENCE_WITH_CPUS
     report: dict[str, Any] = {"format_version": FORMAT_VERSION, **_machine(device), "checks": []}
     write_json(out, report)
     with (
@@ -48,8 +51,9 @@ def check_gpus(device: str, out: Path, show: Callable[[dict[str, Any]], None]) -
         closing(Worker(Path(scratch), device)) as worker,
     ):
         for check in _checks(device):
-            left = started + _SECONDS_FOR_ALL_CHECKS - time.monotonic()
-            seconds = _SECONDS_FOR_ONE if check.function == _TIMING else min(left, _SECONDS_FOR_ONE)
+            left = started + patience * _SECONDS_FOR_ALL_CHECKS - time.monotonic()
+            most = patience * _SECONDS_FOR_ONE
+            seconds = most if check.function == _TIMING else min(left, most)
             report["checks"].append(result := _run(check, worker, seconds, Path(scratch, LOG)))
             report["seconds"] = round(time.monotonic() - started, 1)
             write_json(out, report)
@@ -64,9 +68,9 @@ def _checks(device: str) -> Iterator[_Check]:
             yield _Check(
                 f"{family} trains in {precision}", "checks.trains", (family, device, precision)
             )
-        if family != "dpr":
-            yield _Check(f"{family} samples", "checks.samples", (family, device))
         yield _Check(f"{family} resumes after a kill", "checks.resumes", (family, device))
+    for family, key in _SAMPLING_PRECISION.items():
+        yield _Check(f"{family} samples", "checks.samples", (family, device, key))
     yield _Check("the dense encoder", "checks.encodes", (device,))
     yield _Check("a dense index", "checks.searches", lacks=None if find_spec("faiss") else "FAISS")
     second = "a second GPU" if device == "cuda" and gpu_count() < 2 else None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from radi.config.keys import absolute
 from radi.config.recipes import load_config
@@ -14,7 +14,9 @@ from radi.errors import RadiError
 from radi.models.generator import Generator
 from radi.registry import TASKS
 from radi.store import StoredModel
-from radi.tasks.base import Task
+
+if TYPE_CHECKING:
+    from radi.tasks.base import Task
 
 COPY, LOCAL, ENDPOINT = "copy", "llm:", "endpoint:"
 
