@@ -36,13 +36,15 @@ def evaluate(
     recipe: str | Path | None = None,
 ) -> dict[str, Any]:
     """Generate for a split and score it. The result is what `metrics.json` in `out` holds."""
-    from radi.metrics.scores import warn_of_missing_metrics
-    from radi.pipeline import Pipeline, model_and_settings
-    from radi.tasks.base import task_of
+    from radi.models.lookup import model_and_settings
 
     stored, config = model_and_settings(
         model, settings or {}, "evaluate", str(recipe) if recipe else None
     )
+    from radi.metrics.scores import warn_of_missing_metrics
+    from radi.pipeline import Pipeline
+    from radi.tasks.base import task_of
+
     task, folder = task_of(config), Path(out).expanduser() if out else None
     warn_of_missing_metrics(task.metrics, task.protocol)
     from radi.evaluation import evaluator, processes

@@ -7,20 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from radi.config.keys import differences, flatten
-from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
 from radi.console import notice, warn
 from radi.data.splits import sentences_of
 from radi.errors import RadiError
-from radi.models.baselines import check_baseline, describe_baseline, is_baseline, open_baseline
+from radi.models.baselines import is_baseline, open_baseline
 from radi.models.generator import Generator
-from radi.models.keys import is_usable, refuse_idle_keys, unread_by, usable_keys, warn_of_unread
-from radi.registry import MODELS
-from radi.retrieval.paths import check_paths
-from radi.retrieval.search import PassageSearch, corpus_fingerprint, fall_back, fallback_mark
-from radi.runs.folder import RunFolder
-from radi.store import StoredModel, open_model
+from radi.models.lookup import model_and_settings
+from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_mark
+from radi.store import StoredModel
 from radi.tasks.base import task_of
 
 if TYPE_CHECKING:
@@ -125,23 +120,6 @@ class Pipeline:
         return self.search()
 
 
-def find_model(name: str | Path, settings: Mapping[str, Any]) -> StoredModel:
-    """Any MODEL, baselines included. Nothing large is read."""
-    if is_baseline(str(name)):
-        return describe_baseline(str(name), settings.get("data.task"))
-    stored, path = open_model(name, settings.get("eval.weights")), Path(name).expanduser()
-    wants_raw = settings.get("eval.weights", stored.config.eval.weights) == "raw"
-    has_both = path.is_file() or RunFolder(path).exists()
-    return open_model(name, "raw") if wants_raw and has_both else stored
-
-
-def check_use(stored: StoredModel, config: Config) -> None:
-    if stored.bare and is_baseline(stored.name):
-        check_baseline(stored.name, config)
-    else:
-        MODELS[stored.family].check_use(stored, config)
-
-
 def open_pipeline(
     name: str | Path,
     settings: Mapping[str, Any],
@@ -150,37 +128,3 @@ def open_pipeline(
     device: Device = None,
 ) -> Pipeline:
     return Pipeline(*model_and_settings(name, settings, purpose, recipe), device)
-
-
-def model_and_settings(
-    name: str | Path,
-    settings: Mapping[str, Any],
-    purpose: str = "generate",
-    recipe: str | None = None,
-) -> tuple[StoredModel, Config]:
-    """Settings come from the model, if it has any, then from `recipe`, then from `settings`."""
-    settings = given = flatten(settings)
-    check_paths(with_settings(Config(), given, "settings"))
-    stored = find_model(name, given)
-    allowed, base = usable_keys(stored, purpose), stored.config
-    refuse_idle_keys(given, allowed)
-    # The devices that it was once evaluated on say nothing of this machine.
-    base.eval.devices = 1
-    if recipe and stored.bare:
-        base = load_config(recipe)
-    elif recipe:
-        wanted = load_config(recipe)
-        changes = {n: v for n, v in differences(wanted, base).items() if is_usable(n, allowed)}
-        if "retrieval.encoder" in changes:  # Set alone, it would unset its partner.
-            changes["retrieval.query_encoder"] = wanted.retrieval.query_encoder
-        settings = changes | given
-        stored = find_model(name, settings) if "eval.weights" in changes else stored
-    config = with_settings(base, settings, "settings")
-    if not stored.bare and "retrieval.corpus" not in settings:
-        fall_back(config.retrieval)
-    config.eval.weights = stored.origin.get("weights", config.eval.weights)
-    check_use(stored, config)
-    if purpose == "evaluate":
-        task_of(config).check_metrics(stored="eval.metrics" not in given)
-    warn_of_unread(unread_by(stored, config, given))
-    return stored, config

@@ -20,7 +20,8 @@ from radi.config.schema import Config
 from radi.console import notice
 from radi.errors import RadiError
 from radi.evaluation.evaluator import evaluate
-from radi.pipeline import Pipeline, find_model
+from radi.models.lookup import find_model
+from radi.pipeline import Pipeline
 from radi.registry import environment_for_child
 from radi.runs.devices import available_devices, core_count, visible_gpus
 from radi.runs.ranks import Ranks

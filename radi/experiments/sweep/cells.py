@@ -25,7 +25,7 @@ from radi.models.keys import (
     unread_in_training,
     warn_of_unread,
 )
-from radi.pipeline import find_model
+from radi.models.lookup import find_model
 from radi.runs.folder import RunFolder
 from radi.store import StoredModel
 

@@ -1,0 +1,25 @@
+"""The places that a config names. This module imports nothing slow."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from radi.config.bundled import SAMPLE_NAME
+from radi.config.schema import Config
+from radi.data.corpus import existing_corpus
+from radi.data.hub import dataset_path, is_hub_dataset
+
+
+def check_paths(config: Config) -> None:
+    """Find wrong paths before the seconds that importing torch takes."""
+    retrieval = config.retrieval
+    for path in filter(None, (config.data.path, config.data.train_path)):
+        if path != SAMPLE_NAME and not is_hub_dataset(path):
+            dataset_path(path, ())
+    if retrieval.kind != "none" and retrieval.top_k:
+        for path in retrieval.corpus:
+            existing_corpus(path)
+        if retrieval.index:
+            from radi.retrieval.index import read_index
+
+            read_index(Path(retrieval.index).expanduser())
