@@ -20,7 +20,7 @@ from radi.training.hardware import resolve_hardware
 
 _BERT_BASE_VOCABULARY = 30_522
 _SENTENCES_A_PASSAGE = 3
-"""With these, ten passages fill the source."""
+"""With these, ten passages nearly fill the source."""
 _SMALL: dict[str, Any] = {
     "model.genie": {"width": 32, "heads": 2, "encoder_feed_forward": 64, "decoder_layers": 1},
     "train.batch_size": 8,
