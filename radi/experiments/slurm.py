@@ -49,9 +49,10 @@ def job_script(config: Config) -> str:
 
 def submit(config: Config) -> str:
     """Check the run as training would, write its job into the run folder, and return the job id."""
-    job, memory = _Job(config), sum(check_job(config)["memory_gb"].values())
+    job = _Job(config)
+    text, memory = job.script(), sum(_check(job.config)["memory_gb"].values())
     write_text(job.recipe_file, job.recipe)
-    write_text(job.script_file, job.script())
+    write_text(job.script_file, text)
     job_id = sbatch(job.script_file)
     train = job.config.train
     notice(
@@ -93,10 +94,14 @@ class _Job:
 def check_job(config: Config) -> dict[str, Any]:
     """Raise now what would stop the job after its wait."""
     job = _Job(config)
-    job.script()
+    job.script()  # It refuses wrong `slurm` keys.
+    return _check(job.config)
+
+
+def _check(config: Config) -> dict[str, Any]:
     if config.train.precision == "fp16" and not config.slurm.gpus:
         raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
-    return check(job.config, here=False)
+    return check(config, here=False)
 
 
 def script(

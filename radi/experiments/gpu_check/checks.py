@@ -20,7 +20,7 @@ from radi.errors import RadiError
 from radi.experiments.gpu_check.backbones import SMALL_BERT, save_bert, save_t5
 from radi.retrieval.dense.encoder import Encoder
 from radi.retrieval.search import search_index
-from radi.runs.folder import RunLog
+from radi.runs.folder import RunFolder, RunLog
 
 _STEPS, _SAVED_STEP = 12, 6
 _TOLERANCE = {"fp32": 2e-3, "bf16": 0.05, "fp16": 0.05}
@@ -158,7 +158,9 @@ def _train(family: str, device: str, precision: str, name: str = "", **keys: Any
 
 def _reference(family: str) -> Path:
     folder = _folder(family, "cpu", "fp32", "reference")
-    return folder if (folder / "model").exists() else _train(family, "cpu", "fp32", "reference")
+    return (
+        folder if RunFolder(folder).model.exists() else _train(family, "cpu", "fp32", "reference")
+    )
 
 
 def _folder(*parts: object) -> Path:
@@ -166,7 +168,7 @@ def _folder(*parts: object) -> Path:
 
 
 def _log(run: Path, event: str) -> list[dict[str, Any]]:
-    return RunLog(run / "log.jsonl").rows(event)
+    return RunLog(RunFolder(run).log).rows(event)
 
 
 def _passages() -> list[str]:

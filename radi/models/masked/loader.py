@@ -121,10 +121,9 @@ def _placement(
         notice("This device has no bf16, so the backbone runs in float32.")
     wanted = precision != "fp32" and (halved or (fast and (on_gpu or precision == "bf16")))
     dtype = torch.bfloat16 if wanted else torch.float32
-    if on_gpu and device is None:
+    if on_gpu and device is None and torch.cuda.device_count() > 1:
         room = torch.cuda.mem_get_info()[0] * _SHARE_OF_A_GPU_FOR_WEIGHTS
-        size = skeleton(architecture).num_parameters() * dtype.itemsize
-        if torch.cuda.device_count() > 1 and size > room:
+        if skeleton(architecture).num_parameters() * dtype.itemsize > room:
             return {"dtype": dtype, "device_map": "balanced"}
     return {"dtype": dtype, "device_map": target}
 
