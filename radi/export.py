@@ -94,9 +94,10 @@ def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str
         "Versions": ", ".join(f"{k} {v}" for k, v in origin.get("versions", {}).items()),
     }
     example = "dog frisbee catch throw" if origin.get("source") == "concepts" else "YOUR TEXT"
+    kind = "autoregressive" if stored.family == "seq2seq" else "diffusion"
     lines = [
-        f"---\nlibrary_name: radi\npipeline_tag: {task.pipeline_tag}\ntags: [diffusion]\n---\n",
-        "# A retrieval-augmented diffusion language model\n",
+        f"---\nlibrary_name: radi\npipeline_tag: {task.pipeline_tag}\ntags: [{kind}]\n---\n",
+        f"# A retrieval-augmented {kind} language model\n",
         f"```sh\nradi {task.usage.format(example)}\n```\n",
         *(f"- {name}: {_code_span(value)}" for name, value in facts.items() if value is not None),
         _contents(stored),

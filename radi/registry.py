@@ -118,7 +118,9 @@ MODELS = Registry(
     genie="radi.models.genie.model:GenieModel",
     pointer="radi.models.pointer.model:PointerModel",
     masked="radi.models.masked.model:MaskedModel",
-    dpr="radi.models.dpr:DualEncoder",
+    seq2seq="radi.models.seq2seq.model:Seq2Seq",
+    dpr="radi.models.retrievers.dpr:DualEncoder",
+    ranker="radi.models.retrievers.ranker:Ranker",
 )
 _METRICS_IN_THE_PAPERS_ORDER = (
     *("bleu1", "bleu2", "bleu3", "bleu4", "precision", "recall", "f1", "exact_match", "rouge1"),

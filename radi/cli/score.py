@@ -73,20 +73,29 @@ def compare(
     a: Annotated[Path, typer.Argument(metavar="A", help=_LAYOUTS)],
     b: Annotated[Path, typer.Argument(metavar="B", help="The other system's output.")],
     references: References,
-    columns: Columns = None,
+    more: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[MORE]... [KEY=VALUE]...",
+            help=f"Further systems. For your own pairs: {' and '.join(_COLUMN_KEYS)}.",
+            show_default=False,
+        ),
+    ] = None,
     protocol: Protocol = "commongen",
     metrics: Metrics = None,
     split: Split = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether two systems' scores differ, by a paired bootstrap."""
-    from radi.config.recipes import with_settings
+    """Test whether systems' scores differ, by a paired bootstrap of each pair."""
+    from radi.config.recipes import looks_like_override, with_settings
     from radi.config.schema import Config
     from radi.evaluation.files import compare_files, reference_set
 
-    config = with_settings(Config(), _settings(columns, protocol), "command line")
+    keys = [one for one in more or [] if looks_like_override(one) and not Path(one).exists()]
+    paths = [a, b, *(Path(one) for one in more or [] if one not in keys)]
+    config = with_settings(Config(), _settings(keys, protocol), "command line")
     examples = reference_set(references, split, config, protocol)
-    report = compare_files(a, b, *examples, _names(metrics, protocol))
+    report = compare_files(paths, *examples, _names(metrics, protocol))
     (print_json if as_json else print_comparison)(report)
 
 

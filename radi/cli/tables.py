@@ -43,24 +43,28 @@ def print_report(report: Report) -> None:
 def print_comparison(report: Report) -> None:
     """Print what `compare` returned."""
     _print_heading(report)
-    for key in "ab":
-        mark = " (UNFILTERED)" if report[key].get("unfiltered") else ""
-        mark += " (FALLBACK CORPUS)" if report[key].get("fallback_corpus") else ""
-        print(f"{key.upper()}: {report[key]['name']}{mark}, selection: {report[key]['selection']}")
-    rows = [
-        [
-            _label(metric),
-            *(f"{report[key]['scores'][metric]:.2f}" for key in "ab"),
-            f"{difference:+.2f}",
-            "[{:+.2f}, {:+.2f}]".format(*report["intervals"][metric]),
-            f"{report['p_values'][metric]:.4f}",
+    systems = report["systems"]
+    names = [chr(ord("A") + at % 26) * (at // 26 + 1) for at in range(len(systems))]
+    for name, system in zip(names, systems, strict=True):
+        mark = " (UNFILTERED)" if system.get("unfiltered") else ""
+        mark += " (FALLBACK CORPUS)" if system.get("fallback_corpus") else ""
+        print(f"{name}: {system['name']}{mark}, selection: {system['selection']}")
+    for pair in report["pairs"] if systems[0]["scores"] else ():
+        rows = [
+            [
+                _label(metric),
+                *(f"{systems[at]['scores'][metric]:.2f}" for at in pair["systems"]),
+                f"{difference:+.2f}",
+                "[{:+.2f}, {:+.2f}]".format(*pair["intervals"][metric]),
+                *(f"{pair[kind][metric]:.4f}" for kind in ("p_values", "p_holm")),
+            ]
+            for metric, difference in pair["differences"].items()
         ]
-        for metric, difference in report["differences"].items()
-    ]
-    if rows:
-        print_table(["", "A", "B", "B - A", "interval", "p"], rows)
+        a, b = (names[at] for at in pair["systems"])
+        print_table(["", a, b, f"{b} - {a}", "interval", "p", "p, Holm"], rows)
+    if tests := len(report["pairs"]) * len(systems[0]["scores"]):
         _print_scale(report)
-        print("p: two-sided paired bootstrap, not corrected for testing several metrics.")
+        print(f"p: two-sided paired bootstrap. Holm: corrected for all {tests} test(s) above.")
     _print_missing(report["missing"])
 
 
@@ -143,7 +147,16 @@ def _findings(report: Report) -> list[str]:
     if "diversity" in report:
         lines.append(
             "Candidates: distinct-1 {distinct1:.1f}, distinct-2 {distinct2:.1f}, "
-            "self-BLEU-4 {self_bleu4:.1f}.".format(**report["diversity"])
+            "distinct-4 {distinct4:.1f}, self-BLEU-4 {self_bleu4:.1f}.".format(
+                **report["diversity"]
+            )
+        )
+    if "seconds_per_example" in (cost := report.get("cost", {})):
+        passes = cost.get("passes_per_example")
+        lines.append(
+            f"Cost of an example: {cost['seconds_per_example']:.3f} s"
+            + (f" on {cost['hardware']}" if "hardware" in cost else "")
+            + (f"; {passes:,.0f} passes of the network." if passes else ".")
         )
     return [*lines, *report.get("notes", ())]
 

@@ -24,6 +24,11 @@ class DataConfig(Extensible):
     holdout: int = key(
         300, "Training sets kept aside for validation, with unseen concept combinations.", minimum=0
     )
+    limit: int | None = key(
+        None,
+        "Train on only this many examples, the same for every seed. The corpus stays whole.",
+        minimum=1,
+    )
     source_column: str | None = key(None, "The column with the source, in your own pairs.")
     target_column: str | None = key(None, "The column with the target, in your own pairs.")
     sentences_only: bool = key(

@@ -16,7 +16,7 @@ from radi.registry import REGISTRIES, Registry
 PATH_KEYS = (
     *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
     *("data.path", "data.train_path", "retrieval.corpus", "retrieval.index"),
-    *("train.init", "model.pretrained", "model.genie.pretrained"),
+    *("train.init", "train.teacher", "model.pretrained", "model.genie.pretrained"),
 )
 
 

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from radi.config.fields import Extensible, key
 from radi.errors import RadiError
-from radi.registry import MODELS
+from radi.registry import METRICS, MODELS
 
 STRATEGIES = ("random", "low-confidence", "maskgit-plus", "entropy", "spread")
 OPENAI = "https://api.openai.com/v1"
@@ -75,12 +75,27 @@ class PointerConfig:
 
 
 @dataclass
+class Seq2SeqConfig:
+    frozen_layers: int = key(
+        0,
+        "The lowest encoder layers that stay as they are. Above 0, the word vectors do too.",
+        minimum=0,
+    )
+
+
+@dataclass
+class RankerConfig:
+    metric: str = key("cider", "The metric that orders an example's hits.", choices=METRICS)
+
+
+@dataclass
 class ModelConfig(Extensible):
     family: str = key("pointer", "The model family.", choices=MODELS)
     pretrained: str | None = key(
         None,
         "A BERT-style folder or hub name. It gives the tokenizer, and `genie`'s encoder or "
         "`pointer`'s word vectors. Without one, all are learned from the data. "
+        "For `seq2seq`, the encoder-decoder to fine-tune, and for `ranker` the encoder. "
         "For `masked`, the backbone: LLaDA, Dream or a masked language model.",
     )
     source_length: int = key(320, "Tokens of concepts and passages together.", minimum=8)
@@ -93,6 +108,8 @@ class ModelConfig(Extensible):
     dropout: float = key(0.0, "Dropout in training.", minimum=0, maximum=0.9)
     genie: GenieConfig = field(default_factory=GenieConfig)
     pointer: PointerConfig = field(default_factory=PointerConfig)
+    seq2seq: Seq2SeqConfig = field(default_factory=Seq2SeqConfig)
+    ranker: RankerConfig = field(default_factory=RankerConfig)
 
 
 @dataclass

@@ -66,7 +66,8 @@ class RetrievalConfig(Extensible):
     )
     precision: str | None = key(
         None,
-        "Of the encoder, on the corpus. `bf16` is faster where the hardware has it. "
+        "Of the encoder, on the corpus, and of the reranker. `bf16` is faster where the hardware "
+        "has it. "
         "Unset: that of the index, else `fp32`.",
         choices=("fp32", "bf16"),
     )
@@ -80,7 +81,11 @@ class RetrievalConfig(Extensible):
         minimum=1,
         may_change=True,
     )
-    reranker: str | None = key(None, "A cross-encoder that reorders the candidates.")
+    reranker: str | None = key(
+        None,
+        "A cross-encoder that reorders the candidates: a hub name, a folder, "
+        "or a run of `radi train ranker`.",
+    )
     select: str = key(
         "rank",
         "`rank` takes the best hits. `cover` drops near-duplicates and picks candidates that "

@@ -23,9 +23,18 @@ class SampleConfig:
     candidates: int = key(
         1, "Samples of each example, of which one is chosen without references.", minimum=1
     )
+    beams: int = key(
+        4,
+        "`seq2seq` at temperature 0 only: the width of beam search, or `sample.candidates` if that "
+        "is more.",
+        minimum=1,
+    )
     sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim", "dpm-solver++"))
     temperature: float = key(
-        1.0, "Scales the sampler's noise; 1 is the exact reverse process.", minimum=0
+        1.0,
+        "Scales the sampler's noise; 1 is the exact reverse process. "
+        "`seq2seq` samples its tokens at this temperature, or searches at 0.",
+        minimum=0,
     )
     exploration: float = key(
         1.0,

@@ -16,6 +16,11 @@ class TrainConfig:
         may_change=True,
     )
     init: str | None = key(None, "A MODEL to fine-tune.")
+    teacher: str | None = key(
+        None,
+        "Distillation: a MODEL whose outputs are the targets, in place of the references. "
+        "For a dense retriever, a reranker whose scores it learns.",
+    )
     learning_rate: float = key(1e-3, "AdamW's peak learning rate.", minimum=0)
     warmup_steps: int = key(100, "Steps of linear warm-up.", minimum=0)
     decay_share: float = key(
@@ -36,6 +41,11 @@ class TrainConfig:
     )
     extra_passages: int = key(
         0, "Training draws its k passages from the top k plus this many.", minimum=0
+    )
+    fewest_passages: int | None = key(
+        None,
+        "Each step draws its k between this and `retrieval.top_k`, so that one model suits any k.",
+        minimum=0,
     )
     passage_dropout: float = key(
         0.0,

@@ -33,6 +33,7 @@ class PairOrder:
         self._pairs = [(example, target) for example in examples for target in example.references]
         self._seed, self._size = config.seed, config.train.batch_size
         self._top_k, self._dropout = config.retrieval.top_k, config.train.passage_dropout
+        self._fewest, self._extra = config.train.fewest_passages, config.train.extra_passages
         self._group_by_length, self._length = config.train.group_by_length, length
         self._epoch, self._batches = -1, np.empty(0)
 
@@ -42,7 +43,11 @@ class PairOrder:
             self._epoch, self._batches = epoch, self._plan(epoch)
         rng = np.random.default_rng(derive_seed(self._seed, "variation", step))
         pairs = [self._pairs[index] for index in self._batches[at]]
-        examples = [self._vary(example, target, rng) for example, target in pairs]
+        k = self._top_k
+        if self._fewest is not None:
+            k = int(rng.integers(min(self._fewest, k), k + 1))
+            pairs = [(replace(e, passages=e.passages[: k + self._extra]), t) for e, t in pairs]
+        examples = [_varied(example, target, k, rng) for example, target in pairs]
         # For a whole step, so that its sources stay alike in length.
         return self._with_poor_passages(examples, rng) if rng.random() < self._dropout else examples
 
@@ -77,14 +82,15 @@ class PairOrder:
         )
         return np.array(list(map(self._length, pairs)))
 
-    def _vary(self, example: Example, target: str, rng: np.random.Generator) -> Example:
-        kept = sorted(rng.permutation(len(example.passages))[: self._top_k])
-        return replace(
-            example,
-            concepts=tuple(example.concepts[at] for at in rng.permutation(len(example.concepts))),
-            references=(target,),
-            passages=tuple(example.passages[at] for at in kept),
-        )
+
+def _varied(example: Example, target: str, k: int, rng: np.random.Generator) -> Example:
+    kept = sorted(rng.permutation(len(example.passages))[:k])
+    return replace(
+        example,
+        concepts=tuple(example.concepts[at] for at in rng.permutation(len(example.concepts))),
+        references=(target,),
+        passages=tuple(example.passages[at] for at in kept),
+    )
 
 
 class RandomOrder:

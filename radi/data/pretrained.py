@@ -10,9 +10,10 @@ from typing import Any
 import torch
 import transformers
 
+from radi.data.hub import model_folder
 from radi.errors import RadiError, first_line
 
-SMALL_FILES = ("*.json", "*.txt", "*.jinja", "*.model")
+SMALL_FILES = ("*.json", "*.txt", "*.jinja", "*.model", "*.spm")
 NO_HUB_KERNELS: dict[str, Any] = {"use_kernels": False}
 """On a GPU, transformers would otherwise download kernels and run their code."""
 
@@ -33,16 +34,26 @@ def loading(name: str | Path, remedy: str = "get it again") -> Iterator[None]:
         transformers.logging.set_verbosity(verbosity)
 
 
+def whole_model(name: str) -> Path:
+    """Its folder, with one copy of its weights: as safetensors where it has them."""
+    folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"])
+    if any(folder.glob("*.safetensors")):
+        return folder
+    return model_folder(name, [*SMALL_FILES, "pytorch_model*.bin"])
+
+
 def load_with_tokenizer(
-    name: str | Path, folder: Path, class_name: str, **placement: Any
+    name: str | Path, folder: Path, class_name: str, new_head: bool = False, **placement: Any
 ) -> tuple[Any, Any]:
-    """The network, in evaluation mode, and its tokenizer."""
+    """The network, in evaluation mode, and its tokenizer. A `new_head` may lack its weights."""
     with loading(name):
         network, report = getattr(transformers, class_name).from_pretrained(
             folder, output_loading_info=True, trust_remote_code=False, **NO_HUB_KERNELS, **placement
         )
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+    needed = network.base_model_prefix if new_head else ""
+    absent = (key for key in report["missing_keys"] if key.startswith(needed))
+    if missing := sorted(key for key in absent if "pooler" not in key):
         raise RadiError(f"{name} lacks weights such as {missing[0]}; is it the right model?")
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise RadiError(f"{name} has no tokenizer files; copy them beside its weights")

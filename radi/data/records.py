@@ -46,5 +46,6 @@ class Output:
     """If traced: the text after each step, with `_` for a position not yet decided."""
     generated_tokens: float | None = None
     model_calls: float | None = None
+    """Passes of the denoiser or decoder, over all its candidates or beams."""
     seconds: float | None = field(default=None, compare=False)
     """Its share of its batch's time."""

@@ -14,13 +14,15 @@ from radi.config.keys import all_keys, as_dict, flatten
 from radi.console import notice
 from radi.data.records import Example, Output
 from radi.evaluation.journal import Journal
-from radi.metrics.outputs import source_statistics
+from radi.metrics.outputs import cost_statistics, source_statistics
 from radi.metrics.scores import measure, score_report
+from radi.models.baselines import COPY
 from radi.models.generator import longest_first
 from radi.pipeline import APPROXIMATE, Pipeline
 from radi.progress import Progress
 from radi.retrieval.search import Retrieved
 from radi.runs.atomic import write_json, write_text
+from radi.runs.devices import device_name, keep_freed_memory, local_device
 from radi.runs.fingerprint import fingerprint
 from radi.runs.ranks import Ranks
 from radi.store import run_of
@@ -45,7 +47,7 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
 
     data, (examples, removed_hits) = ranks.on_first(retrieve)
     journal = Journal(folder, pipeline.identity, config)
-    outputs = _generate(pipeline, examples, journal, ranks)
+    outputs = generate_resumably(pipeline, examples, journal, ranks)
 
     def score_and_save() -> Evaluation:
         records = [
@@ -74,7 +76,7 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
             **pipeline.marks,
             "system": pipeline.identity,
             "source": source_statistics(outputs),
-            "cost": {"batch_size": pipeline.generator.batch_size},
+            "cost": _cost(pipeline, outputs),
             "settings": _settings(pipeline),
         }
         report |= task.sections(report, scoring, measured, removed_hits)
@@ -88,9 +90,10 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
     return ranks.on_first(score_and_save)
 
 
-def _generate(
+def generate_resumably(
     pipeline: Pipeline, examples: Sequence[Example], journal: Journal, ranks: Ranks
 ) -> list[Output]:
+    keep_freed_memory()
     known, keys = ranks.on_first(journal.start), list(map(journal.key, examples))
     waiting = [at for at in longest_first(examples) if keys[at] not in known]
     if done := len(examples) - len(waiting):
@@ -128,6 +131,14 @@ def _save_traces(
 
 def _write_lines(path: Path, rows: Sequence[dict[str, Any]]) -> None:
     write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
+
+
+def _cost(pipeline: Pipeline, outputs: Sequence[Output]) -> dict[str, Any]:
+    cost: dict[str, Any] = {"batch_size": pipeline.generator.batch_size, **cost_statistics(outputs)}
+    if pipeline.stored.family not in (COPY, "endpoint"):
+        device = next(pipeline.model.parameters()).device if pipeline.model else local_device()
+        cost["hardware"] = device_name(device)
+    return cost
 
 
 def _settings(pipeline: Pipeline) -> dict[str, Any]:

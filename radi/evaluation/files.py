@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ from radi.errors import RadiError
 from radi.metrics import bootstrap
 from radi.metrics.base import Scoring
 from radi.metrics.scores import check_names, measure, report_header, score_report
+from radi.progress import track
 from radi.tasks.base import Task, task_for_scoring
 
 
@@ -73,34 +75,51 @@ def score_file(
 
 
 def compare_files(
-    a: Path, b: Path, task: Task, references: ReferenceSet, metrics: Sequence[str]
+    paths: Sequence[Path], task: Task, references: ReferenceSet, metrics: Sequence[str]
 ) -> dict[str, Any]:
-    """A paired bootstrap test of B minus A, for each metric that both systems have."""
+    """Paired bootstrap tests of each system less each earlier one, on the metrics that all have."""
     check_names(metrics, task.protocol)
-    paths = {"a": a, "b": b}
-    read = {key: _read(path, task, references.examples) for key, path in paths.items()}
-    measured = {key: measure(scoring, metrics) for key, (_, scoring) in read.items()}
-    missing = measured["b"].missing | measured["a"].missing
-    shared = [metric for metric in measured["a"].measurements if metric not in missing]
-    measurements = {(key, one): measured[key].measurements[one] for key in paths for one in shared}
-    resampled = bootstrap.resample(measurements)
-    spread = {metric: resampled["b", metric] - resampled["a", metric] for metric in shared}
-    report: dict[str, Any] = {"task": task.name} | report_header(
-        read["a"][1], shared, references.data, references.split
+    read = [_read(path, task, references.examples) for path in paths]
+    measured = [measure(scoring, metrics) for _, scoring in track(read, "Scoring")]
+    missing = {name: why for one in reversed(measured) for name, why in one.missing.items()}
+    shared = [metric for metric in measured[0].measurements if metric not in missing]
+    resampled = bootstrap.resample(
+        {
+            (at, metric): one.measurements[metric]
+            for at, one in enumerate(measured)
+            for metric in shared
+        }
     )
-    for key, (system, _) in read.items():
-        report |= {"unfiltered": True} if system.unfiltered else {}
-        report[key] = {
-            "name": str(paths[key]),
+    systems: list[dict[str, Any]] = [
+        {
+            "name": str(paths[at]),
             "selection": system.selection,
-            "scores": {metric: measurements[key, metric].value for metric in shared},
-            "intervals": {metric: bootstrap.interval(resampled[key, metric]) for metric in shared},
+            "scores": {metric: measured[at].measurements[metric].value for metric in shared},
+            "intervals": {metric: bootstrap.interval(resampled[at, metric]) for metric in shared},
             **_marks(system),
         }
-    return report | {
-        "differences": {m: report["b"]["scores"][m] - report["a"]["scores"][m] for m in shared},
-        "intervals": {metric: bootstrap.interval(spread[metric]) for metric in shared},
-        "p_values": {metric: bootstrap.p_value(spread[metric]) for metric in shared},
+        for at, (system, _) in enumerate(read)
+    ]
+    pairs: list[dict[str, Any]] = []
+    for a, b in combinations(range(len(paths)), 2):
+        spread = {metric: resampled[b, metric] - resampled[a, metric] for metric in shared}
+        pair = {
+            "systems": [a, b],
+            "differences": {m: systems[b]["scores"][m] - systems[a]["scores"][m] for m in shared},
+            "intervals": {metric: bootstrap.interval(spread[metric]) for metric in shared},
+            "p_values": {metric: bootstrap.p_value(spread[metric]) for metric in shared},
+        }
+        pairs.append(pair)
+    corrected = iter(bootstrap.holm([p for pair in pairs for p in pair["p_values"].values()]))
+    for pair in pairs:
+        pair["p_holm"] = {metric: next(corrected) for metric in shared}
+    return {
+        "task": task.name,
+        **report_header(read[0][1], shared, references.data, references.split),
+        **({"unfiltered": True} if any(system.unfiltered for system, _ in read) else {}),
+        **({} if pairs[1:] else {**pairs[0], "a": systems[0], "b": systems[1]}),
+        "systems": systems,
+        "pairs": pairs,
         "bootstrap": dict(bootstrap.SETTINGS),
         "missing": missing,
     }

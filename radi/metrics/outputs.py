@@ -62,6 +62,19 @@ def source_statistics(outputs: Sequence[Output]) -> dict[str, float]:
     }
 
 
+def cost_statistics(outputs: Sequence[Output]) -> dict[str, float]:
+    """Of generating, without loading and retrieval. What a system does not count is left out."""
+    columns = {
+        "seconds_per_example": [output.seconds for output in outputs],
+        "passes_per_example": [output.model_calls for output in outputs],
+    }
+    return {
+        name: fmean(value or 0 for value in column)
+        for name, column in columns.items()
+        if None not in column
+    }
+
+
 def output_statistics(predictions: Sequence[str]) -> dict[str, float]:
     """Mean length in words, and the shares (0 to 1) that are empty or repeat a content word."""
     lengths = [len(normalised_words(prediction)) for prediction in predictions]

@@ -63,8 +63,7 @@ def diversity(candidates: Sequence[Sequence[str]]) -> dict[str, float]:
     each = [text for group in groups for text in group]
     others = [group[:at] + group[at + 1 :] for group in groups for at in range(len(group))]
     return {
-        "distinct1": 100 * fmean(_distinct(group, 1) for group in groups),
-        "distinct2": 100 * fmean(_distinct(group, 2) for group in groups),
+        **{f"distinct{n}": 100 * fmean(_distinct(group, n) for group in groups) for n in (1, 2, 4)},
         "self_bleu4": 100 * bleu(each, others, 4).value,
     }
 

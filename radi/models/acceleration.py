@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
 from torch import nn
@@ -17,7 +17,10 @@ from radi.console import notice
 from radi.errors import first_line
 
 if TYPE_CHECKING:
+    from radi.models.base import Model
     from radi.models.continuous.model import DiffusionModel
+
+M = TypeVar("M", bound="Model")
 
 
 def has_bf16(device_type: str) -> bool:
@@ -47,8 +50,8 @@ def _processor() -> frozenset[str]:
     return frozenset()
 
 
-def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel:
-    """Change `model`, which is on its device, for sampling with these settings."""
+def quantised(model: M, settings: SampleConfig) -> M:
+    """Change `model`, which is on its device, for sampling at `sample.precision`."""
     device = next(model.parameters()).device.type
     if settings.precision == "bf16" and not has_bf16(device):
         notice("This device has no bf16, so sampling runs in float32.")
@@ -56,6 +59,12 @@ def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel
         notice("sample.precision=int8 is for CPUs, so sampling runs in float32.")
     elif settings.precision == "int8":
         _quantise(model)
+    return model
+
+
+def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel:
+    """Quantised, and compiled if the settings ask for that."""
+    device = next(quantised(model, settings).parameters()).device.type
     if settings.compile and model.steady_shapes and device == "cuda":
         graphed = compiled(model.denoiser.forward, mode="reduce-overhead")
         # A graph's next replay overwrites its output, which a multistep sampler still needs.
@@ -91,7 +100,7 @@ def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]
     return call
 
 
-def _quantise(model: DiffusionModel) -> None:
+def _quantise(model: Model) -> None:
     # torch marks this interface as deprecated, but its own int8 product is slow without VNNI.
     try:
         with warnings.catch_warnings():

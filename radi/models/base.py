@@ -94,6 +94,13 @@ class Model(nn.Module, Component):
         return ["retrieval.corpus is unset, so only the training sentences are searched."]
 
     @classmethod
+    def check_teacher(cls, config: Config) -> None:
+        """Refuse a `train.teacher` that it cannot learn from."""
+        from radi.models.lookup import find_teacher
+
+        find_teacher(config)
+
+    @classmethod
     def training_data(cls, task: Task) -> TrainingData:
         return task.training_data()
 

@@ -14,7 +14,7 @@ from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
-from radi.models.baselines import COPY
+from radi.models.baselines import COPY, is_baseline
 from radi.store import StoredModel
 
 Keys = tuple[str, ...]
@@ -30,12 +30,15 @@ COPYING = (
     *_within("eval", "protocol oracle"),
 )
 PROMPTING = (*COPYING, "llm.", "qa.instruction")
-_DIFFUSION = (
+_TRAINED_TO_WRITE = (
     *COPYING,
     *_within("model", "source_length target_length passages_apart dropout"),
-    *_within("sample", "steps candidates sampler temperature length batch_size precision compile"),
-    *_within("data", "sentences_only caption_files caption_examples"),
+    *_within("sample", "candidates temperature batch_size precision"),
+    *_within("data", "sentences_only caption_files caption_examples limit"),
+    *_within("train", "teacher fewest_passages"),
 )
+SEQ2SEQ = (*_TRAINED_TO_WRITE, "model.pretrained", "model.seq2seq.", "sample.beams")
+_DIFFUSION = (*_TRAINED_TO_WRITE, *_within("sample", "steps sampler length compile"))
 _ANY_GENIE = (
     *_DIFFUSION,
     *_within("model.genie", "pretrained prediction objective diffusion_steps noise_draws clamp"),
@@ -55,17 +58,16 @@ POINTER = (
     *("model.pretrained", "model.pointer.", "sample.block_words", "sample.exploration"),
 )
 MASKED = ("model.pretrained", "model.dropout", "masked.", "qa.instruction", "data.train_path")
-_RETRIEVER = (
-    *(
-        "model.dropout",
-        "retrieval.temperature",
-        "data.source_column",
-        "data.target_column",
-        "eval.protocol",
-    ),
-    *DENSE_KEYS,
+_RANKING = (
+    *_within("data", "source_column target_column limit"),
+    *("model.dropout", "eval.protocol"),
 )
-_FAMILIES = {"genie": GENIE, "pointer": POINTER, "masked": MASKED, "dpr": _RETRIEVER}
+_RETRIEVERS = {
+    "dpr": (*_RANKING, *DENSE_KEYS, "retrieval.temperature", "train.teacher"),
+    "ranker": (*_RANKING, "data.sentences_only", "model.pretrained", "model.ranker."),
+}
+_FAMILIES = {"genie": GENIE, "pointer": POINTER, "seq2seq": SEQ2SEQ, "masked": MASKED}
+_FAMILIES |= _RETRIEVERS
 _FAMILIES |= {COPY: COPYING, "llm": PROMPTING, "endpoint": PROMPTING}
 _NOT_FOR_A_RETRIEVER = (
     *("model.", "sample.", "data.caption_", "data.sentences_only"),
@@ -91,7 +93,10 @@ _FIXED_BY_INIT = (
     *("model.pretrained", "model.pointer.pretrained_layers"),
     *_within("model.genie", "pretrained embedding_width"),
 )
-_OF_MODELS = (*GENIE, *PRETRAINED_GENIE, *POINTER, *MASKED, "retrieval.temperature", "llm.")
+_OF_MODELS = (
+    *(*GENIE, *PRETRAINED_GENIE, *POINTER, *SEQ2SEQ, *MASKED),
+    *("model.ranker.", "retrieval.temperature", "llm."),
+)
 _OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index reranker select candidates"))
 
 
@@ -101,15 +106,17 @@ def family_of(config: Config) -> str:
 
 
 def ends_in_scores(config: Config) -> bool:
-    return family_of(config) != "dpr"
+    return family_of(config) not in _RETRIEVERS
+
+
+def writes_sentences(config: Config) -> bool:
+    return ends_in_scores(config) and family_of(config) != "masked"
 
 
 def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
     family = family_of(config)
-    if family in ("genie", "pointer", "masked") and (family == "masked") != (
-        config.data.task == "qa"
-    ):
+    if family in _FAMILIES.keys() - {"dpr"} and (family == "masked") != (config.data.task == "qa"):
         raise RadiError(
             "training takes data.task=qa and model.family=masked only together; "
             "set both, or start from the recipe spread-cpu"
@@ -156,9 +163,12 @@ def _unread_by_a_run(config: Config, given: list[str]) -> dict[str, str]:
     if family == "dpr":
         unread = [name for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)]
         return _of_other_plugins(config, given) | dict.fromkeys(unread, "training a retriever")
+    if config.train.teacher and is_baseline(config.train.teacher):
+        reads = (*reads, "llm.")
     if config.train.init:
         # The model that it starts from may be of another family than the recipe names.
-        reads = (*GENIE, *PRETRAINED_GENIE, *POINTER) if family in ("genie", "pointer") else reads
+        if family in ("genie", "pointer"):
+            reads = (*reads, *GENIE, *PRETRAINED_GENIE, *POINTER)
         fixed = dict.fromkeys(set(given).intersection(_FIXED_BY_INIT), "a run with train.init")
         return _unread(reads, reader, config, given) | fixed
     if family == "genie" and config.model.genie.pretrained:
@@ -185,6 +195,8 @@ def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[
     else:
         if retrieval.kind not in DENSE_KINDS:
             readers = dict.fromkeys(DENSE_KEYS, f"retrieval.kind={retrieval.kind}")
+        if retrieval.reranker:
+            readers.pop("retrieval.precision", None)
         if not retrieval.reranker and retrieval.select == "rank":
             readers["retrieval.candidates"] = "retrieval.select=rank without a reranker"
     readers |= {

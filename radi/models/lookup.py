@@ -69,3 +69,11 @@ def model_and_settings(
         task_of(config).check_metrics(stored="eval.metrics" not in given)
     warn_of_unread(unread_by(stored, config, given))
     return stored, config
+
+
+def find_teacher(config: Config) -> tuple[StoredModel, Config]:
+    """A trained model decodes as it is stored, and a baseline by the run's own `llm` keys."""
+    stored = find_model(str(config.train.teacher), {"data.task": config.data.task})
+    settings = config if stored.bare else stored.config
+    check_use(stored, settings)
+    return stored, settings

@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from radi.errors import RadiError
-from radi.retrieval.dense.encoder import load_pretrained
-from radi.runs.devices import local_device
 
-_PAIRS_AT_ONCE = 64
+_PAIRS_AT_ONCE = 16
 
 
-class Reranker:
-    def __init__(self, folder: Path) -> None:
-        network, self._tokenizer = load_pretrained(folder, "AutoModelForSequenceClassification")
+class Reranker(nn.Module):
+    def __init__(self, network: Any, tokenizer: Any) -> None:
+        super().__init__()
         if network.config.num_labels > 2:
-            raise RadiError(f"{folder} has over two labels; name a reranking cross-encoder")
-        self._network = network.to(local_device())
+            name = network.name_or_path
+            raise RadiError(f"{name} has over two labels; name a reranking cross-encoder")
+        self.network, self.tokenizer = network, tokenizer
+
+    def forward(self, inputs: dict[str, Tensor]) -> Tensor:
+        """The log-odds that each pair's text is relevant."""
+        logits = self.network(**inputs).logits.float()
+        return (logits.diff() if logits.shape[1] == 2 else logits)[:, 0]
 
     @torch.inference_mode()
     def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
-        """The log-odds that each text is relevant."""
-        scores: list[float] = []
+        scores = np.zeros(len(texts), np.float32)
+        by_length = np.argsort([len(text) for text in texts], kind="stable")
         for start in range(0, len(texts), _PAIRS_AT_ONCE):
-            batch = list(texts[start : start + _PAIRS_AT_ONCE])
-            inputs = self._tokenizer(
-                [query] * len(batch), batch, padding=True, truncation=True, return_tensors="pt"
-            )
-            logits = self._network(**inputs.to(self._network.device)).logits
-            scores += (logits.diff() if logits.shape[1] == 2 else logits)[:, 0].tolist()
-        return np.array(scores, np.float32)
+            chosen = by_length[start : start + _PAIRS_AT_ONCE]
+            inputs = pairs(self.tokenizer, [query] * len(chosen), [texts[at] for at in chosen])
+            scores[chosen] = self(inputs.to(self.network.device)).cpu().numpy()
+        return scores
+
+
+def pairs(tokenizer: Any, queries: list[str], texts: list[str]) -> Any:
+    return tokenizer(queries, texts, padding=True, truncation=True, return_tensors="pt")

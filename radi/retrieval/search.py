@@ -100,11 +100,8 @@ class PassageSearch:
         hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
         if not self._selector.active:
             return hits
-        chosen = [
-            self._selector.choose(example, ranking, leaks.texts(ranking), count)
-            for example, ranking in zip(track(examples, "Selecting"), hits.rankings, strict=True)
-        ]
-        return Hits(chosen, hits.removed)
+        texts = list(map(leaks.texts, hits.rankings))
+        return Hits(self._selector.choose(examples, hits.rankings, texts, count), hits.removed)
 
     def _filtered(
         self, queries: list[str], own: Sequence[Sequence[str]], leaks: LeakFilter, count: int
@@ -166,11 +163,9 @@ def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[
     rankings = retriever.search(queries, selector.candidates(config.top_k))
     warn_if_suspect(queries, rankings)
     if selector.active:
-        candidates = zip(queries, rankings, with_passages(retriever, rankings), strict=True)
-        rankings = [
-            selector.choose(Example(text=query), hits, [p.text for p in passages], config.top_k)
-            for query, hits, passages in track(candidates, "Selecting", len(queries))
-        ]
+        texts = [[one.text for one in own] for own in with_passages(retriever, rankings)]
+        examples = [Example(text=query) for query in queries]
+        rankings = selector.choose(examples, rankings, texts, config.top_k)
     return with_passages(retriever, rankings)
 
 

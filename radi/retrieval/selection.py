@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -11,8 +12,11 @@ import numpy as np
 from radi.config.retrieval import RetrievalConfig
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.progress import track
 from radi.retrieval.base import Ranking
 from radi.retrieval.dense.layout import download, model_fingerprint, read_settings
+from radi.retrieval.hit_cache import Hits, cached
+from radi.runs.folder import RunFolder
 from radi.text.copies import nearly_equal
 from radi.text.inflections import coverage
 from radi.text.words import FUNCTION_WORDS, normalised_words
@@ -20,13 +24,16 @@ from radi.text.words import FUNCTION_WORDS, normalised_words
 if TYPE_CHECKING:
     from radi.retrieval.rerank import Reranker
 
+RANKER_FILE, RANKER_FOLDER, RANKER_VERSION = "ranker.json", "cross-encoder", 1
+Texts = Sequence[Sequence[str]]
+
 
 class Selector:
     """The stage between filtered hits and an example's passages."""
 
     def __init__(self, config: RetrievalConfig) -> None:
         self._config = config
-        self._reranker_folder = download(config.reranker) if config.reranker else None
+        self._reranker_folder = _reranker_folder(config.reranker) if config.reranker else None
         if self._reranker_folder:
             classes = read_settings(self._reranker_folder / "config.json").get("architectures")
             if classes and not any("SequenceClassification" in name for name in classes):
@@ -38,31 +45,72 @@ class Selector:
 
     @property
     def identity(self) -> object:
-        reranker = self._reranker_folder and model_fingerprint(self._reranker_folder)
-        return self.active and (reranker, self._config.select, self._config.candidates)
+        return self.active and (self._scorer, self._config.select, self._config.candidates)
 
     def candidates(self, count: int) -> int:
         """How many hits it takes to choose `count` passages."""
         return max(count, self._config.candidates) if self.active else count
 
-    def choose(self, example: Example, hits: Ranking, texts: Sequence[str], count: int) -> Ranking:
-        scores, ranks = hits.scores, np.arange(len(texts))
-        if self._reranker:
-            scores = self._reranker.score(query_of(example), texts)
-            ranks = np.lexsort((hits.positions, -scores))
-        if self._config.select != "rank":
-            stop = self._config.select == "cover-stop"
-            ranked = [texts[at] for at in ranks.tolist()]
-            ranks = ranks[cover(concepts_of(example), ranked, count, stop)]
-        return Ranking(hits.positions[ranks[:count]], scores[ranks[:count]])
+    def choose(
+        self, examples: Sequence[Example], hits: Sequence[Ranking], texts: Texts, count: int
+    ) -> list[Ranking]:
+        """Up to `count` of each example's `hits`, whose passages are `texts`."""
+        orders = [Ranking(np.arange(len(one.scores)), one.scores) for one in hits]
+        if self._reranker_folder:
+            queries = list(map(query_of, examples))
+            # Apart from the chosen hits, so that every k and every model shares the work.
+            key = (self._scorer, queries, texts)
+            orders = cached(key, len(queries), lambda: self._reranked(queries, texts)).rankings
+        chosen = []
+        for example, own, candidates, (ranks, scores) in zip(
+            track(examples, "Selecting"), hits, texts, orders, strict=True
+        ):
+            kept = list(range(len(ranks)))[:count]
+            if self._config.select != "rank":
+                ranked = [candidates[at] for at in ranks.tolist()]
+                stop = self._config.select == "cover-stop"
+                kept = cover(concepts_of(example), ranked, count, stop)
+            chosen.append(Ranking(own.positions[ranks[kept]], scores[kept]))
+        return chosen
+
+    def _reranked(self, queries: Sequence[str], texts: Texts) -> Hits:
+        orders = []
+        for query, candidates in zip(track(queries, "Reranking"), texts, strict=True):
+            scores = self._reranker.score(query, candidates)
+            ranks = np.argsort(-scores, kind="stable")
+            orders.append(Ranking(ranks, scores[ranks]))
+        return Hits(orders)
+
+    @property
+    def _scorer(self) -> object:
+        """All that decides the reranker's scores."""
+        weights = self._reranker_folder and model_fingerprint(self._reranker_folder)
+        return weights and ((weights, "bf16") if self._config.precision == "bf16" else weights)
 
     @cached_property
-    def _reranker(self) -> Reranker | None:
-        if not self._reranker_folder:
-            return None
-        from radi.retrieval.rerank import Reranker
+    def _reranker(self) -> Reranker:
+        import torch
 
-        return Reranker(self._reranker_folder)
+        from radi.retrieval.dense.encoder import load_pretrained
+        from radi.retrieval.rerank import Reranker
+        from radi.runs.devices import local_device
+
+        assert self._reranker_folder
+        loaded = load_pretrained(self._reranker_folder, "AutoModelForSequenceClassification")
+        halved = self._config.precision == "bf16"
+        return Reranker(*loaded).to(local_device(), torch.bfloat16 if halved else None)
+
+
+def _reranker_folder(name: str) -> Path:
+    """What `radi train ranker` wrote, given its run or its `model/`; else the model named."""
+    for folder in (Path(name).expanduser(), Path(name).expanduser() / "model"):
+        if saved := read_settings(folder / RANKER_FILE):
+            if saved != {"version": RANKER_VERSION}:
+                raise RadiError(f"{folder / RANKER_FILE} is damaged or too new; upgrade radi")
+            return download(str(folder / RANKER_FOLDER))
+    if RunFolder(Path(name).expanduser()).exists():
+        raise RadiError(f"{name} is not a finished run of 'radi train ranker'; finish it first")
+    return download(name)
 
 
 def query_of(example: Example) -> str:

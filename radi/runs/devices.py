@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ctypes
 import gc
 import os
+import platform
 import re
 import warnings
 from collections.abc import Iterator
@@ -57,6 +59,12 @@ def local_device() -> torch.device:
     return torch.device("cuda", torch.cuda.current_device()) if gpu_count() else torch.device("cpu")
 
 
+def device_name(device: torch.device) -> str:
+    if device.type == "cuda":
+        return torch.cuda.get_device_name(device)
+    return f"CPU, {torch.get_num_threads()} thread(s)"
+
+
 def available_devices(count: int | None, key: str) -> list[torch.device]:
     """The `count` that `key` asks for, or else every GPU. Without one, they are CPU workers."""
     if not (gpus := gpu_count()):
@@ -79,6 +87,15 @@ def tf32(allowed: bool) -> Iterator[None]:
         yield
     finally:
         torch.set_float32_matmul_precision(before)
+
+
+def keep_freed_memory() -> None:
+    """Keep freed tensors' memory on the host, rather than fault it in again for every batch."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, most_mappings, never = -1, -4, -1
+        libc = ctypes.CDLL(None)
+        libc.mallopt(trim_threshold, never)
+        libc.mallopt(most_mappings, 0)
 
 
 def release_memory() -> None:

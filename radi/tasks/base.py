@@ -124,6 +124,12 @@ class Task(Component):
         """The examples to learn from."""
         return data.train
 
+    def limited(self, examples: list[Example]) -> list[Example]:
+        """`data.limit` of them. A smaller limit gives a part of what a larger one does."""
+        if (limit := self.config.data.limit) is None:
+            return examples
+        return sorted(examples, key=lambda example: fingerprint(example.query))[:limit]
+
     def check_retrieval(self) -> None:
         check_retrieval(self.config.retrieval)
 
@@ -137,7 +143,7 @@ class Task(Component):
         """The examples to learn from, and the holdout."""
         search = self.search("train", data.train_sentences, data.blocked_references)
         extra, holdout = self.config.train.extra_passages, data.holdout[: self.config.eval.limit]
-        train = search.attach(self.targets(data), extra=extra, training=True)
+        train = search.attach(self.limited(self.targets(data)), extra=extra, training=True)
         return train.examples, search.attach(holdout).examples
 
     def unfiltered(self, origin: Mapping[str, Any]) -> bool:

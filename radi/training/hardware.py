@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
-import platform
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -23,7 +21,7 @@ from lightning.pytorch.strategies import DDPStrategy, ModelParallelStrategy
 from radi.config.training import TrainConfig
 from radi.errors import RadiError
 from radi.models.acceleration import gains_from_bf16
-from radi.runs.devices import core_count, gpu_count, gpu_problem, tf32
+from radi.runs.devices import core_count, gpu_count, gpu_problem, keep_freed_memory, tf32
 
 _LIGHTNING_PRECISION = {"fp32": "32-true", "bf16": "bf16-mixed", "fp16": "16-mixed"}
 _MOST_WORKERS = 4
@@ -133,12 +131,8 @@ def tuned_for_training(hardware: Hardware) -> Iterator[None]:
         torch.backends.cuda.enable_flash_sdp(hardware.on_gpu or hardware.precision != "bf16")
         if hardware.on_gpu:
             undo.enter_context(tf32(hardware.precision != "fp32"))
-        elif platform.libc_ver()[0] == "glibc":
-            # Keep freed tensors' memory, rather than fault it in again at every step.
-            trim_threshold, most_mappings, never = -1, -4, -1
-            libc = ctypes.CDLL(None)
-            libc.mallopt(trim_threshold, never)
-            libc.mallopt(most_mappings, 0)
+        else:
+            keep_freed_memory()
         yield
 
 

@@ -20,7 +20,8 @@ from radi.data.order import Order
 from radi.errors import RadiError
 from radi.models.acceleration import compiled
 from radi.models.base import Batch, Collator, Model
-from radi.models.keys import family_of
+from radi.models.keys import family_of, writes_sentences
+from radi.models.lookup import find_teacher
 from radi.registry import MODELS, plugin_packages
 from radi.runs import provenance
 from radi.runs.checkpoint import Checkpoint, read_checkpoint
@@ -31,6 +32,7 @@ from radi.runs.ranks import Ranks
 from radi.store import StoredModel, from_checkpoint, open_model
 from radi.tasks.base import Task, TrainingData
 from radi.training import optimiser as optim
+from radi.training.distillation import with_teachers_targets
 from radi.training.hardware import Hardware
 from radi.training.signals import StopRequest, obey_only_the_parent
 
@@ -71,6 +73,11 @@ class Training(LightningModule):
 
     def setup(self, stage: str) -> None:
         self.step = self.ranks.gather(self.step)[0]
+        self.ranks.first_then_rest(self._retrieve)
+        if self.config.train.teacher and writes_sentences(self.config):
+            blocked = self.data.blocked_references
+            self._examples = with_teachers_targets(self._examples, self.config, blocked, self.ranks)
+        release_memory()
         self.ranks.first_then_rest(self._prepare)
 
     def train_dataloader(self) -> Iterator[Batch]:
@@ -186,11 +193,14 @@ class Training(LightningModule):
             loss_scaler=self.trainer.precision_plugin.state_dict(),
         )
 
+    def _retrieve(self) -> None:
+        family = MODELS[family_of(self.config)]
+        with tf32(False):  # Hits are cached for runs of any precision.
+            self._examples, self.holdout = family.with_passages(self.task, self.data)
+
     def _prepare(self) -> None:
         config, family, resumed = self.config, MODELS[family_of(self.config)], None
-        with tf32(False):  # Hits are cached for runs of any precision.
-            examples, self.holdout = family.with_passages(self.task, self.data)
-        release_memory()
+        examples = self._examples
         if self.step:
             self._resumed = read_checkpoint(path := self.folder.checkpoint(self.step))
             resumed = from_checkpoint(self._resumed, "raw", path)
@@ -217,11 +227,15 @@ class Training(LightningModule):
         self._files = self.stored.small_files()
 
     def _origin(self) -> dict[str, Any]:
-        data, init = self.data, self.config.train.init
+        data, train = self.data, self.config.train
+        sources = [open_model(train.init)] if train.init else []
+        if train.teacher and writes_sentences(self.config):
+            sources.append(find_teacher(self.config)[0])
+        tainted = any(source.origin.get("unfiltered") for source in sources)
         return {
             "data": data.name,
             "source": "concepts" if data.train and data.train[0].concepts else "text",
-            "unfiltered": self.task.unfiltered(open_model(init).origin if init else {}),
+            "unfiltered": self.task.unfiltered({"unfiltered": tainted}),
             "fingerprints": data.fingerprints,
             "versions": provenance.versions(),
             "commit": provenance.commit(),

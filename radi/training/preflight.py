@@ -35,6 +35,8 @@ def check_settings(task: Task) -> list[str]:
     config, resumes = task.config, bool(run_folder(task.config).saved_steps())
     check_family(config)
     notes = MODELS[family_of(config)].check(config)
+    if config.train.teacher:
+        MODELS[family_of(config)].check_teacher(config)
     task.check_metrics(stored=resumes)
     evaluates = config.eval.every and config.data.holdout
     if evaluates and config.eval.best_by not in (None, *task.holdout_metrics, *config.eval.metrics):

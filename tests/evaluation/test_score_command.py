@@ -123,3 +123,24 @@ def test_the_test_split_cannot_be_scored(radi_cli):
     assert (
         "no references" in radi_cli("score", bart, "--references", data, "--split=test").refusal()
     )
+
+
+def test_any_number_of_systems_are_compared_pair_by_pair(radi_cli, tmp_path):
+    from radi.data.datasets import load_split
+    from radi.metrics.bootstrap import holm
+
+    dev, paths = load_split("sample", "dev"), [tmp_path / f"{words}.txt" for words in (3, 5, 99)]
+    for path in paths:
+        path.write_text("\n".join(" ".join(e.references[0].split()[: int(path.stem)]) for e in dev))
+    options = ["--references", "sample", "--protocol", "nlg-eval", "--metrics", "bleu4,rouge_l"]
+    report = radi_cli("compare", *paths, *options, "--json").json()
+    assert [pair["systems"] for pair in report["pairs"]] == [[0, 1], [0, 2], [1, 2]]
+    alone = radi_cli("compare", *paths[1:], *options, "--json").json()
+    for key in ("differences", "intervals", "p_values"):
+        assert report["pairs"][2][key] == alone[key]
+    plain, corrected = (
+        [p for pair in report["pairs"] for p in pair[key].values()]
+        for key in ("p_values", "p_holm")
+    )
+    assert corrected == holm(plain) != plain
+    assert "C - B" in radi_cli("compare", *paths, *options).out

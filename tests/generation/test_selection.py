@@ -1,4 +1,4 @@
-from radi.models.continuous.selection import ranked
+from radi.models.selection import ranked
 
 CONCEPTS = ["dog", "catch", "frisbee"]
 

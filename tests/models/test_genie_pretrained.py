@@ -223,3 +223,15 @@ def test_settings_that_it_cannot_follow_are_named(starts, tmp_path, radi_cli, se
 def test_a_start_that_is_no_encoder_decoder_is_refused(bert_folder, tmp_path, radi_cli):
     result = radi_cli(*training(tmp_path, *starting_from(bert_folder)))
     assert result.status == 2 and "T5, Flan-T5 or BART" in result.err.splitlines()[-1]
+
+
+def test_passes_are_the_rows_that_go_through_the_denoiser(finished):
+    pipeline, rows = radi.load(finished, {"sample.candidates": 3}), []
+    pipeline.model.blocks()[-1].register_forward_pre_hook(lambda _, x: rows.append(len(x[0])))
+    assert sum(one.model_calls for one in pipeline.generator.generate(EXAMPLES)) == sum(rows)
+
+
+def test_fine_tuning_on_a_few_examples_keeps_the_common_tokens(starts):
+    model, config = new_model(starts / "t5"), load_config("tiny", starting_from("t5")).model
+    tuned = model.for_fine_tuning(config, EXAMPLES[:1])
+    assert ((tuned.counts > 0) == (model.counts > 0)).all()

@@ -23,6 +23,14 @@ RECIPES = {
     "genie, passages apart": ["tiny", *SHORT, "model.passages_apart=true", "sample.length=5"],
     "genie from T5": ["tiny", *SHORT, *T5],
     "pointer": ["tiny", *SMALL_POINTER, *SHORT],
+    "seq2seq": [
+        "tiny",
+        *SHORT,
+        "model.family=seq2seq",
+        "model.pretrained={t5}",
+        "sample.temperature=0",
+    ],
+    "ranker": ["ranker", "model.pretrained={bert}"],
     "masked": ["spread-cpu", "model.pretrained={bert}", "masked.temperature=0.5"],
     "dpr": ["dpr", "retrieval.encoder={bert}", "retrieval.pooling=mean"],
 }

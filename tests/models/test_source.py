@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from radi import RadiError
 from radi.data.records import Example
-from radi.models.continuous.source import fit_source
+from radi.models.source import fit_source
 
 CONCEPTS = Example(concepts=("a", "b"))
 

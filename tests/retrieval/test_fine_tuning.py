@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 
 from radi.config.recipes import load_config
 from radi.errors import RadiError
-from radi.models.dpr import DualEncoder, contrastive_loss, false_negatives
+from radi.models.retrievers.dpr import DualEncoder, contrastive_loss, false_negatives
 from radi.runs.checkpoint import read_checkpoint
 from radi.tasks.base import task_of
 from radi.training.module import Training

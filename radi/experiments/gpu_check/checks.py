@@ -40,15 +40,19 @@ _SHORT_RUN = {
 }
 _SENTENCES = {"eval.metrics": ["coverage"], "eval.trace": 1}
 _SMALL_POINTER = {"width": 32, "feed_forward": 64, "decoder_layers": 1, "common_words": 40}
+_SEARCHING_T5 = {"model.family": "seq2seq", "model.pretrained": "t5", "sample.temperature": 0}
+_SMALL_RANKER = {"model.pretrained": "bert", "retrieval.corpus": "sample", "retrieval.top_k": 3}
 _RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
     "genie": ("tiny", _SENTENCES | {"model.genie.timestep_sampler": "loss-aware"}),
     "genie from T5": ("tiny", _SENTENCES | {"model.genie.pretrained": "t5"}),
     "pointer": ("tiny", _SENTENCES | {"model.family": "pointer", "model.pointer": _SMALL_POINTER}),
+    "seq2seq": ("tiny", _SENTENCES | _SEARCHING_T5),
     "masked": ("spread-cpu", {"model.pretrained": "bert", "eval.metrics": ["f1"]}),
     "dpr": (
         "dpr",
         {"retrieval.encoder": "bert", "retrieval.pooling": "mean", "eval.metrics": ["coverage"]},
     ),
+    "ranker": ("ranker", _SMALL_RANKER | {"train.extra_passages": 1, "eval.metrics": ["coverage"]}),
 }
 _INPUTS = ["dog frisbee catch", "chef onion chop knife", "boy ball kick field", "cat sofa sleep"]
 

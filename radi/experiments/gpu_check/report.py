@@ -23,9 +23,11 @@ from radi.runs.atomic import write_json
 from radi.runs.devices import core_count, gpu_count, gpu_problem
 
 FORMAT_VERSION = 1
-_SAMPLING_PRECISION = dict.fromkeys(("genie", "genie from T5", "pointer"), "sample.precision")
+_SAMPLING_PRECISION = dict.fromkeys(
+    ("genie", "genie from T5", "pointer", "seq2seq"), "sample.precision"
+)
 _SAMPLING_PRECISION["masked"] = "masked.precision"
-_FAMILIES = (*_SAMPLING_PRECISION, "dpr")
+_FAMILIES = (*_SAMPLING_PRECISION, "dpr", "ranker")
 _SECONDS_FOR_ALL_CHECKS, _SECONDS_FOR_ONE = 370, 100
 _PATIENCE_WITH_CPUS = 4
 _LOG_BYTES = 3000

@@ -24,7 +24,7 @@ from radi.experiments.report.figures import (
     wrapped,
 )
 from radi.experiments.report.names import assignments, grouped, in_order, varying
-from radi.experiments.report.notes import figure_warning, group_caption, group_letters
+from radi.experiments.report.notes import figure_warning, group_caption, group_letters, timed_on
 from radi.experiments.report.results import Group, Row, Score, is_number
 from radi.experiments.report.study import Training
 from radi.experiments.report.tables import systems
@@ -41,6 +41,7 @@ _BARS = {
     "precision-recall": ("Precision, recall and F1", ("precision", "recall", "f1")),
     "copying": ("Copy rate, redundancy and drift", ("copy_rate", "redundancy", "drift")),
 }
+_AGAINST_TIME = ("bleu4", "cider", "f1")
 _RADAR = ("f1", "precision", "recall", "rouge1", "rouge_l")
 Curve = list[tuple[float, float]]
 
@@ -106,7 +107,8 @@ def series_of(group: Group) -> list[Series]:
 def _apart_from_k(row: Row) -> dict[str, Any]:
     """Where k is set at evaluation, the k of training is a setting like any other."""
     axis = _LATE_K if _LATE_K in row.settings else _K
-    return {k: v for k, v in row.settings.items() if k not in (axis, "retrieval.kind", EVALUATE)}
+    named_apart = (axis, "retrieval.kind", f"{AT_EVALUATION}retrieval.kind", EVALUATE, "seed")
+    return {key: value for key, value in row.settings.items() if key not in named_apart}
 
 
 def _name(row: Row, lines: Sequence[Row]) -> str:
@@ -140,6 +142,44 @@ def _k_panel(metric: str, styled: Sequence[tuple[Series, Style]], axes: Axes) ->
     if len(ks) <= 8:
         axes.set_xticks(ks)
     axes.set(xlabel="passages retrieved, k", ylabel=metric_title(metric))
+
+
+def time_charts(group: Group, name: str, title: str) -> list[Chart]:
+    """Nothing unless several rows were timed."""
+    seconds = {row: s for row in group.rows if (s := row.cost_and_variety["seconds_per_example"])}
+    timed = {row: value for row, value in seconds.items() if not row.copies}
+    wanted = [metric for metric in _AGAINST_TIME if metric in group.metrics] or group.metrics[:1]
+    if len(timed) < 2 or not wanted:
+        return []
+    styles = {row: distinct_style(at) | {"linestyle": "none"} for at, row in enumerate(timed)}
+    letters = group_letters(group)
+    caption = f"{group_caption(group)}. Bars are 95% intervals over examples. Time is that of "
+    chart = Chart(
+        name,
+        title,
+        f"{caption}generating, without retrieval{timed_on(group)}.",
+        [partial(_time_panel, metric, timed, styles) for metric in wanted],
+        [(f"{r.label} ({letters[r]})" if letters else r.label, s) for r, s in styles.items()],
+        figure_warning([group]),
+        panel_height=2.6,
+    )
+    return [chart]
+
+
+def _time_panel(
+    metric: str, seconds: dict[Row, float], styles: dict[Row, Style], axes: Axes
+) -> None:
+    for row, time in seconds.items():
+        if score := row.score(metric):
+            axes.plot([time], [score.value], **styles[row])
+            if score.interval:
+                axes.plot([time] * 2, score.interval, color=styles[row]["color"], linewidth=0.8)
+    if max(seconds.values()) > 20 * min(seconds.values()):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
+    else:
+        axes.set_xlim(0, 1.1 * max(seconds.values()))
+    axes.set(xlabel="seconds an example", ylabel=metric_title(metric))
 
 
 def qa_charts(groups: Sequence[Group]) -> list[Chart]:

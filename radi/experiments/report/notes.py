@@ -99,11 +99,19 @@ def group_legend(group: Group) -> list[str]:
     return [*lines, *_decoding(group), *_encoders(group), *_scorers(group)]
 
 
+def timed_on(group: Group) -> str:
+    """The end of a sentence about seconds."""
+    alike = grouped((row for row in group.rows if row.hardware), lambda row: row.hardware)
+    if len(alike) == 1:
+        return f", on {next(iter(alike))}"
+    return "".join(f"; on {name} ({_who(rows, group)})" for name, rows in alike.items())
+
+
 def _decoding(group: Group) -> list[str]:
     rows = (row for row in group.rows if row.decoding)
     alike = grouped(rows, lambda row: ", ".join(assignments(row.decoding, row.decoding)))
     if len(alike) == 1:
-        return [f"Diffusion rows were decoded with {next(iter(alike))}."]
+        return [f"Trained models were decoded with {next(iter(alike))}."]
     return [f"Decoded with {settings}: {_who(rows, group)}." for settings, rows in alike.items()]
 
 

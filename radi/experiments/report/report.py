@@ -11,7 +11,7 @@ from typing import Any
 
 from radi.console import warn
 from radi.errors import RadiError
-from radi.experiments.report.charts import k_charts, qa_charts, training_charts
+from radi.experiments.report.charts import k_charts, qa_charts, time_charts, training_charts
 from radi.experiments.report.figures import Chart, draw
 from radi.experiments.report.latex import to_latex
 from radi.experiments.report.names import unique
@@ -95,10 +95,12 @@ def write_report(report: Report, out: Path) -> list[Path]:
 def _charts(report: Report) -> list[Chart]:
     charts, several = [], len(report.groups) > 1
     for number, group in enumerate(report.groups, start=1):
-        name, title = "score-against-k", "Score against k"
-        if several:
-            name, title = f"{name}-{number}", f"{title}: {group.title}"
-        charts += k_charts(group, name, title)
+        for make, name, title in (
+            (k_charts, "score-against-k", "Score against k"),
+            (time_charts, "quality-against-time", "Quality against time"),
+        ):
+            own = (f"{name}-{number}", f"{title}: {group.title}") if several else (name, title)
+            charts += make(group, *own)
     charts += qa_charts([group for group in report.groups if group.scores_each_example])
     return charts + training_charts(report.trainings)
 

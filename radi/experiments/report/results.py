@@ -14,7 +14,7 @@ from radi.config.data import DataConfig
 from radi.config.keys import flatten
 from radi.data.files import parse_json, read_json_lines
 from radi.errors import RadiError
-from radi.experiments.report.names import counted, in_order
+from radi.experiments.report.names import counted, in_order, unique
 from radi.models.baselines import COPY
 from radi.reading import read_text
 from radi.registry import TASKS
@@ -24,8 +24,19 @@ from radi.tasks.base import Task
 METRICS_FILE = "metrics.json"
 _FORMAT_VERSION = 1
 _REQUIRED = {"protocol": str, "count": int, "scores": dict}
-_SECTIONS = ("intervals", "missing", "settings", "source", "leakage", "system", "drift", "versions")
+_SECTIONS = (
+    *("intervals", "missing", "settings", "source", "leakage", "system", "drift", "versions"),
+    *("cost", "diversity"),
+)
 _DECODING = ("sample.steps", "sample.candidates", "masked.gen_length", "masked.steps")
+_SEQ2SEQ_DECODING = ("sample.beams", "sample.candidates", "sample.temperature")
+COST_AND_VARIETY = {
+    "seconds_per_example": "cost",
+    "passes_per_example": "cost",
+    "distinct4": "diversity",
+    "self_bleu4": "diversity",
+}
+"""Each figure's section in metrics.json."""
 
 
 class Record(NamedTuple):
@@ -113,7 +124,7 @@ class Result:
         """The result of copying the top passage, which an evaluation scores beside its own."""
         leakage = self.section("leakage")
         kept = {key: leakage[key] for key in ("filtered", "removed_hits") if key in leakage}
-        own = {"source": {}, "system": {}, "leakage": kept}
+        own = {"source": {}, "system": {}, "cost": {}, "diversity": {}, "leakage": kept}
         records = [
             record._replace(prediction="".join(record.passages[:1]), passages=record.passages[:1])
             for record in self.records
@@ -218,6 +229,8 @@ class Row:
     model: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     """What sets this row apart from the others."""
+    work: str | None = None
+    """In a sweep: `trained` for this row, or `evaluated` with a model that was there."""
     differences: dict[str, Difference] = field(default_factory=dict)
 
     @property
@@ -244,9 +257,24 @@ class Row:
 
     @property
     def decoding(self) -> dict[str, Any]:
-        """What a diffusion model's score cannot be compared without."""
+        """What a trained model's score cannot be compared without."""
         known = {} if self.copies else self.first.settings
-        return {key: known[key] for key in _DECODING if key in known}
+        keys = (
+            _SEQ2SEQ_DECODING
+            if self.first.section("system").get("name") == "seq2seq"
+            else _DECODING
+        )
+        return {key: known[key] for key in keys if key in known}
+
+    @property
+    def cost_and_variety(self) -> dict[str, float | None]:
+        return {key: self.mean(section, key) for key, section in COST_AND_VARIETY.items()}
+
+    @property
+    def hardware(self) -> str:
+        return ", ".join(
+            unique(str(one.section("cost").get("hardware", "")) for one in self.results)
+        )
 
     @property
     def passages_read(self) -> float | None:

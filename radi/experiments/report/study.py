@@ -95,7 +95,8 @@ def _add_cell(study: Study, cell: Cell, folder: Path) -> None:
             if all(result.folder != other.folder for other in row.results):
                 row.results.append(result)
             return
-    study.rows.append(Row(cell.label, [result], cell.model, cell.settings))
+    work = "trained" if cell.name == cell.run else "evaluated"
+    study.rows.append(Row(cell.label, [result], cell.model, cell.settings, work))
 
 
 def _read_run(run: RunFolder) -> Study:

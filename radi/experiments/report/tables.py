@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from radi.experiments.report.notes import (
     group_letters,
     group_notes,
     group_warnings,
+    timed_on,
 )
 from radi.experiments.report.results import Group, Result, Row, is_number
 from radi.experiments.report.significance import LEVEL
@@ -139,21 +141,51 @@ def _caption(group: Group) -> str:
 
 def _add_circumstances(table: Table, group: Group) -> None:
     """The columns that put scores in proportion, where some row has something to say."""
-    columns = {
+    columns: dict[str, tuple[Callable[[Row], Entry], str]] = {
         "Seeds": (_seeds, ""),
         "Read": (_read, "Read: the mean number of passages that reached the model."),
         "Leak filter": (_filter, "Leak filter: removes hits that (nearly) copy a reference."),
         "Copied": (_copied, "Copied: outputs that copy or nearly copy one of their passages."),
+        "Seconds": (partial(_beside, "seconds_per_example", ".3f"), _timing(group)),
+        "Passes": (
+            partial(_beside, "passes_per_example", ",.0f"),
+            "Passes: of the denoiser or decoder for an example, over all its candidates or beams.",
+        ),
+        "Distinct-4": (
+            partial(_beside, "distinct4", ".1f"),
+            "Distinct-4 and self-BLEU are among an example's candidates, and need several; "
+            "more variety raises the first and lowers the second.",
+        ),
+        "Self-BLEU": (partial(_beside, "self_bleu4", ".1f"), ""),
+        "Model": (
+            lambda row: Entry(row.work or NOTHING),
+            "Model: trained with this row's settings, or only evaluated with them.",
+        ),
     }
+    if "seconds" in group.metrics:
+        del columns["Seconds"]
+    if all(row.work != "evaluated" for row in group.rows):
+        del columns["Model"]
     explained = []
     for title, (entry_of, explanation) in columns.items():
         entries = [entry_of(row) for row in group.rows]
-        if any(entry.text not in (NOTHING, "1") for entry in entries):
+        if any(entry.text != ("1" if title == "Seeds" else NOTHING) for entry in entries):
             table.columns.append(Column(title))
             explained.append(explanation)
             for cells, entry in zip(table.rows, entries, strict=True):
                 cells.append(entry)
-    table.notes += filter(None, [" ".join(explained).strip()])
+    table.notes += filter(None, [" ".join(filter(None, explained))])
+    if Column("Passes") in table.columns and Column("Self-BLEU") not in table.columns:
+        table.notes.append("No distinct-4 or self-BLEU: no row has several candidates an example.")
+
+
+def _beside(key: str, form: str, row: Row) -> Entry:
+    value = row.cost_and_variety[key]
+    return Entry(NOTHING if value is None else format(value, form))
+
+
+def _timing(group: Group) -> str:
+    return f"Seconds: of generating for an example, without retrieval{timed_on(group)}."
 
 
 def _seeds(row: Row) -> Entry:

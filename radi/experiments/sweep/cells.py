@@ -141,7 +141,7 @@ class _Resolver:
         if not ends_in_scores(training):
             raise RadiError(
                 f"{self._origin}: a retriever's run has no scores to compare; train it with "
-                "`radi train`, and sweep over retrieval.encoder"
+                "`radi train`, and sweep over retrieval.encoder or retrieval.reranker"
             )
         config = self._changed(training, late)
         digest = result_digest(config, training_digest(training))

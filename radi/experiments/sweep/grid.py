@@ -28,6 +28,7 @@ _MOST_CELLS = 10_000
 Settings = dict[str, Any]
 _Block = dict[str, list[Any]]
 _RETRIEVERS = {"none": "no retrieval", "bm25": "BM25", "dpr": "DPR", "lucene": "Lucene"}
+_LATE_ORDER = {f"{AT_EVALUATION}retrieval.kind": -1, f"{AT_EVALUATION}retrieval.top_k": 1}
 _LONGEST_SLUG = 60
 
 
@@ -151,12 +152,18 @@ def row_label(row: Settings, exact: bool = False) -> str:
     """`exact` spells keys and values out, for rows whose short labels would be equal."""
     if row.get("retrieval.kind") == "none":
         row = {name: value for name, value in row.items() if name != "retrieval.top_k"}
-    parts = [
-        f"{name}={value}" if exact else _part(name, value)
-        for name, value in row.items()
-        if name != "seed" and (name, value) != (EVALUATE, None)
+    shown = {name: v for name, v in row.items() if name != "seed" and (name, v) != (EVALUATE, None)}
+    if exact:
+        return ", ".join(f"{name}={value}" for name, value in shown.items()) or "the recipe"
+    parts = [_part(name, v) for name, v in shown.items() if not name.startswith(AT_EVALUATION)]
+    # The retriever first and k last, wherever a merged block has put them.
+    shown = dict(sorted(shown.items(), key=lambda item: _LATE_ORDER.get(item[0], 0)))
+    late = [
+        _part(n.removeprefix(AT_EVALUATION), v)
+        for n, v in shown.items()
+        if n.startswith(AT_EVALUATION)
     ]
-    return ", ".join(parts) or "the recipe"
+    return ", ".join(parts + [f"evaluated with {', '.join(late)}"] * bool(late)) or "the recipe"
 
 
 def slug(text: str) -> str:
@@ -165,8 +172,6 @@ def slug(text: str) -> str:
 
 
 def _part(name: str, value: Any) -> str:
-    if name.startswith(AT_EVALUATION):
-        return f"evaluated with {_part(name.removeprefix(AT_EVALUATION), value)}"
     if name in (EVALUATE, "data.path"):
         return Path(re.sub(r"^(llm|endpoint):", "", value)).name
     if name == "retrieval.kind":
@@ -175,5 +180,7 @@ def _part(name: str, value: Any) -> str:
         return f"k={value}"
     if name == "masked.strategy":
         return "SPREAD" if value == "spread" else value
+    if name == "train.fewest_passages" and value is not None:
+        return f"any k from {value}"
     shown = "+".join(Path(str(item)).name for item in value) if isinstance(value, list) else value
     return f"{name.rpartition('.')[2]}={shown}"

@@ -50,7 +50,9 @@ def _effective(config: Config) -> dict[str, Any]:
     if retrieval.kind == "none" or not retrieval.top_k:
         kept = {name: settings[name] for name in _WITHOUT_RETRIEVAL if name in settings}
         return _without(settings, ("retrieval.",)) | kept | {"retrieval.kind": "none"}
-    return settings if retrieval.kind in DENSE_KINDS else _without(settings, DENSE_KEYS)
+    shared = ["retrieval.precision"] if retrieval.reranker else []
+    dense = tuple(name for name in DENSE_KEYS if name not in shared)
+    return settings if retrieval.kind in DENSE_KINDS else _without(settings, dense)
 
 
 def _without(settings: dict[str, Any], prefixes: tuple[str, ...]) -> dict[str, Any]:

@@ -68,4 +68,9 @@ class _Copy(Generator):
     section, selection, batch_size = "llm", "the top passage", 1024
 
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
-        return [Output(e.passages[0].text, 1) if e.passages else Output("") for e in examples]
+        return [
+            Output(
+                one.passages[0].text if one.passages else "", len(one.passages[:1]), model_calls=0
+            )
+            for one in examples
+        ]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,8 +10,7 @@ import transformers
 from jinja2 import TemplateError
 from torch import Tensor
 
-from radi.data.hub import model_folder
-from radi.data.pretrained import SMALL_FILES, load_with_tokenizer, loading
+from radi.data.pretrained import load_with_tokenizer, loading, whole_model
 from radi.data.records import Example, Output
 from radi.models.acceleration import gains_from_bf16
 from radi.models.generator import Generator
@@ -47,6 +45,7 @@ class LocalGenerator(Generator):
                 prompt.passages_read,
                 prompt.truncated,
                 generated_tokens=count,
+                model_calls=written.shape[1],
             )
             for prompt, reply, count in zip(prompts, replies, counts, strict=True)
         ]
@@ -91,7 +90,7 @@ class LocalGenerator(Generator):
 
 
 def _load(name: str, precision: str) -> tuple[Any, Any]:
-    folder = _download(name)
+    folder = whole_model(name)
     on_gpu = gpu_count() > 0
     fast = precision == "auto" and gains_from_bf16("cuda" if on_gpu else "cpu")
     with loading(name, "name a causal or sequence-to-sequence model without code of its own"):
@@ -105,10 +104,3 @@ def _load(name: str, precision: str) -> tuple[Any, Any]:
     )
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return model, tokenizer
-
-
-def _download(name: str) -> Path:
-    folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"])
-    if any(folder.glob("*.safetensors")):
-        return folder
-    return model_folder(name, [*SMALL_FILES, "pytorch_model*.bin"])

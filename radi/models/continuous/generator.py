@@ -12,8 +12,8 @@ from radi.data.records import Example, Output
 from radi.models.acceleration import sampling_autocast
 from radi.models.continuous.canvases import canvases_for
 from radi.models.continuous.model import Canvas, DiffusionModel
-from radi.models.continuous.selection import ranked
 from radi.models.generator import Generator
+from radi.models.selection import ranked
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import write_sentence
 
@@ -56,9 +56,8 @@ class DiffusionGenerator(Generator):
             ranking = ranked(candidates, example.concepts, passages, likelihoods)
             frames = own[candidates.index(ranking[0])].steps if traced else ()
             steps = [*map(" ".join, frames), ranking[0]] if traced else []
-            outputs.append(
-                Output(ranking[0], read, bool(truncated), candidates, ranking[1:], steps)
-            )
+            output = Output(ranking[0], read, bool(truncated), candidates, ranking[1:], steps)
+            outputs.append(replace(output, model_calls=round(sum(one.passes for one in own))))
         return outputs
 
     def alternatives(self, example: Example, output: Output, count: int) -> Sequence[str]:

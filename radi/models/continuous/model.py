@@ -34,6 +34,8 @@ class Candidate(NamedTuple):
     """Its mean over the words, where the family has one."""
     steps: Sequence[list[str]] = ()
     """If traced: the model's guess at the words after each step."""
+    passes: float = 0
+    """Its share of the times that a row went through the denoiser."""
 
 
 class CanvasCollator(Collator):

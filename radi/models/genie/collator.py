@@ -18,9 +18,9 @@ from radi.diffusion.samplers import RowNoise
 from radi.errors import RadiError
 from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Canvas, CanvasCollator
-from radi.models.continuous.source import UNUSED, fit_source, packed
 from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, token_ids
 from radi.models.genie.settings import Settings
+from radi.models.source import UNUSED, fit_source, packed
 from radi.runs.fingerprint import derive_seed
 
 _NOT_A_WORD = re.compile(r"\[\w+\]")

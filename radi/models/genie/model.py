@@ -269,7 +269,7 @@ class GenieModel(DiffusionModel):
             variance=self.reverse_variance,
         )
         rows = [
-            Candidate(words, steps=steps)
+            Candidate(words, steps=steps, passes=len(levels))
             for words, *steps in zip(read(x0, state), *frames, strict=True)
         ]
         return [rows[at : at + count] for at in range(0, len(rows), count)]

@@ -14,8 +14,8 @@ from radi.config.model import ModelConfig
 from radi.diffusion.rounding import full_precision
 from radi.errors import RadiError
 from radi.models.continuous.bert import bert_sizes, bert_weights
-from radi.models.continuous.source import same_piece
 from radi.models.genie.settings import Settings, new_settings
+from radi.models.source import same_piece
 
 KeysValues = tuple[Tensor, Tensor]
 """Each (sources, heads, length, width / heads)."""

@@ -14,8 +14,8 @@ from radi.data.records import Example
 from radi.diffusion.schedule import Level
 from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Canvas, CanvasCollator
-from radi.models.continuous.source import fit_source, packed
 from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
+from radi.models.source import fit_source, packed
 from radi.text.inflections import forms
 from radi.text.words import split_words
 

@@ -16,7 +16,6 @@ from radi.config.model import PointerConfig
 from radi.data.hub import model_file
 from radi.errors import RadiError
 from radi.models.base import Batch
-from radi.models.continuous.source import UNUSED, same_piece
 from radi.models.pointer.collator import CONCEPT, PADDING
 from radi.models.pointer.layers import (
     OFFSETS,
@@ -27,6 +26,7 @@ from radi.models.pointer.layers import (
     shifted,
     sinusoids,
 )
+from radi.models.source import UNUSED, same_piece
 
 POINTER_WIDTH = 64
 IMPOSSIBLE = -1e9

@@ -177,7 +177,10 @@ class PointerModel(DiffusionModel):
                 [*written[:known], *(words[i] for i in takewhile(END_ID.__ne__, guess))]
                 for known, guess in search.guesses(example, hypothesis)
             ]
-            return Candidate(written, hypothesis.log_likelihood / len(hypothesis.ids), steps)
+            likelihood = hypothesis.log_likelihood / len(hypothesis.ids)
+            return Candidate(
+                written, likelihood, steps, search.passes[example] / len(found[example])
+            )
 
         return [
             [candidate(at, hypothesis) for hypothesis in hypotheses]

@@ -63,6 +63,8 @@ class BlockSearch:
         self._denoiser, self._block, self._longest = denoiser, block, longest
         self._settings, self._traced = settings, traced
         self._guesses: dict[tuple[int, tuple[int, ...]], list[list[int]]] = {}
+        self.passes: Counter[int] = Counter()
+        """For each example, the rows that have gone through the denoiser."""
         self._levels = sampling_levels(settings.steps, block, denoiser.norm.weight.device)
 
     def run(
@@ -80,6 +82,7 @@ class BlockSearch:
             noise = self._noise([(seeds[at], own) for at, own in hypotheses.items()])
             ids, choices = self._denoise(prefix, source, fixed, noise)
             log_probabilities, prefix = self._denoiser.read(ids, prefix, source)
+            self.passes.update(dict.fromkeys(hypotheses, count * (len(self._levels) + 1)))
             longer = _extended(list(hypotheses.values()), ids, log_probabilities, prefix, source)
             if self._traced:
                 self._remember(dict(zip(hypotheses, longer, strict=True)), choices)

@@ -115,9 +115,11 @@ def _by_padded_length(rows: list[list[int]], batch_tokens: int) -> Iterator[list
         del waiting[:size]
 
 
-def load_pretrained(folder: Path, class_name: str) -> tuple[Any, Any]:
+def load_pretrained(folder: Path, class_name: str, **options: Any) -> tuple[Any, Any]:
     """The network, in float32 and evaluation mode, and its tokenizer."""
-    network, tokenizer = load_with_tokenizer(folder, folder, class_name, dtype=torch.float32)
+    network, tokenizer = load_with_tokenizer(
+        folder, folder, class_name, dtype=torch.float32, **options
+    )
     positions = getattr(network.config, "max_position_embeddings", _LONGEST_INPUT)
     tokenizer.model_max_length = min(tokenizer.model_max_length, positions, _LONGEST_INPUT)
     tokenizer.padding_side = "right"

@@ -19,9 +19,9 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Canvas, CanvasCollator
-from radi.models.continuous.source import UNUSED, fit_source, packed
 from radi.models.continuous.tokenizer import token_ids
 from radi.models.genie.pretrained.settings import Settings
+from radi.models.source import UNUSED, fit_source, packed
 from radi.text.inflections import coverage, forms
 from radi.text.words import write_sentence
 

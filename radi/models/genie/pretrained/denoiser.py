@@ -118,7 +118,9 @@ class Denoiser(Stack):
         `distances` and `others` are (T, W); `offsets` and `visible` are (T, cached + T).
         """
         masks = torch.cat([others & (distances == at) for at in (-2, -1, 1)] + [others])
-        earlier, previous, following, held = (masks.float() @ beliefs).chunk(4, dim=1)
+        # Of a strided factor, a product with the word vectors would copy those for every row.
+        parts = (masks.float() @ beliefs).chunk(4, dim=1)
+        earlier, previous, following, held = (part.contiguous() for part in parts)
         is_form = context.is_form[context.examples]
         said = (held @ is_form.mT).clamp(max=1)
         unsaid = is_form.amax(-1)[:, None] - said

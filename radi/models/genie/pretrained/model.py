@@ -21,19 +21,21 @@ from radi.diffusion.schedule import SqrtSchedule, level_at
 from radi.errors import RadiError
 from radi.models.base import Batch, Loss
 from radi.models.continuous.model import Candidate, DiffusionModel
-from radi.models.continuous.source import UNUSED, same_piece
 from radi.models.genie.pretrained.backbone import read_backbone
 from radi.models.genie.pretrained.collator import Collator
 from radi.models.genie.pretrained.denoiser import Context, Denoiser
 from radi.models.genie.pretrained.sampler import WaveSampler
 from radi.models.genie.pretrained.settings import Settings, training_choices
 from radi.models.genie.pretrained.transformer import Architecture, Encoder, Memory
+from radi.models.source import UNUSED, same_piece
 
 _SQUARED_NORM = 8.0
 """Of the diffused embeddings. At GENIE's 128, a token is readable over nearly all of the schedule,
 and the network never has to use the source."""
 _COMMONEST, _RAREST = 2.0, 4.0
 """-log10 of a token's frequency, between which repeating it becomes a fault."""
+_INHERITED_COUNTS = 20_000
+"""The weight of the earlier targets, so that fine-tuning on a few keeps the common tokens."""
 
 
 class PretrainedGenie(DiffusionModel):
@@ -190,7 +192,10 @@ class PretrainedGenie(DiffusionModel):
     def _counting(self, examples: Sequence[Example]) -> PretrainedGenie:
         references = (reference for example in examples for reference in example.references)
         ids = torch.tensor([*chain.from_iterable(map(self.collator().target_ids, references))])
-        self.counts.copy_(ids.long().bincount(minlength=len(self.counts)))
+        inherited = self.counts * (
+            _INHERITED_COUNTS / self.counts.sum().clamp(min=_INHERITED_COUNTS)
+        )
+        self.counts.copy_(ids.long().bincount(minlength=len(self.counts)) + inherited)
         return self
 
 

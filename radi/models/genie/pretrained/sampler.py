@@ -46,6 +46,7 @@ class WaveSampler:
         self._device_times = self._times.to(self._table.device)
         self._tokens = context.lengths.new_full((rows, length), END)
         self._log_likelihoods = self._table.new_zeros(rows)
+        self._passes = torch.ones_like(context.lengths)  # The first reading, below.
         self._frames: list[Tensor] | None = [] if traced else None
         # Of the positions from the first noisy one on: the network's latest logits.
         self._priors, self._caches = model.denoiser.read(self._tokens[:, :0], context)
@@ -72,11 +73,10 @@ class WaveSampler:
         lengths = ((self._tokens != END).cumprod(1).sum(1) + 1).clamp(max=self._tokens.shape[1])
         likelihoods = (self._log_likelihoods / lengths).tolist()
         frames = [frame.tolist() for frame in self._frames or ()]
+        columns = zip(self._tokens.tolist(), likelihoods, self._passes.tolist(), strict=True)
         return [
-            Candidate(words(row), likelihood, [words(frame[at]) for frame in frames])
-            for at, (row, likelihood) in enumerate(
-                zip(self._tokens.tolist(), likelihoods, strict=True)
-            )
+            Candidate(words(row), likelihood, [words(frame[at]) for frame in frames], passes)
+            for at, (row, likelihood, passes) in enumerate(columns)
         ]
 
     def _estimate(self, x_t: Tensor, level: Level, state: None) -> tuple[Tensor, None]:
@@ -107,6 +107,7 @@ class WaveSampler:
         mean = self._table[likeliest] if self._clamp else posterior @ self._table
         x0[rows, window] = mean.to(x0)
         self._priors = torch.cat([priors[:, :1], logits[:, 1:]], dim=1)
+        self._passes[rows] += 1 + (clean > first)
         if clean > first:
             self._read(first, clean)
         if self._frames is not None:

@@ -85,7 +85,7 @@ class Attention(nn.Module):
         self._heads, self._scale = size.heads, 1.0 if size.is_t5 else size.head_width**-0.5
 
     def keys_values(self, states: Tensor) -> KeysValues:
-        return KeysValues(self._split(self.key(states)), self._split(self.value(states)))
+        return KeysValues(*(self._split(of(states)).contiguous() for of in (self.key, self.value)))
 
     def forward(self, x: Tensor, seen: KeysValues, mask: Tensor) -> Tensor:
         return self.out(self._attend(self.query(x), seen, mask))

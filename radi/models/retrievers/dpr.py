@@ -9,31 +9,28 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import Tensor
 
 from radi.config.schema import Config
-from radi.config.training import TrainConfig
 from radi.console import notice
-from radi.data.records import Example, Output
+from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.base import Batch, Collator, Loss, Model
-from radi.models.footprint import Footprint
-from radi.models.generator import Generator
+from radi.models.base import Batch, Collator, Loss
+from radi.models.retrievers.base import PassageScorer
 from radi.retrieval.dense.encoder import Encoder, Inputs
 from radi.retrieval.dense.towers import PAIR_FILE, PAIR_VERSION, find_towers
-from radi.retrieval.selection import concepts_of, query_of
+from radi.retrieval.selection import Selector, concepts_of, query_of
 from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.ranks import Ranks
 from radi.store import StoredModel
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task, TrainingData, task_of
 from radi.text.inflections import coverage
 from radi.text.words import normalise
 
 _COSINE_TEMPERATURE = 0.05
-_HOLDOUT_HITS = 20
-_CAPTION_TOKENS = 32
 _SENTENCE_TRANSFORMERS_FILES = (
     "modules.json",
     "sentence_bert_config.json",
@@ -60,19 +57,34 @@ def contrastive_loss(scores: Tensor, excused: Tensor) -> Tensor:
     return -scores.masked_fill(excused, -torch.inf).log_softmax(dim=1).diagonal().mean()
 
 
+def distillation_loss(scores: Tensor, teacher: Tensor) -> Tensor:
+    """The mean KL divergence from the teacher's softmax, over the passages that it has scored."""
+    unscored = teacher.isneginf()
+    wanted, given = (
+        logits.masked_fill(unscored, torch.finfo(logits.dtype).min).log_softmax(dim=1)
+        for logits in (teacher, scores)
+    )
+    return (wanted.exp() * (wanted - given)).sum(1).mean()
+
+
 class _WholeBatch(Collator):
     """A rank encodes its share of the texts, and scores all queries against all passages."""
 
-    def __init__(self, query: Inputs, passage: Inputs, ranks: Ranks) -> None:
+    def __init__(self, query: Inputs, passage: Inputs, ranks: Ranks, taught: bool) -> None:
         self._query, self._passage, self._rank, self._size = query, passage, ranks.rank, ranks.size
+        self._taught = taught
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
     ) -> list[Batch]:
         queries = list(map(query_of, examples))
-        passages = [example.references[0] for example in examples]
-        passages += [negative.text for example in examples for negative in example.passages]
+        hits = [(row, hit) for row, example in enumerate(examples) for hit in example.passages]
+        passages = [example.references[0] for example in examples] + [hit.text for _, hit in hits]
         batch = {"excused": false_negatives(queries, passages)}
+        if self._taught:
+            batch["teacher"] = torch.full(batch["excused"].shape, -torch.inf)
+            for column, (row, hit) in enumerate(hits, start=len(examples)):
+                batch["teacher"][row, column], batch["excused"][row, column] = hit.score, True
         batch["query_ids"], batch["query_mask"] = self._share(self._query, queries)
         batch["passage_ids"], batch["passage_mask"] = self._share(self._passage, passages)
         return [batch]
@@ -82,17 +94,13 @@ class _WholeBatch(Collator):
         return inputs.padded(inputs.token_ids(texts[start:end]))
 
 
-class DualEncoder(Model, Generator):
-    """Where both towers are one model, they stay one: they share their weights.
+class DualEncoder(PassageScorer):
+    """Where both towers are one model, they stay one: they share their weights."""
 
-    On the holdout, its output is the hit that it ranks first.
-    """
-
-    name, file_names, accumulates = "dpr", (), False
-    selection = f"the encoder's first among {_HOLDOUT_HITS} hits"
+    name, accumulates, usage = "dpr", False, "retrieval.encoder, with retrieval.kind=dpr"
 
     def __init__(self, config: Config) -> None:
-        super().__init__()
+        super().__init__(config)
         self.towers = towers = find_towers(config.retrieval)
         self.tied = towers.passage.name == towers.query.name
         self.passage, self.query = towers.passage.load(), towers.query.load()
@@ -101,9 +109,7 @@ class DualEncoder(Model, Generator):
             self.query.projections = self.passage.projections
         for name, weight in self.named_parameters():
             weight.requires_grad_(".pooler." not in name)  # BERT's own pooler is never used.
-        for part in self.modules():
-            if isinstance(part, nn.Dropout):
-                part.p = config.model.dropout
+        self.set_dropout(config.model.dropout)
         usual = _COSINE_TEMPERATURE if self.passage.layout.normalise else 1.0
         self._temperature, self._ranks = config.retrieval.temperature or usual, Ranks()
 
@@ -113,20 +119,15 @@ class DualEncoder(Model, Generator):
             self.passage(batch["passage_ids"], batch["passage_mask"]).float()
         )
         with torch.autocast(queries.device.type, enabled=False):
-            loss = contrastive_loss(queries @ passages.T / self._temperature, batch["excused"])
+            scores = queries @ passages.T / self._temperature
+            loss = contrastive_loss(scores, batch["excused"])
+            if "teacher" in batch:
+                loss = loss + distillation_loss(scores, batch["teacher"])
         # Each rank has the whole loss but only its own texts' gradient, and reports its share.
         return Loss(loss - loss.detach() * (1 - 1 / self._ranks.size), {})
 
-    def generator(self, config: Config) -> Generator:
-        return self
-
-    def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
-        outputs = []
-        for example in examples:
-            texts = [passage.text for passage in example.passages] or [""]
-            scores = self.passage.encode(texts) @ self.query.encode([query_of(example)])[0]
-            outputs.append(Output(texts[scores.argmax()], len(example.passages)))
-        return outputs
+    def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
+        return self.passage.encode(texts) @ self.query.encode([query])[0]
 
     @classmethod
     def check(cls, config: Config) -> list[str]:
@@ -134,49 +135,30 @@ class DualEncoder(Model, Generator):
         return super().check(config)
 
     @classmethod
-    def training_data(cls, task: Task) -> TrainingData:
-        return replace(task.training_data(), final_split=None, notes=[])
+    def check_teacher(cls, config: Config) -> None:
+        if config.retrieval.kind == "none" or config.retrieval.top_k < 2:
+            raise RadiError(
+                "train.teacher compares an example's hits; set retrieval.top_k to 2 or more"
+            )
+        Selector(_scored_by_the_teacher(config).retrieval)
 
     @classmethod
     def with_passages(
         cls, task: Task, data: TrainingData
     ) -> tuple[Sequence[Example], list[Example]]:
-        """A hit with all the concepts is no negative, just as DPR's hold no answer."""
+        """Without a teacher, a hit with all the concepts is no negative: DPR's hold no answer."""
         config = task.config
-        search = task.search("train", data.train_sentences, data.blocked_references)
-        found = search.attach(data.train, extra=config.train.extra_passages, training=True)
-        train = [
-            replace(
-                e, passages=tuple(p for p in e.passages if coverage(concepts_of(e), p.text) < 1)
-            )
-            for e in found.examples
-        ]
-        extra = max(_HOLDOUT_HITS - config.retrieval.top_k, 0)
-        return train, search.attach(data.holdout[: config.eval.limit], extra=extra).examples
-
-    @classmethod
-    def for_training(
-        cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
-    ) -> Model:
-        torch.manual_seed(config.seed)
-        return resumed.load("cpu", config) if resumed else cls(config)
-
-    @classmethod
-    def footprint(cls, config: Config, data: TrainingData) -> Footprint:
-        """For negatives as long as a caption."""
-        model = replace(config.model, source_length=_CAPTION_TOKENS * (config.retrieval.top_k + 1))
-        return super().footprint(replace(config, model=model), data)._replace(exact=True)
+        searching = task_of(_scored_by_the_teacher(config)) if config.train.teacher else task
+        search = searching.search("train", data.train_sentences, data.blocked_references)
+        extra = config.train.extra_passages
+        train = search.attach(task.limited(data.train), extra=extra, training=True).examples
+        if not config.train.teacher:
+            train = list(map(_with_negatives, train))
+        return train, cls.holdout_with_hits(task, data)
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
-        return _WholeBatch(self.query.inputs, self.passage.inputs, self._ranks)
-
-    def ema_decay(self, train: TrainConfig) -> float:
-        """Only on request: a retriever's run ends in its raw weights otherwise."""
-        return 0.0 if train.ema_decay == TrainConfig().ema_decay else train.ema_decay
-
-    @classmethod
-    def from_stored(cls, stored: StoredModel) -> Model:
-        return cls(stored.config)
+        taught = bool(config.train.teacher)
+        return _WholeBatch(self.query.inputs, self.passage.inputs, self._ranks, taught)
 
     def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
         """Averages of shared weights are stored under the passage tower's names alone."""
@@ -206,12 +188,16 @@ class DualEncoder(Model, Generator):
         setting = shlex.quote(f"retrieval.encoder={folder.parent}")
         notice(f"Give retrieval.kind=dpr {setting} to 'radi evaluate-retrieval' or 'radi train'.")
 
-    @classmethod
-    def check_use(cls, stored: StoredModel, config: Config) -> None:
-        raise RadiError(
-            f"{stored.name}: holds a retriever, which writes no text; "
-            "use it as retrieval.encoder, with retrieval.kind=dpr"
-        )
+
+def _scored_by_the_teacher(config: Config) -> Config:
+    hits = config.retrieval.top_k + config.train.extra_passages
+    retrieval = replace(config.retrieval, reranker=config.train.teacher, candidates=hits)
+    return replace(config, retrieval=retrieval)
+
+
+def _with_negatives(example: Example) -> Example:
+    lacking = (one for one in example.passages if coverage(concepts_of(example), one.text) < 1)
+    return replace(example, passages=tuple(lacking))
 
 
 def _save_encoder(encoder: Encoder, folder: Path) -> None:

@@ -1,0 +1,1 @@
+"""The families that order passages, and write nothing."""

@@ -1,0 +1,174 @@
+"""The `ranker` family: a cross-encoder that learns the order of a metric, as in DKMR²."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from radi.config.evaluation import EvalConfig
+from radi.config.schema import Config
+from radi.console import notice
+from radi.data.order import Order, RandomOrder
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.metrics.base import Scoring
+from radi.metrics.scores import check_names
+from radi.models.base import Batch, Collator, Loss
+from radi.models.retrievers.base import PassageScorer
+from radi.registry import METRICS
+from radi.retrieval.dense.encoder import load_pretrained
+from radi.retrieval.dense.layout import download, read_settings
+from radi.retrieval.rerank import Reranker, pairs
+from radi.retrieval.selection import RANKER_FILE, RANKER_FOLDER, RANKER_VERSION, query_of
+from radi.runs.atomic import atomic_folder, write_json
+from radi.store import StoredModel
+from radi.tasks.base import Task, TrainingData
+from radi.text.words import normalise
+
+_AS_GIVEN = "nlg-eval"
+"""The protocol that does not tokenise, and so needs no Java in a loader process."""
+_GROUPS = ("short", "long")
+"""A batch's pairs run in groups of like length, which saves a third of the padding."""
+_UNLISTED = -1e4
+
+
+def list_mle(scores: Tensor, listed: Tensor) -> Tensor:
+    """Each row's -log likelihood of the order in which it stands, best first (Plackett-Luce)."""
+    scores = scores.masked_fill(~listed, _UNLISTED)
+    return ((scores.flip(1).logcumsumexp(1).flip(1) - scores) * listed).sum(1)
+
+
+class _Lists(Collator):
+    """Draws k of an example's hits, and orders them by their score against all its references."""
+
+    def __init__(self, tokenizer: Any, metric: str, size: int, settings: EvalConfig) -> None:
+        self._tokenizer, self._size = tokenizer, size
+        self._metric = METRICS[metric](settings)
+
+    def training_batches(
+        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
+    ) -> list[Batch]:
+        lists = self._ordered(examples, np.random.default_rng(seed))
+        hits = sum(map(len, lists))
+        return [self._batch(examples[part], lists[part]) | {"hits": hits} for part in parts]
+
+    def _ordered(self, examples: Sequence[Example], rng: np.random.Generator) -> list[list[str]]:
+        drawn = [
+            [
+                one.passages[at].text
+                for at in sorted(rng.permutation(len(one.passages))[: self._size])
+            ]
+            for one in examples
+        ]
+        plain = [replace(one, references=(*map(normalise, one.references),)) for one in examples]
+        scoring = Scoring(
+            [normalise(text) for texts in drawn for text in texts],
+            [one for one, texts in zip(plain, drawn, strict=True) for _ in texts],
+            _AS_GIVEN,
+        )
+        scores = iter(self._metric.measure(scoring).times(self._metric.direction).by_example())
+        # Ties keep the retriever's order.
+        orders = [np.argsort([-next(scores) for _ in texts], kind="stable") for texts in drawn]
+        return [[texts[at] for at in order] for texts, order in zip(drawn, orders, strict=True)]
+
+    def _batch(self, examples: Sequence[Example], lists: list[list[str]]) -> Batch:
+        entries = [
+            (query_of(example), text, row * self._size + rank)
+            for row, (example, texts) in enumerate(zip(examples, lists, strict=True))
+            for rank, text in enumerate(texts)
+        ]
+        entries.sort(key=lambda entry: len(entry[0]) + len(entry[1]))
+        batch = {
+            "places": torch.tensor([place for *_, place in entries]),
+            "listed": torch.arange(self._size) < torch.tensor([*map(len, lists)])[:, None],
+        }
+        shorter = 3 * len(entries) // 4
+        for name, group in zip(_GROUPS, (entries[:shorter], entries[shorter:]), strict=True):
+            inputs = pairs(self._tokenizer, [one[0] for one in group], [one[1] for one in group])
+            batch |= {f"{name}.{key}": value for key, value in inputs.items()}
+        return batch
+
+
+class Ranker(PassageScorer):
+    usage = "retrieval.reranker"
+
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        folder = download(str(config.model.pretrained))
+        classes = read_settings(folder / "config.json").get("architectures") or []
+        has_a_head = any("SequenceClassification" in name for name in classes)
+        head = {} if has_a_head else {"num_labels": 1, "new_head": True}
+        self.scorer = Reranker(
+            *load_pretrained(folder, "AutoModelForSequenceClassification", **head)
+        )
+        # Most words are in no batch, and their vectors are half of a small encoder's weights.
+        self.scorer.network.get_input_embeddings().requires_grad_(False)
+        self.set_dropout(config.model.dropout)
+
+    def forward(self, batch: Batch) -> Loss:
+        groups = [
+            {key.partition(".")[2]: v for key, v in batch.items() if key.startswith(f"{name}.")}
+            for name in _GROUPS
+        ]
+        scores, listed = torch.cat(list(map(self.scorer, groups))), batch["listed"]
+        table = scores.new_zeros(listed.numel()).scatter(0, batch["places"], scores)
+        return Loss(list_mle(table.view_as(listed), listed).sum() / batch["hits"], {})
+
+    def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
+        return self.scorer.score(query, texts)
+
+    @classmethod
+    def check(cls, config: Config) -> list[str]:
+        metric, retrieval = config.model.ranker.metric, config.retrieval
+        if not config.model.pretrained or config.train.init:
+            raise RadiError("a ranker starts from model.pretrained; set that, and not train.init")
+        if retrieval.kind == "none" or retrieval.top_k < 2:
+            raise RadiError("a ranker learns to order hits; set retrieval.top_k to 2 or more")
+        check_names([metric], _AS_GIVEN)
+        if METRICS[metric].slow or not METRICS[metric].direction:
+            raise RadiError(
+                f"{metric} cannot order each batch's hits; set model.ranker.metric to cider, "
+                "bleu4 or rouge_l"
+            )
+        download(config.model.pretrained)
+        return super().check(config)
+
+    @classmethod
+    def with_passages(
+        cls, task: Task, data: TrainingData
+    ) -> tuple[Sequence[Example], list[Example]]:
+        search = task.search("train", data.train_sentences, data.blocked_references)
+        extra = task.config.train.extra_passages
+        found = search.attach(task.limited(task.targets(data)), extra=extra, training=True)
+        if not (train := [example for example in found.examples if len(example.passages) > 1]):
+            raise RadiError("no training example has two hits to order; name a larger corpus")
+        return train, cls.holdout_with_hits(task, data)
+
+    def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
+        metric, size = config.model.ranker.metric, config.retrieval.top_k
+        return _Lists(self.scorer.tokenizer, metric, size, config.eval)
+
+    def order(
+        self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
+    ) -> Order:
+        return RandomOrder(examples, config)
+
+    @classmethod
+    def save(
+        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
+    ) -> None:
+        """In the form that `retrieval.reranker` reads."""
+        model: Any = stored.load()
+        with atomic_folder(folder) as partial:
+            for part in (model.scorer.network, model.scorer.tokenizer):
+                part.save_pretrained(partial / RANKER_FOLDER)
+            write_json(partial / RANKER_FILE, {"version": RANKER_VERSION})
+        setting = shlex.quote(f"retrieval.reranker={folder.parent}")
+        notice(f"Give {setting} to 'radi evaluate' or 'radi train'.")

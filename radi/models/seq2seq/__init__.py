@@ -1,0 +1,1 @@
+"""The `seq2seq` family: a Transformers encoder-decoder, fine-tuned."""

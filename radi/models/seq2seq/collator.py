@@ -1,0 +1,90 @@
+"""Examples as an encoder-decoder's tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from radi.config.model import ModelConfig
+from radi.data.records import Example
+from radi.models import base
+from radi.models.base import Batch
+from radi.models.source import fit_source
+
+IGNORED = -100
+"""The label of padding, by Transformers' convention."""
+# Stored models were trained on these words.
+_CONCEPTS, _PASSAGE = "Write a sentence with these words: {}.", " | {}"
+
+
+class Collator(base.Collator):
+    def __init__(self, tokenizer: Any, config: ModelConfig) -> None:
+        self._tokenizer, self._config = tokenizer, config
+        marked = tokenizer("a", return_special_tokens_mask=True)
+        ids, special = marked["input_ids"], marked["special_tokens_mask"]
+        self._opening = ids[: special.index(0)]
+        self._closing = ids[len(ids) - special[::-1].index(0) :]
+
+    def training_batches(
+        self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
+    ) -> list[Batch]:
+        targets = self._tokenizer(
+            text_target=[example.references[0].strip() for example in examples],
+            truncation=True,
+            max_length=self._config.target_length,
+            split_special_tokens=True,
+        )["input_ids"]
+        shared = {"target_tokens": sum(map(len, targets))}
+        return [
+            self.sources(examples[part]) | {"labels": _padded(targets[part], IGNORED)} | shared
+            for part in parts
+        ]
+
+    def padded_length(self, example: Example) -> int:
+        return len(example.query) + sum(len(passage.text) for passage in example.passages)
+
+    def sources(self, examples: Sequence[Example]) -> Batch:
+        """`input_ids` has a row for each example, or for each passage that is read apart.
+
+        `places` is (examples, tokens): where in those rows each example's own tokens lie.
+        """
+        pieces, read, truncated = zip(*map(self._pieces, examples), strict=True)
+        rows = [piece for own in pieces for piece in own]
+        width, numbers = max(map(len, rows)), iter(range(len(rows)))
+        places = [
+            [
+                row * width + at
+                for piece in own
+                for row in [next(numbers)]
+                for at in range(len(piece))
+            ]
+            for own in pieces
+        ]
+        return {
+            "input_ids": _padded(rows, self._tokenizer.pad_token_id or 0),
+            "attention_mask": _padded([[1] * len(row) for row in rows], 0),
+            "places": _padded(places, IGNORED),
+            "passages_read": torch.tensor(read),
+            "truncated": torch.tensor(truncated),
+        }
+
+    def _pieces(self, example: Example) -> tuple[list[list[int]], int, bool]:
+        asked = _CONCEPTS.format(", ".join(example.concepts)) if example.concepts else example.text
+        texts = [asked, *(_PASSAGE.format(passage.text) for passage in example.passages)]
+        query, *passages = self._tokenizer(
+            texts, add_special_tokens=False, split_special_tokens=True, verbose=False
+        )["input_ids"]
+        room = self._config.source_length - len(self._opening) - len(self._closing)
+        apart = self._config.passages_apart
+        query, passages, truncated = fit_source(example, query, passages, room, apart=apart)
+        bodies = passages if apart and passages else [[token for one in passages for token in one]]
+        pieces = [[*self._opening, *query, *body, *self._closing] for body in bodies]
+        return pieces, len(passages), truncated
+
+
+def _padded(rows: Sequence[Sequence[int]], value: int) -> Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], True, value)

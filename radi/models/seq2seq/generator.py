@@ -1,0 +1,83 @@
+"""Transformers' own beam search and sampling, and the choice that the other families make too."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from radi.config.schema import SampleConfig
+from radi.data.records import Example, Output
+from radi.models.acceleration import quantised, sampling_autocast
+from radi.models.generator import Generator
+from radi.models.selection import ranked
+from radi.models.seq2seq.collator import Collator
+from radi.runs.fingerprint import derive_seed
+
+if TYPE_CHECKING:
+    from radi.models.seq2seq.model import Seq2Seq
+
+
+class Seq2SeqGenerator(Generator):
+    def __init__(self, model: Seq2Seq, settings: SampleConfig, seed: int) -> None:
+        self._model, self._settings, self._seed = quantised(model, settings), settings, seed
+        self._collator, count = Collator(model.tokenizer, model.config), settings.candidates
+        self._options: dict[str, Any]
+        if settings.temperature:
+            self._options = {"do_sample": True, "temperature": settings.temperature, "top_k": 0}
+            # A sampled example owns its seed only when it is alone in its batch.
+            self._rows, self.batch_size, among = count, 1, "samples"
+        else:
+            self._rows, among = max(settings.beams, count), "beams"
+            self._options = {"num_beams": self._rows}
+            self.batch_size = max(settings.batch_size // self._rows, 1)
+            self.selection = f"beam search of width {self._rows}"
+        if count > 1:
+            self.selection = f"chosen without references among {count} {among}"
+
+    @torch.no_grad()
+    def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+        count, batch = self._settings.candidates, self._collator.sources(examples)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(derive_seed(self._seed, examples[0].query))
+            tokens, likelihoods, steps = self._write(batch)
+        texts = self._model.tokenizer.batch_decode(
+            tokens.tolist(), skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        outputs = []
+        fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
+        for at, (example, (read, truncated)) in enumerate(zip(examples, fitted, strict=True)):
+            own = slice(at * count, (at + 1) * count)
+            candidates = [text.strip() for text in texts[own]]
+            passages = [passage.text for passage in example.passages[:read]]
+            best, *others = ranked(candidates, example.concepts, passages, likelihoods[own])
+            outputs.append(
+                Output(best, read, truncated, candidates, others, model_calls=steps * self._rows)
+            )
+        return outputs
+
+    def _write(self, batch: dict[str, Tensor]) -> tuple[Tensor, list[float], int]:
+        """The candidates, their mean log-likelihoods if there is a choice, and the steps."""
+        model, settings = self._model, self._settings
+        device, choosing = model.network.device, settings.candidates > 1
+        with sampling_autocast(settings, device):
+            written = model.network.generate(
+                **model.encode({name: value.to(device) for name, value in batch.items()}),
+                **self._options,
+                num_return_sequences=settings.candidates,
+                max_new_tokens=model.config.target_length,
+                return_dict_in_generate=True,
+                output_scores=True,
+                output_logits=choosing and bool(settings.temperature),
+            )
+        tokens, steps = written.sequences[:, 1:], len(written.scores)
+        if not choosing:
+            return tokens, [], steps
+        if not settings.temperature:
+            return tokens, written.sequences_scores.tolist(), steps
+        chosen = torch.stack(written.logits, 1).float().log_softmax(-1).gather(2, tokens[..., None])
+        said = tokens != model.tokenizer.pad_token_id
+        means = chosen[..., 0].where(said, 0).sum(1) / said.sum(1).clamp(min=1)
+        return tokens, means.tolist(), steps
