@@ -2,9 +2,9 @@
 
     python benchmarks/scaling.py DATA CORPUS [--only audit]
 
-Usual sizes: DATA's train split for reading, as many references as its dev split has for scoring
-and auditing, and CORPUS. Each measurement has a process of its own, and counts CPU time and the
-rise of peak memory after a warm-up, so that imports do not flatter the ratio.
+Usual sizes: DATA's train split for reading, 10,000 predictions for scoring, as many references as
+its dev split has for auditing, and CORPUS. Each measurement has a process of its own, and counts
+CPU time and the rise of peak memory after a warm-up, so that imports do not flatter the ratio.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
-from itertools import cycle
+from itertools import cycle, islice
 from pathlib import Path
 
 import radi
@@ -28,7 +28,7 @@ from radi.data.datasets import load_split
 from radi.evaluation.audit import audit
 from radi.evaluation.files import reference_set
 
-FACTOR, LIMIT, USUAL_RUNS = 10, 12, 3
+FACTOR, LIMIT, USUAL_RUNS, PREDICTIONS = 10, 12, 3, 10_000
 METRICS = ["bleu4", "rouge_l", "cider", "coverage"]
 # Below these, a ratio would measure the allocator and the clock.
 LEAST_MB, LEAST_SECONDS = 2.0, 0.05
@@ -39,30 +39,33 @@ def write_sets(path, sets):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
 
 
-def write_size(folder, to_read, to_score):
+def write_size(folder, to_read, to_audit, to_score):
     folder.mkdir()
     sets = [(one.concepts, one.references) for one in to_read]
     write_sets(folder / "train.jsonl", sets)
     with (folder / "train.csv").open("w", encoding="utf-8", newline="") as file:
         rows = ((" ".join(concepts), text) for concepts, texts in sets for text in texts)
         csv.writer(file).writerows([("concepts", "target"), *rows])
-    write_sets(folder / "dev.jsonl", ((one.concepts, one.references) for one in to_score))
+    for name, examples in (("dev", to_audit), ("scored", to_score)):
+        write_sets(folder / f"{name}.jsonl", ((one.concepts, one.references) for one in examples))
     guesses = (" ".join(sorted(one.references[0].split())) + "\n" for one in to_score)
     (folder / "predictions.txt").write_text("".join(guesses), "utf-8")
 
 
 def prepare(work, data):
-    """The references come from train, so that ten times as many are different sentences."""
+    """The references come from train, which repeats only where it has too few."""
     train = load_split(data, "train")
     usual = sum(len(one.references) for one in load_split(data, "dev"))
     random.Random(0).shuffle(train)
-    write_size(work / "0", train[:5], train[:5])
+    write_size(work / "0", train[:5], train[:5], train[:5])
     for times in (1, FACTOR):
         drawn, wanted, sets = [], times * usual, cycle(train)
         while wanted > 0:
             drawn.append(next(sets))
             wanted -= len(drawn[-1].references)
-        write_size(work / str(times), train * times, drawn)
+        write_size(
+            work / str(times), train * times, drawn, [*islice(cycle(train), times * PREDICTIONS)]
+        )
 
 
 def read_json_lines(folder, corpus):
@@ -78,7 +81,7 @@ def read_corpus(folder, corpus):
 
 
 def score(folder, corpus):
-    report = radi.score(folder / "predictions.txt", folder / "dev.jsonl", metrics=METRICS)
+    report = radi.score(folder / "predictions.txt", folder / "scored.jsonl", metrics=METRICS)
     if report["missing"]:
         raise SystemExit(f"not scored: {report['missing']}")
     return report["count"]
@@ -95,7 +98,7 @@ JOBS = {
     "json_lines": (read_json_lines, "sets"),
     "csv": (read_csv, "rows"),
     "corpus": (read_corpus, "passages"),
-    "score": (score, "sets"),
+    "score": (score, "predictions"),
     "audit": (audit_corpus, "passages"),
 }
 

@@ -7,9 +7,11 @@ import gzip
 import re
 import zlib
 from collections.abc import Iterator
+from functools import cache
 from itertools import chain
 from pathlib import Path
 
+from radi.console import warn
 from radi.errors import RadiError
 
 MAX_LINE = 10_000_000
@@ -28,8 +30,16 @@ _BYTE_ORDER_MARKS = (
 )
 _NEEDS_REPAIR = re.compile("[\0\ufeff\udc80-\udcff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
-_WITHIN_A_WORD = re.compile(rb"[A-Za-z\x80-\xff][\x80-\xff][A-Za-z\x80-\xff]")
-_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1254", "mac_roman", "gb18030", "cp932"]
+_CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1254", "mac-roman", "gb18030", "cp932"]
+_NO_EVIDENCE, _NEARLY_AS_LIKELY, _FAR_LIKELIER = 0.015, 0.8, 1.5
+_ARCHIVES = {
+    "a tar archive": (256, b"\0ustar"),
+    "a zip archive": (0, b"PK\x03\x04"),
+    "packed with bzip2": (4, b"1AY&SY"),
+    "packed with xz": (0, b"\xfd7zXZ"),
+    "packed with zstd": (0, b"\x28\xb5\x2f\xfd"),
+}
+_warn_once = cache(warn)
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -109,29 +119,39 @@ def _split(text: str, end: str, path: Path, lines_before: int) -> list[str]:
             for at, line in enumerate(lines)
             if _UNDECODED.search(line)
         }
-        if raw and "cp1252" not in (pages := _code_pages(b"\n".join(raw.values()))):
-            raise RadiError(
-                f"{path}, line {lines_before + 1 + min(raw)}: neither UTF-8 nor Windows-1252"
-                f"{f', and may be {pages[0]}' if pages else ''}; save it as UTF-8"
-            )
+        if raw:
+            _check_code_page(b"\n".join(raw.values()), path, lines_before + 1 + min(raw))
         for at, line in raw.items():
             lines[at] = line.decode("cp1252")
     return lines
 
 
-def _code_pages(raw: bytes) -> list[str]:
-    """Those in which `raw` is plausible text, the likeliest first."""
-    from charset_normalizer import from_bytes
+def _check_code_page(raw: bytes, path: Path, line: int) -> None:
+    """Refuse what is not Windows-1252, and say so where that cannot be told."""
+    from chardet import detect_all
 
-    # Signs that stand apart, as in "5 °C ± 2", look as unlikely as a wrong code page does.
-    limit = 0.2 if _WITHIN_A_WORD.search(raw) else 100
-    matches = from_bytes(raw, threshold=limit, cp_isolation=_CODE_PAGES)
-    return [page for match in matches for page in match.could_be_from_charset]
+    western, ours, rivals = raw.decode("cp1252", "replace"), 0.0, {"": 0.0}
+    for guess in detect_all(raw, True, compat_names=False, include_encodings=_CODE_PAGES):
+        if raw.decode(page := guess["encoding"] or "cp1252", "replace") == western:
+            ours = max(ours, guess["confidence"])
+        else:
+            rivals[page] = guess["confidence"]
+    rival, theirs = max(rivals.items(), key=lambda one: one[1])
+    if "\ufffd" in western or theirs > max(_FAR_LIKELIER * ours, _NO_EVIDENCE):
+        raise RadiError(
+            f"{path}, line {line}: neither UTF-8 nor Windows-1252"
+            f"{rival and f', and may be {rival}'}; save it as UTF-8"
+        )
+    if theirs > _NEARLY_AS_LIKELY * ours:
+        _warn_once(f"{path} is read as Windows-1252, but may be {rival}; save it as UTF-8")
 
 
 def _decoded_blocks(path: Path) -> Iterator[str]:
     blocks = _byte_blocks(path)
     start = next(blocks, b"")
+    for kind, (at, mark) in _ARCHIVES.items():
+        if start.startswith(mark, at):
+            raise RadiError(f"{path} is {kind}, whatever its name says; unpack it first")
     encoding = _encoding(start)
     errors = "surrogateescape" if encoding == "utf-8" else "strict"
     try:

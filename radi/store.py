@@ -24,6 +24,7 @@ from radi.errors import RadiError, first_line
 from radi.reading import MAX_EXPANSION, unpacks_too_far
 from radi.registry import MODELS
 from radi.runs.atomic import atomic_folder
+from radi.runs.checksums import check_weights, checksums_of
 from radi.runs.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -37,6 +38,7 @@ CHANGES_VERSION = 2
 """Of a folder whose weights are changes to those of a hub model."""
 CONFIG, SENTENCES = "config.json", "sentences.json.gz"
 WEIGHTS, CARD = "model.safetensors", "README.md"
+_CHEAP_TO_VERIFY = 4 << 30
 
 
 @dataclass
@@ -56,6 +58,7 @@ class StoredModel:
     blocked_references: list[str] = field(default_factory=list)
     """Holdout and dev references, kept only to leave their copies out of the hits."""
     read_weights: Callable[[], dict[str, Tensor]] = dict
+    weights_file: Path | None = None
     name: str = ""
     """The MODEL argument that it was opened by."""
     version: int = FORMAT_VERSION
@@ -69,7 +72,7 @@ class StoredModel:
         except (ValueError, KeyError, TypeError, OSError, RuntimeError) as error:
             raise _damaged(self.name, error) from error
 
-    def small_files(self) -> dict[str, bytes]:
+    def small_files(self, checksums: Mapping[str, str] | None = None) -> dict[str, bytes]:
         """A model folder less its weights. Checkpoints embed the same files."""
         description = {
             "format_version": self.version,
@@ -77,6 +80,7 @@ class StoredModel:
             "origin": self.origin,
             "config": as_dict(self.config),
             "model": self.description,
+            **({"checksums": checksums} if checksums else {}),
         }
         files = {CONFIG: json.dumps(description, indent=2).encode(), **self.files}
         if SENTENCES in MODELS[self.family].file_names:
@@ -140,16 +144,16 @@ def write_folder(
         marked = CONFIG in present and b'"format_version"' in (folder / CONFIG).read_bytes()
         if present and not (marked and present <= ours):
             raise RadiError(f"{folder}: holds other files; name a new or empty folder")
-    files = stored.small_files() | ({} if card is None else {CARD: card.encode()})
     with atomic_folder(folder) as partial:
-        for name, content in files.items():
-            (partial / name).write_bytes(content)
         try:
             tensors = {name: value.cpu().contiguous() for name, value in weights.items()}
             safetensors.torch.save_file(tensors, partial / WEIGHTS)
         except safetensors.SafetensorError as error:
             number = re.search(r"os error (\d+)", str(error))
             raise OSError(number and int(number[1]), first_line(error)) from error
+        files = stored.small_files(checksums_of(partial))
+        for name, content in (files | ({} if card is None else {CARD: card.encode()})).items():
+            (partial / name).write_bytes(content)
         shutil.copymode(partial / CONFIG, partial / WEIGHTS)
 
 
@@ -170,7 +174,8 @@ def parsed(
 def _open_checkpoint(path: Path, weights: str | None) -> StoredModel:
     from radi.runs.checkpoint import read_checkpoint
 
-    return from_checkpoint(read_checkpoint(path), weights, path)
+    checkpoint = read_checkpoint(path, verify=path.stat().st_size < _CHEAP_TO_VERIFY)
+    return replace(from_checkpoint(checkpoint, weights, path), weights_file=path)
 
 
 def _open_run(run: RunFolder, weights: str | None) -> StoredModel:
@@ -210,7 +215,10 @@ def _open_folder(name: str) -> StoredModel:
                 return StoredModel(family, config, description, bare=True)
         raise _lacks(name, "radi model")
     folder, files = read(CONFIG, WEIGHTS, *_family(description, name).file_names)
-    return replace(_from_files(files, name), read_weights=partial(_read_weights, folder / WEIGHTS))
+    read_weights = partial(_read_weights, folder / WEIGHTS, description.get("checksums"))
+    return replace(
+        _from_files(files, name), read_weights=read_weights, weights_file=folder / WEIGHTS
+    )
 
 
 def _family(description: Any, path: object) -> type[Model]:
@@ -265,17 +273,19 @@ def _plugins_named(description: dict[str, Any]) -> Iterator[None]:
         raise
 
 
-def _read_weights(path: Path) -> dict[str, Tensor]:
+def _read_weights(path: Path, checksums: object) -> dict[str, Tensor]:
     import safetensors.torch
 
     if not path.is_file():
         raise _lacks(path.parent, WEIGHTS)
     try:
-        return safetensors.torch.load_file(path)
+        weights = safetensors.torch.load_file(path)
     except (safetensors.SafetensorError, RuntimeError) as error:
         raise RadiError(
             f"{path}: is truncated or damaged ({first_line(error)}); copy it again"
         ) from error
+    check_weights(path.with_name(CONFIG), checksums)
+    return weights
 
 
 def _unzipped_json(packed: bytes) -> Any:

@@ -64,7 +64,10 @@ def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
 
 
 def _list_cells(plan: Plan, as_json: bool) -> None:
-    cells = plan.statuses()
+    from radi.experiments.sweep.outdated import outdated_cells
+
+    outdated = outdated_cells(plan)
+    cells = [c | {"status": "outdated"} if c["name"] in outdated else c for c in plan.statuses()]
     if as_json:
         print_json({"dir": str(plan.folder), "cells": cells})
         return

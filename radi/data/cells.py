@@ -8,7 +8,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -16,6 +16,12 @@ from typing import Any
 _LONGEST_LIST = 100_000
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]")
+_NUMBER = r"-?(?:0|[1-9]\d{0,17})(?:\.\d+)?"
+_NUMBERS = re.compile(rf"\[\s*{_NUMBER}(?:\s+{_NUMBER})+\s*\]")
+_NUMPY_WRAPPING = re.compile(
+    rf"(?P<text>{_QUOTED})|(?P<call>\barray\(|\bnp\.\w+\()|,\s*dtype=[\w'<]+"
+)
+_ID_COLUMNS = ("id", "_id", "question_id", "questionid", "qid", "gem_id")
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:\.0*)?")
 _SEPARATORS = re.compile(r"[\s,;#|\[\](){}\"\u201c\u201d\uff0c\u3001\u200b]+")
 _PART_OF_SPEECH = re.compile(r"(?<=.)_[nv]$")
@@ -40,6 +46,25 @@ def as_index(value: Any) -> str | None:
     text = "" if is_missing(value) else str(value).strip()
     number = _WHOLE_NUMBER.fullmatch(text)
     return str(int(number[1])) if number else text or None
+
+
+def id_of(row: Mapping[str, Any]) -> str:
+    value = row.get(first_present(_ID_COLUMNS, row) or "")
+    return "" if is_missing(value) else str(value).strip()
+
+
+def as_literal(cell: str) -> Any:
+    """A list or an object as JSON, Python, NumPy or pandas prints it; None for anything else."""
+    if isinstance(texts := as_list(cell), list):
+        return texts
+    if _NUMBERS.fullmatch(cell):
+        return [json.loads(number) for number in re.findall(_NUMBER, cell)]
+    plain = _NUMPY_WRAPPING.sub(lambda found: found["text"] or "(" * bool(found["call"]), cell)
+    with suppress(ValueError, RecursionError):
+        return json.loads(cell)
+    with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return ast.literal_eval(plain)
+    return None
 
 
 def _unquoted(quoted: str) -> str:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import islice
 from pathlib import Path
 
 from radi.config.bundled import SAMPLE, SAMPLE_NAME
-from radi.console import warn
+from radi.console import notice, warn
 from radi.data import delimited
 from radi.data.cells import column_key, first_present
 from radi.data.files import JSON, NOT_TEXT, ending, is_json, read_json_rows
@@ -14,12 +17,16 @@ from radi.data.records import Passage
 from radi.errors import RadiError
 from radi.reading import read_lines
 from radi.runs.cache import cache_folder
+from radi.text.words import UNSPACED
 
 OPEN_NAME = "open"
 _ENDINGS = ("", ".txt", ".text", *delimited.DELIMITED, *JSON)
 _DOCUMENTATION = ("readme", "license", "licence")
 _TEXT_COLUMNS = ("text", "contents", "content", "passage", "sentence", "caption", "body")
 _ID_COLUMNS = ("id", "_id", "docid", "doc_id", "pid")
+_BEIR_CORPUS, _BEIR_QUERIES = re.compile(r"(corpus|collection)\."), re.compile(r"(queries|qrels)\.")
+_ROWS_TO_JUDGE = 200
+_notice_once = cache(notice)
 
 Numbered = Iterator[tuple[int, Passage]]
 _Rows = Iterator[tuple[int, str, str]]  # Number, id (or nothing) and text.
@@ -76,6 +83,28 @@ def existing_corpus(path: str) -> Path:
     raise RadiError(f"the corpus {path} does not exist; check the path")
 
 
+def files_below(folder: Path) -> list[Path]:
+    """Less hidden files, and less the queries and judgements that BEIR keeps beside a corpus."""
+    files = [
+        file
+        for file in sorted(folder.rglob("*"))
+        if not file.is_dir()
+        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
+    ]
+    homes = {file.parent for file in files if _BEIR_CORPUS.match(file.name)}
+    asking = [
+        file
+        for file in files
+        if (_BEIR_QUERIES.match(file.name) and file.parent in homes)
+        or (file.parent.name in ("qrels", "queries") and file.parent.parent in homes)
+    ]
+    if asking:
+        _notice_once(
+            f"{folder}: left out {len(asking)} file(s) of queries, such as {asking[0].name}."
+        )
+    return [file for file in files if file not in asking]
+
+
 def _files_at(path: str) -> list[Path]:
     root = existing_corpus(path)
     if not root.is_dir():
@@ -84,10 +113,8 @@ def _files_at(path: str) -> list[Path]:
         return [root / "corpus.txt"]
     files = [
         file
-        for file in sorted(root.rglob("*"))
-        if not file.is_dir()
-        and not any(part.startswith(".") for part in file.relative_to(root).parts)
-        and file.name.lower().partition(".")[0] not in _DOCUMENTATION
+        for file in files_below(root)
+        if file.name.lower().partition(".")[0] not in _DOCUMENTATION
     ]
     readable = [file for file in files if ending(file) in _ENDINGS]
     if readable and (others := sorted(set(files) - set(readable))):
@@ -124,8 +151,12 @@ def _table_rows(file: Path) -> _Rows:
     for number, cells in delimited.read_cells(file, delimiter, after=line):
         if len(cells) != len(keys) or not keys[-1]:
             delimited.check_width(cells, keys, file, number)
-            if len(cells) <= max(text_at, id_at):
-                raise RadiError(f"{file}, line {number}: expected the columns {', '.join(keys)}")
+            # Without a header, a shorter row may mean a stray tab in the first.
+            if len(cells) <= max(text_at, id_at) or (not header and len(cells) < len(keys)):
+                raise RadiError(
+                    f"{file}, line {number}: expected the columns {', '.join(keys)}"
+                    + (", as in the first line; remove a stray tab, or add a header" * (not header))
+                )
         own_id = cells[id_at].strip() if id_key else ""
         if own_id.lower() != id_key:  # Where files were joined, the header comes again.
             yield number, own_id, cells[text_at]
@@ -133,15 +164,30 @@ def _table_rows(file: Path) -> _Rows:
 
 def _columns_by_position(file: Path) -> list[str]:
     """Without a header, a TSV file has DPR's columns, or the text alone."""
-    cells = next((cells for _, cells in delimited.read_cells(file, "\t")), [])
-    if not cells:
+    rows = [cells for _, cells in islice(delimited.read_cells(file, "\t"), _ROWS_TO_JUDGE)]
+    if not rows:
         return []
-    if ending(file) == ".tsv":
-        if len(cells) == 1:
-            return ["text"]
-        if len(cells) <= 3 and " " not in cells[0].strip() and " " in cells[1].strip():
-            return ["id", "text", "title"]
+    first = [cell.strip() for cell in rows[0]]
+    width = max(at for at, cell in enumerate(first, 1) if cell)
+    if ending(file) == ".tsv" and width == 1:
+        return ["text"]
+    if ending(file) == ".tsv" and width <= 3 and not _is_prose(first[0]):
+        second, third = ([cell for row in rows for cell in row[at : at + 1]] for at in (1, 2))
+        titled = width == 3 or (len(first) == 3 and all(len(row) == 3 for row in rows))
+        if titled and sum(map(len, third)) > sum(map(len, second)):
+            raise RadiError(
+                f"{file}: its columns are ambiguous, as the third is longer than the second, "
+                "where DPR has the text; add a header, such as id, title and text"
+            )
+        if any(map(_is_prose, second)):
+            if titled:
+                _notice_once(f"{file}: the third column is taken for titles, which are not used.")
+            return ["id", "text", "title"][: 2 + titled]
     raise RadiError(f"{file} has no header with a column named text; add one")
+
+
+def _is_prose(cell: str) -> bool:
+    return " " in cell.strip() or UNSPACED.search(cell) is not None
 
 
 def _json_rows(file: Path) -> _Rows:

@@ -11,7 +11,7 @@ from typing import Any
 
 from radi.console import warn
 from radi.data.cells import first_present
-from radi.data.corpus import existing_corpus, read_passages
+from radi.data.corpus import existing_corpus, files_below, read_passages
 from radi.data.delimited import DELIMITED
 from radi.data.files import JSON, NOT_TEXT, ending, fields_of, read_records
 from radi.data.records import Passage
@@ -120,14 +120,8 @@ def _cut(window: str, characters: int) -> int:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    visible = [
-        file
-        for file in sorted(folder.rglob("*"))
-        if file.is_file()
-        and not any(part.startswith((".", "~$")) for part in file.relative_to(folder).parts)
-    ]
     files, others = [], []
-    for file in visible:
+    for file in filter(Path.is_file, files_below(folder)):
         if ending(file) not in (*_TEXTS, *_RECORDS, *DELIMITED):
             others.append(file)
             continue

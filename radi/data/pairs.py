@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from radi.data import delimited
-from radi.data.cells import as_index, as_list, column_key, first_present, is_missing, parse_concepts
+from radi.data.cells import (
+    as_index,
+    as_list,
+    column_key,
+    first_present,
+    id_of,
+    is_missing,
+    parse_concepts,
+)
 from radi.data.files import Rows, ending, is_json, read_json_rows, read_parquet_rows
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -114,6 +122,8 @@ def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
 
 def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
     source, target = columns.find(row)
+    if target and (row[target] == [] or is_missing(row[target])):  # As in GEM's training rows.
+        target = columns.find(row.keys() - {target})[1] or target
     if source is None or (target is None and columns.needs_target):
         role = "target" if source else "source"
         usual = "target or references" if source else "source or concepts"
@@ -125,6 +135,7 @@ def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
     concepts = source in _CONCEPT_COLUMNS or isinstance(given, list)
     text = " ".join(_texts(given, source, location))
     example = _example(text, _texts(targets, target, location), concepts, location)
+    example = replace(example, id=id_of(row))
     return Pair(
         location, example, as_index(row.get(_INDEX_COLUMN)), whole=isinstance(targets, list)
     )

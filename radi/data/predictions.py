@@ -9,8 +9,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from radi.console import notice, warn
 from radi.data import delimited
-from radi.data.cells import as_list, column_key, first_present, parse_concepts
+from radi.data.cells import as_index, as_list, column_key, first_present, id_of, parse_concepts
 from radi.data.files import NOT_TEXT, ending, is_json, parse_json, read_json_rows
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
@@ -40,18 +41,30 @@ class _Row(NamedTuple):
     unfiltered: bool = False
     fallback: str = ""
     blank: bool = False
+    id: str = ""
+    source: str = ""
 
 
-def read_predictions(path: Path, examples: Sequence[Example]) -> Predictions:
-    """Read a line or row per example, or one per reference, of which the first counts."""
+def read_predictions(
+    path: Path, examples: Sequence[Example], questions: bool = False
+) -> Predictions:
+    """Read a line or row per example, or one per reference, of which the first counts.
+
+    Rows with the examples' ids may come in any order. `questions` are checked against the rows'.
+    """
     rows = _without_spare_blanks(_read_rows(path), examples)
-    positions, selection = _positions(path, rows, examples)
+    positions, selection = _by_id(path, rows, examples) or _positions(path, rows, examples)
     chosen = [rows[at] for at in positions]
     for row, example in zip(chosen, examples, strict=True):
         if not _same_concepts(row, example):
             raise RadiError(
                 f"{row.location}: the concepts are '{row.concepts[:100]}', but the references at "
                 f"this position are for '{example.query}'; use the same data in the same order"
+            )
+        if questions and row.source and example.text and row.source != example.text:
+            raise RadiError(
+                f"{row.location}: answers '{row.source[:60]}', but the question at this "
+                f"position is '{example.text[:60]}'; use the same data in the same order"
             )
     return Predictions(
         [row.sentence for row in chosen],
@@ -67,6 +80,9 @@ def _read_rows(path: Path) -> list[_Row]:
         raise RadiError(f"{path} is not a format for predictions; save it as text, CSV or JSON")
     if is_json(path):
         unit, values = read_json_rows(path)
+        values = list(values)
+        if len(values) == 1 and _is_answers_by_id(only := values[0][1]):
+            return [_Row(text, f"{path}, id {key}", id=key) for key, text in only.items()]
         return [_json_row(f"{path}, {unit} {at}", value) for at, value in values]
     if ending(path) in delimited.DELIMITED:
         if header := delimited.find_header(path, lambda keys: bool(first_present(_COLUMNS, keys))):
@@ -78,6 +94,13 @@ def _read_rows(path: Path) -> list[_Row]:
                 "or name the file .txt if each line is a sentence"
             )
     return [_Row(line, blank=not line.strip()) for line in read_lines(path)]
+
+
+def _is_answers_by_id(value: Any) -> bool:
+    """The layout that SQuAD's scorer takes."""
+    if not (isinstance(value, dict) and all(isinstance(text, str) for text in value.values())):
+        return False
+    return len(value) > 1 and not first_present((*_COLUMNS, "id"), set(map(column_key, value)))
 
 
 def _json_row(location: str, value: Any) -> _Row:
@@ -94,6 +117,8 @@ def _json_row(location: str, value: Any) -> _Row:
         _passages(location, texts),
         bool(row.get("unfiltered")),
         str(row.get("fallback_corpus") or ""),
+        id=id_of(row),
+        source=_source(row),
     )
 
 
@@ -113,7 +138,13 @@ def _table_rows(path: Path, line: int, delimiter: str, keys: list[str]) -> Itera
             row.get("unfiltered", "").strip().lower() in ("true", "1", "1.0"),
             row.get("fallback_corpus", "").strip(),
             blank=not any(map(str.strip, cells)),
+            id=id_of(row),
         )
+
+
+def _source(row: dict[str, Any]) -> str:
+    asked = row.get("source", row.get("question"))
+    return asked.strip() if isinstance(asked, str) else ""
 
 
 def _passages(location: str, texts: Any) -> tuple[Passage, ...]:
@@ -136,13 +167,50 @@ def _reference_count(examples: Sequence[Example]) -> int:
     return sum(len(example.references) for example in examples)
 
 
+def _by_id(
+    path: Path, rows: list[_Row], examples: Sequence[Example]
+) -> tuple[list[int], str] | None:
+    """None where the rows go by position."""
+    given = [as_index(row.id) for row in rows]
+    wanted = [as_index(example.id) for example in examples]
+    # radi tells questions with one id apart as ID~2, ID~3 and so on.
+    in_order = given in (wanted, [one and one.partition("~")[0] for one in wanted])
+    if in_order or not any(given) or _looks_limited(path, rows, examples):
+        return None
+    numbers = [int(one) for one in given if one and one.isdecimal()]
+    counts_rows = numbers in ([*range(len(examples))], [*range(1, len(examples) + 1)])
+    foreign = set(given).isdisjoint(filter(None, wanted)) or len(set(wanted)) < len(wanted)
+    if foreign or (counts_rows and set(given) != set(wanted)):
+        if numbers != sorted(numbers):
+            raise RadiError(
+                f"{path}: its ids are out of order, and the references have no such ids to align "
+                "by; sort the predictions as the references are, or give both the same ids"
+            )
+        if any(wanted) or not numbers:
+            warn(f"{path}: the references do not have its ids, so it is aligned by position")
+        return None
+    places: dict[str | None, int] = {}
+    repeats_allowed = len(rows) == _reference_count(examples) > len(examples)
+    for at, (key, row) in enumerate(zip(given, rows, strict=True)):
+        if places.setdefault(key, at) != at and key and not repeats_allowed:
+            raise RadiError(f"{row.location}: the id {key} comes a second time; keep one of them")
+    if missing := [str(key) for key in wanted if key not in places]:
+        raise RadiError(
+            f"{path} has no prediction for {len(missing):,} id(s): {', '.join(missing[:5])}"
+            f"{', ...' * bool(missing[5:])}; add them"
+        )
+    if len(rows) > len(examples) and not repeats_allowed:
+        notice(f"{path}: left out {len(rows) - len(examples):,} prediction(s) with other ids.")
+    return [places[key] for key in wanted], _FIRST_LINE if repeats_allowed else _AS_GIVEN
+
+
 def _positions(path: Path, rows: list[_Row], examples: Sequence[Example]) -> tuple[list[int], str]:
     count = len(rows)
     if count == len(examples):
         return list(range(count)), _AS_GIVEN
     if count == _reference_count(examples):
         return [0, *accumulate(len(example.references) for example in examples[:-1])], _FIRST_LINE
-    if 0 < count < len(examples) and _looks_limited(path, rows, examples):
+    if _looks_limited(path, rows, examples):
         raise RadiError(
             f"{path} has predictions for only the first {count} of {len(examples)} examples, as "
             f"eval.limit={count} writes them; run 'radi evaluate' again with eval.limit=null"
@@ -155,7 +223,7 @@ def _positions(path: Path, rows: list[_Row], examples: Sequence[Example]) -> tup
 
 def _looks_limited(path: Path, rows: list[_Row], examples: Sequence[Example]) -> bool:
     """Whether the rows are for the first examples, by their concepts or the report beside them."""
-    if not all(map(_same_concepts, rows, examples)):
+    if not (0 < len(rows) < len(examples) and all(map(_same_concepts, rows, examples))):
         return False
     with suppress(RadiError, LookupError, TypeError):
         report = path.with_name("metrics.json")

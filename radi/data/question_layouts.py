@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import ast
-import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from radi.data import delimited
-from radi.data.cells import first_present
+from radi.data.cells import as_index, as_literal, first_present, id_of
 from radi.data.documents import titled
 from radi.data.files import NOT_TEXT, ending, fields_of, has_records, read_records
 from radi.data.records import Example, Passage
@@ -20,13 +17,15 @@ from radi.errors import RadiError
 from radi.reading import read_text
 
 _QUESTION = ("question", "query", "input")
-_ANSWER = ("golden_answers", "answers", "answer", "references")
-_ID = ("id", "_id", "question_id", "questionid", "qid")
+_ANSWER = ("golden_answers", "answers", "answer", "references", "target", "answerkey")
+_CHOICES = ("choices", "options")
 _ALIASES = ("text", "value", "aliases", "normalizedaliases", "normalized_aliases")
 _EVIDENCE = ("evidence_list", "gold_list")
 _TRIVIA_FOLDERS = {"entitypages": "wikipedia", "searchresults": "web"}
 _TRIVIA_COLUMNS = {"entity_pages": "wiki_context", "search_results": "search_context"}
 _LIST = re.compile(r"\s*\[\s*(?:['\"\u2018\u2019\u201c\u201d]|\])")
+_NO_ANSWERS: tuple[Any, ...] = ([], {"text": [], "answer_start": []}, {"text": []})
+"""How SQuAD 2.0's unanswerable questions come from the hub."""
 
 _Row = dict[str, Any]
 
@@ -47,23 +46,29 @@ class QuestionFile:
         self._documents: dict[str, Passage] = {}
 
     def read(self) -> Iterator[tuple[str, Question]]:
-        """Each question with its location in the file, less those marked as unanswerable."""
-        for number, (location, row) in enumerate(self._rows(), 1):
+        """Each question with its location in the file, less the unanswerable ones."""
+        rows = list(self._rows())
+        answered = any(_given(row) not in (None, *_NO_ANSWERS) for _, row in rows)
+        by_position = any(_names_no_choice(row, location) for location, row in rows)
+        for number, (location, row) in enumerate(rows, 1):
             text = row.get(first_present(_QUESTION, row) or "")
             if not (isinstance(text, str) and text.strip()):
                 raise RadiError(
                     f'{location}: expected a question in "question", "query" or "input"'
                 )
-            if row.get("is_impossible") is True or row.get("answerable") is False:
+            marked = row.get("is_impossible") is True or row.get("answerable") is False
+            if marked or (answered and _given(row) in _NO_ANSWERS):
                 self.unanswerable += 1
                 continue
-            given = [row.get(first_present(_ANSWER, row) or ""), row.get("answer_aliases")]
+            answers = [*filter(None, _answers([_given(row), row.get("answer_aliases")], location))]
+            if by_position and (choices := _choices(row)):
+                answers = [_chosen(answer, choices, location) for answer in answers]
             texts = dict.fromkeys(filter(None, self._contexts(row, location)))
             question = Question(
-                references=tuple(dict.fromkeys(filter(None, _answers(given, location)))),
+                references=tuple(dict.fromkeys(answers)),
                 text=text.strip(),
                 passages=tuple(map(self._document, texts)),
-                id=str(row.get(first_present(_ID, row) or "", "")) or f"{self.file.name}:{number}",
+                id=id_of(row) or f"{self.file.name}:{number}",
                 gold_only=bool(first_present(_EVIDENCE, row)),
             )
             yield location, question
@@ -137,22 +142,63 @@ def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
         if [cell.strip().lower() for cell in cells] == keys:  # Where files were joined.
             continue
         row: _Row = dict(zip(keys, cells, strict=False))
-        if field := first_present(_ANSWER, row):
+        for field in row.keys() & {*_ANSWER, *_CHOICES}:
             row[field] = _listed(row[field].strip(), location)
         yield location, row
 
 
 def _listed(cell: str, location: str) -> Any:
-    """A cell's list, in JSON or as Python prints it; any other cell is one answer."""
-    if cell.startswith("[") and cell.endswith("]"):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-                return parse(cell)
+    """A cell's list or object; any other cell is one answer."""
+    if cell[:1] + cell[-1:] in ("[]", "{}") and isinstance(value := as_literal(cell), list | dict):
+        return value
     if _LIST.match(cell):
         raise RadiError(
             f'{location}: the list of answers is broken; write it as ["red", "dark red"]'
         )
     return cell
+
+
+def _given(row: _Row) -> Any:
+    """The first column of answers that is not empty, if there is one."""
+    values = [row[field] for field in _ANSWER if field in row]
+    return next((value for value in values if value not in ("", *_NO_ANSWERS)), [*values, None][0])
+
+
+def _choices(row: _Row) -> dict[str, str]:
+    """Each choice's text under its labels: its own, or else its number from 0 and its letter."""
+    given = row.get(first_present(_CHOICES, row) or "")
+    if not isinstance(given, list | dict):
+        return {}
+    if isinstance(given, dict) and all(isinstance(text, str) for text in given.values()):
+        return given
+    choices: dict[str, str] = {}
+    for at, entry in enumerate(_entries(given)):
+        fields = fields_of(entry) or {"text": entry}
+        labels = [fields["label"]] if "label" in fields else [at, chr(ord("A") + at)]
+        choices |= dict.fromkeys(map(str, labels), str(fields.get("text", "")).strip())
+    return choices
+
+
+def _names_no_choice(row: _Row, location: str) -> bool:
+    """One such label shows that a file's "2" is the third choice, even where a choice is "2"."""
+    if not (choices := _choices(row)):
+        return False
+    given = _given(row)
+    listed = given if isinstance(given, list) else [given]
+    texts = row[first_present(_CHOICES, row) or ""]
+    if any(type(one) is int for one in listed) and all(isinstance(one, str) for one in texts):
+        return True
+    labels = map(as_index, _answers(given, location))
+    return any(label in choices and label not in choices.values() for label in labels)
+
+
+def _chosen(answer: str, choices: dict[str, str], location: str) -> str:
+    if (label := as_index(answer)) not in choices:
+        raise RadiError(
+            f"{location}: the answer {answer[:40]!r} names none of its choices; "
+            "give each answer as a number from 0, or each as the choice's text"
+        )
+    return choices[label]
 
 
 def _answers(value: Any, location: str) -> Iterator[str]:

@@ -119,5 +119,5 @@ def _read(file: Path, split: str) -> list[Question]:
     if lacking and split == "train":
         raise RadiError(f'{file} has no answers to train on; add them under "answer"')
     if reader.unanswerable:
-        notice(f"{file}: left out {reader.unanswerable:,} questions marked as unanswerable.")
+        notice(f"{file}: left out {reader.unanswerable:,} unanswerable question(s).")
     return [question for _, question in found]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from radi.config.keys import all_keys, as_dict, flatten
 from radi.console import notice
 from radi.data.records import Example, Output
+from radi.evaluation.contents import changed, contents_of
 from radi.evaluation.journal import Journal
 from radi.metrics.outputs import cost_statistics, source_statistics
 from radi.metrics.scores import measure, score_report
@@ -21,7 +22,7 @@ from radi.models.generator import longest_first
 from radi.pipeline import APPROXIMATE, Pipeline
 from radi.progress import Progress
 from radi.retrieval.search import Retrieved
-from radi.runs.atomic import write_json, write_text
+from radi.runs.atomic import json_text, replace_together
 from radi.runs.devices import device_name, keep_freed_memory, local_device
 from radi.runs.fingerprint import fingerprint
 from radi.runs.ranks import Ranks
@@ -36,16 +37,17 @@ class Evaluation(NamedTuple):
 def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = None) -> Evaluation:
     """Evaluate on `eval.split`. The ranks share the examples, and the first scores them."""
     task, config, ranks = pipeline.task, pipeline.config, ranks or Ranks()
-    folder = out or _default_folder(pipeline)
 
-    def retrieve() -> tuple[str, Retrieved]:
+    def retrieve() -> tuple[str, dict[str, str], Path, Retrieved]:
         if not pipeline.stored.bare:
             task.refuse_training_data(pipeline.stored.config)
         whole = task.read(config.eval.split)
         search = pipeline.search(config.eval.split, (r for one in whole for r in one.references))
-        return task.data_name(whole), search.attach(whole[: config.eval.limit])
+        contents = contents_of(task, pipeline.stored)
+        folder = out or _default_folder(pipeline, contents)
+        return task.data_name(whole), contents, folder, search.attach(whole[: config.eval.limit])
 
-    data, (examples, removed_hits) = ranks.on_first(retrieve)
+    data, contents, folder, (examples, removed_hits) = ranks.on_first(retrieve)
     journal = Journal(folder, pipeline.identity, config)
     outputs = generate_resumably(pipeline, examples, journal, ranks)
 
@@ -54,18 +56,11 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
             task.record(*pair) | pipeline.marks for pair in zip(examples, outputs, strict=True)
         ]
         scoring = task.scoring([output.prediction for output in outputs], examples, outputs)
-        # Scores of earlier predictions must not stand beside these, should scoring be cut short.
-        (folder / "metrics.json").unlink(missing_ok=True)
-        _write_lines(folder / "predictions.jsonl", records)
-        if (submission := task.submission(scoring.predictions)) is not None:
-            write_text(folder / "predictions.txt", submission)
-        _save_traces(pipeline, examples[: config.eval.trace], outputs, folder / "trace.jsonl")
         measured = measure(scoring, task.metrics)
         if task.scores_each_example:
             columns = {name: one.by_example() for name, one in measured.measurements.items()}
             for at, record in enumerate(records):
                 record["scores"] = {name: column[at] for name, column in columns.items()}
-            _write_lines(folder / "predictions.jsonl", records)
         selection = pipeline.generator.selection
         report = score_report(
             scoring, measured, data=data, split=config.eval.split, selection=selection
@@ -78,9 +73,18 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
             "source": source_statistics(outputs),
             "cost": _cost(pipeline, outputs),
             "settings": _settings(pipeline),
+            "fingerprints": contents,
         }
         report |= task.sections(report, scoring, measured, removed_hits)
-        write_json(folder / "metrics.json", report)
+        files = {
+            "predictions.jsonl": _lines(records),
+            "predictions.txt": task.submission(scoring.predictions),
+            "trace.jsonl": _traces(pipeline, examples[: config.eval.trace], outputs),
+            "metrics.json": json_text(report),
+        }
+        if files["predictions.txt"] is None:  # One that is there may be the user's own.
+            del files["predictions.txt"]
+        replace_together(folder, files)
         journal.remove()
         if truncated := report["source"]["truncated_share"]:
             notice(f"{truncated:.1%} of the sources were truncated to the model's source length.")
@@ -118,19 +122,19 @@ def _chunks(items: list[Any], size: int) -> list[list[Any]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def _save_traces(
-    pipeline: Pipeline, examples: Sequence[Example], outputs: Sequence[Output], path: Path
-) -> None:
-    path.unlink(missing_ok=True)
-    if examples and pipeline.generator.traces:
-        # In reduced precision, another batch may give another text than the one that was scored.
-        again = enumerate(pipeline.generator.generate(examples, traced=True))
-        same = [(at, one) for at, one in again if one.steps[-1] == outputs[at].prediction]
-        _write_lines(path, [{"index": at, "steps": one.steps} for at, one in same])
+def _traces(
+    pipeline: Pipeline, examples: Sequence[Example], outputs: Sequence[Output]
+) -> str | None:
+    if not (examples and pipeline.generator.traces):
+        return None
+    # In reduced precision, another batch may give another text than the one that was scored.
+    again = enumerate(pipeline.generator.generate(examples, traced=True))
+    same = [(at, one) for at, one in again if one.steps[-1] == outputs[at].prediction]
+    return _lines([{"index": at, "steps": one.steps} for at, one in same])
 
 
-def _write_lines(path: Path, rows: Sequence[dict[str, Any]]) -> None:
-    write_text(path, "".join(json.dumps(row) + "\n" for row in rows))
+def _lines(rows: Sequence[dict[str, Any]]) -> str:
+    return "".join(json.dumps(row) + "\n" for row in rows)
 
 
 def _cost(pipeline: Pipeline, outputs: Sequence[Output]) -> dict[str, Any]:
@@ -154,18 +158,27 @@ def _settings(pipeline: Pipeline) -> dict[str, Any]:
     }
 
 
-def _default_folder(pipeline: Pipeline) -> Path:
-    """`eval/SPLIT` in the model's run, unless results of other settings lie there."""
-    name, settings = pipeline.stored.name, _settings(pipeline)
-    run = None if pipeline.stored.bare else run_of(name)
-    own = Path(name).absolute().name.replace(":", "-")
-    folder = (run.evaluations if run else Path("runs", "eval", own)) / pipeline.config.eval.split
-    with suppress(FileNotFoundError, ValueError):
-        earlier = json.loads((folder / "metrics.json").read_bytes())
-        saved = {"step": earlier.get("system", {}).get("step"), **earlier.get("settings", {})}
-        # A key that an earlier radi lacked had its default.
-        now = flatten(settings)
-        defaults = {name: key.default for name, key in all_keys().items() if name in now}
-        if defaults | flatten(saved) != now:
-            return folder.with_name(f"{folder.name}-{fingerprint(settings)[:8]}")
-    return folder
+def _default_folder(pipeline: Pipeline, contents: dict[str, str]) -> Path:
+    """`eval/SPLIT` in the model's run, unless results of other settings or contents lie there."""
+    stored, settings = pipeline.stored, _settings(pipeline)
+    run = None if stored.bare else run_of(stored.name)
+    own = Path(stored.name).absolute().name.replace(":", "-")
+    first = (run.evaluations if run else Path("runs", "eval", own)) / pipeline.config.eval.split
+    second, third = (
+        first.with_name(f"{first.name}-{fingerprint(*parts)[:8]}")
+        for parts in ([settings], [settings, contents])
+    )
+    # What an earlier radi's result leaves unsaid was the default, or as in training.
+    now = flatten(settings)
+    defaults = {name: key.default for name, key in all_keys().items() if name in now}
+    trained_with = {"corpus": stored.origin.get("fingerprints", {}).get("corpus")}
+
+    def is_free(folder: Path) -> bool:
+        with suppress(FileNotFoundError, ValueError):
+            earlier = json.loads((folder / "metrics.json").read_bytes())
+            saved = {"step": earlier.get("system", {}).get("step"), **earlier.get("settings", {})}
+            then = earlier.get("fingerprints", trained_with if trained_with["corpus"] else {})
+            return defaults | flatten(saved) == now and not changed(then, contents)
+        return True
+
+    return next(filter(is_free, (first, second)), third)

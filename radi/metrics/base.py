@@ -12,6 +12,7 @@ from radi.config.evaluation import PROTOCOLS, QA_PROTOCOL, EvalConfig
 from radi.data.records import Example, Output
 from radi.metrics.drift import SentenceEncoder
 from radi.metrics.protocols import tokenise
+from radi.progress import track
 from radi.registry import METRICS, Component
 
 Sentences = Sequence[str]
@@ -100,7 +101,8 @@ class Metric(Component):
         raise NotImplementedError
 
     def measure(self, scoring: Scoring) -> Measurement:
-        return mean_of(list(map(self.score, scoring.predictions, scoring.examples)))
+        predictions = track(scoring.predictions, f"Scoring {self.title or self.name}")
+        return mean_of(list(map(self.score, predictions, scoring.examples)))
 
 
 def metric_class(name: str) -> type[Metric]:

@@ -8,6 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from radi.metrics.base import Measurement
+from radi.progress import track
 
 Key = TypeVar("Key")
 
@@ -22,7 +23,7 @@ def resample(measurements: Mapping[Key, Measurement]) -> dict[Key, np.ndarray]:
     count = len(next(iter(measurements.values())).statistics)
     generator = np.random.default_rng(int(SETTINGS["seed"]))
     scores: dict[Key, list[np.ndarray]] = {key: [] for key in measurements}
-    for _ in range(int(SETTINGS["resamples"]) // _RESAMPLES_AT_ONCE):
+    for _ in track(range(int(SETTINGS["resamples"]) // _RESAMPLES_AT_ONCE), "Resampling"):
         draws = generator.integers(count, size=(_RESAMPLES_AT_ONCE, count))
         weights = np.array([np.bincount(draw, minlength=count) for draw in draws], dtype=float)
         for key, measurement in measurements.items():

@@ -15,6 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from radi.errors import RadiError
+from radi.progress import track
 
 TIMEOUT_VARIABLE = "RADI_JAVA_TIMEOUT"
 _DEFAULT_TIMEOUT_SECONDS = 1800.0
@@ -120,7 +121,9 @@ class JavaServer:
             watchdog.daemon = True
             watchdog.start()
             try:
-                return [_exchange(process, line) for line in lines]
+                return [
+                    _exchange(process, line) for line in track(lines, f"Scoring {self._program}")
+                ]
             except BaseException as error:
                 # After an interruption too: a late reply would pass for the next one.
                 ended = isinstance(error, EOFError | BrokenPipeError)

@@ -8,10 +8,11 @@ from statistics import fmean
 
 import numpy as np
 from pycocoevalcap.bleu.bleu_scorer import cook_refs, cook_test
-from pycocoevalcap.cider.cider import Cider
+from pycocoevalcap.cider.cider_scorer import CiderScorer
 from pycocoevalcap.rouge.rouge import Rouge
 
 from radi.metrics.base import Measurement, References, Sentences, mean_of
+from radi.progress import track
 from radi.text.words import normalise
 
 # The official scorer's guards against dividing by zero; they show in the scores of tiny corpora.
@@ -21,7 +22,7 @@ _TINY, _SMALL = 1e-15, 1e-9
 def bleu(predictions: Sentences, references: References, order: int) -> Measurement:
     """Corpus BLEU with the closest reference length."""
     rows = []
-    for prediction, group in zip(predictions, references, strict=True):
+    for prediction, group in zip(track(predictions, "Scoring BLEU"), references, strict=True):
         counts = cook_test(prediction, cook_refs(group, n=order), eff="closest", n=order)
         rows.append([counts["testlen"], counts["reflen"], *counts["correct"], *counts["guess"]])
     return Measurement(np.array(rows, dtype=float), partial(_pool_bleu, order=order))
@@ -36,7 +37,7 @@ def _pool_bleu(sums: np.ndarray, order: int) -> np.ndarray:
 
 def rouge_l(predictions: Sentences, references: References) -> Measurement:
     scorer = Rouge()
-    pairs = zip(predictions, references, strict=True)
+    pairs = zip(track(predictions, "Scoring ROUGE-L"), references, strict=True)
     return mean_of([scorer.calc_score([prediction], group) for prediction, group in pairs])
 
 
@@ -44,11 +45,12 @@ def cider(predictions: Sentences, references: References) -> Measurement:
     """CIDEr, with document frequencies from all of `references`."""
     if not any(reference.split() for group in references for reference in group):
         return mean_of([0.0] * len(predictions))
-    _, scores = Cider().compute_score(
-        {position: list(group) for position, group in enumerate(references)},
-        {position: [prediction] for position, prediction in enumerate(predictions)},
-    )
-    return mean_of(scores)
+    scorer = CiderScorer()
+    for prediction, group in zip(track(predictions, "Counting for CIDEr"), references, strict=True):
+        scorer.cook_append(prediction, group)
+    scorer.compute_doc_freq()
+    scorer.ctest = track(scorer.ctest, "Scoring CIDEr")
+    return mean_of(scorer.compute_cider())
 
 
 def diversity(candidates: Sequence[Sequence[str]]) -> dict[str, float]:

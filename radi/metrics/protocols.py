@@ -12,6 +12,7 @@ from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 from radi.config.evaluation import QA_PROTOCOL
 from radi.errors import RadiError
 from radi.metrics.java import bundled, run_java
+from radi.progress import track
 
 # Each of these ends a line for some Java scorer, which shifts all later sentences.
 _LINE_SEPARATOR = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
@@ -41,7 +42,7 @@ def _spacy_tokenizer() -> Any:
 
 
 def _commongen(sentences: Sequence[str]) -> list[str]:
-    documents = _spacy_tokenizer().pipe(sentences)
+    documents = _spacy_tokenizer().pipe(track(sentences, "Tokenising"))
     return [" ".join(token.text for token in document).rstrip() for document in documents]
 
 

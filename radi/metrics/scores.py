@@ -108,11 +108,11 @@ def score_report(
         "intervals": {metric: bootstrap.interval(scores) for metric, scores in resampled.items()},
         **({"bootstrap": dict(bootstrap.SETTINGS)} if intervals else {}),
         "missing": measured.missing,
-        "notes": [],
+        "notes": _dropped_letters(scoring, measurements),
     }
     if "drift" in (*measurements, *measured.missing):
         section = describe_drift(scoring.predictions, scoring.encoder)
-        report |= {"drift": section, "notes": drift_notes(section)}
+        report |= {"drift": section, "notes": report["notes"] + drift_notes(section)}
     return report
 
 
@@ -130,6 +130,33 @@ def report_header(
         "versions": _versions(metrics, scoring.protocol) | METRICS.packages,
         **({"warning": _FEW_EXAMPLES} if "cider" in metrics and count < _ENOUGH_EXAMPLES else {}),
     }
+
+
+def _dropped_letters(scoring: Scoring, metrics: Collection[str]) -> list[str]:
+    """Official scorers keep their value here, even where they cannot see a script."""
+    given = [
+        (text, *one.references)
+        for text, one in zip(scoring.predictions, scoring.examples, strict=True)
+    ]
+    if scoring.protocol == QA_PROTOCOL and {"rouge1", "rouge_l"} & {*metrics}:
+        scorer = "ROUGE's scorer drops non-Latin and accented letters"
+        lost = sum(any(map(_letters_beyond_ascii, texts)) for texts in given)
+    elif scoring.protocol == "coco" and {"bleu4", "rouge_l", "meteor", "cider", "spice"} & {
+        *metrics
+    }:
+        scorer = "The coco protocol's tokenizer drops letters that it does not know"
+        seen = [(text, *group) for text, group in zip(*scoring.tokenised, strict=True)]
+        lost = sum(
+            _letters_beyond_ascii("".join(after)) < _letters_beyond_ascii("".join(before))
+            for before, after in zip(given, seen, strict=True)
+        )
+    else:
+        return []
+    return [f"{scorer}, which {lost / len(given):.1%} of the examples have."] if lost else []
+
+
+def _letters_beyond_ascii(text: str) -> int:
+    return 0 if text.isascii() else sum(one.isalpha() and not one.isascii() for one in text)
 
 
 def _check_examples(examples: Sequence[Example], needs_references: bool) -> None:

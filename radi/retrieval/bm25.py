@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cache, reduce
 from itertools import accumulate
+from operator import or_
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,10 +14,11 @@ import numpy as np
 import pyarrow as pa
 
 from radi.config.retrieval import RetrievalConfig
+from radi.console import warn
 from radi.progress import Progress, track
-from radi.retrieval.analyser import ANALYSER, term_key, terms
+from radi.retrieval.analyser import ANALYSER, FIRST_ANALYSER, term_key, terms
 from radi.retrieval.base import NO_HITS, Ranking, Retriever, best
-from radi.retrieval.index import Plan
+from radi.retrieval.index import MANIFEST, Plan, read_record
 from radi.retrieval.store import read_segment, segment_files
 from radi.runs.atomic import atomic_folder
 
@@ -23,6 +26,7 @@ K1 = 0.9
 B = 0.4
 
 _ROUNDING_MARGIN = 1.0001
+_warn_once = cache(warn)
 
 
 class _Term(NamedTuple):
@@ -44,6 +48,9 @@ class BM25(Retriever):
     def __init__(self, folders: Sequence[Path], config: RetrievalConfig | None = None) -> None:
         super().__init__(folders)
         self._segments = [read_postings(path) for path in self.store.files]
+        self._analysers = {
+            read_record(one / MANIFEST).plan.analyser or ANALYSER: one for one in folders
+        }
         self._idle: list[_Scorer] = []
 
     @classmethod
@@ -52,7 +59,7 @@ class BM25(Retriever):
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         # A repeated word counts as often as it occurs. Sorting fixes the order of the sums.
-        bags = [sorted(Counter(terms(query)).items()) for query in queries]
+        bags = [sorted(self._terms(query).items()) for query in queries]
         numbers: dict[tuple[str, int], int] = {}
         asked = [[numbers.setdefault(term, len(numbers)) for term in bag] for bag in bags]
         keys = np.array([term_key(term) for term, _ in numbers], np.int64)
@@ -81,6 +88,14 @@ class BM25(Retriever):
                     progress.update()
         self._idle.append(scorer)  # Only now, as an interrupted search leaves it dirty.
         return rankings
+
+    def _terms(self, query: str) -> Counter[str]:
+        """By the analyser of each index."""
+        if (old := self._analysers.get(FIRST_ANALYSER)) and terms(query, FIRST_ANALYSER) != terms(
+            query
+        ):
+            _warn_once(f"the index {old} splits this script badly; delete it, and build it again")
+        return reduce(or_, (Counter(terms(query, name)) for name in self._analysers))
 
 
 class _Scorer:

@@ -3,20 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from radi.data.corpus import corpus_files, read_passages
 from radi.data.documents import CHUNKER, chunked, document_files, read_documents
 from radi.data.records import Passage
-from radi.errors import RadiError
-from radi.runs.atomic import write_text
-from radi.runs.cache import cache_folder
-from radi.runs.fingerprint import file_fingerprint, fingerprint
+from radi.runs.checksums import remembered_fingerprint
+from radi.runs.fingerprint import fingerprint
 
 TRAIN_SOURCE = "train"
-_REHASHED_BYTES = 1 << 24
 
 
 class Corpus(NamedTuple):
@@ -66,18 +61,3 @@ def train_corpus(sentences: Sequence[str]) -> Corpus:
             yield Passage(f"{TRAIN_SOURCE}:{number}", sentence, TRAIN_SOURCE)
 
     return Corpus(fingerprint(list(sentences)), [TRAIN_SOURCE], read)
-
-
-def remembered_fingerprint(file: Path) -> str:
-    """A file's fingerprint. A large file is read again only after it has been touched."""
-    status = file.stat()
-    if status.st_size < _REHASHED_BYTES:
-        return file_fingerprint(file)
-    stamp = (str(file.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    note = cache_folder("fingerprints", fingerprint(*stamp))
-    if note.exists():
-        return note.read_text()
-    digest = file_fingerprint(file)
-    with suppress(RadiError):  # Without a writable cache it is only slower.
-        write_text(note, digest)
-    return digest

@@ -9,7 +9,9 @@ from typing import Any
 from radi.data.files import parse_json
 from radi.errors import RadiError
 from radi.reading import read_text
+from radi.retrieval.analyser import ANALYSER, FIRST_ANALYSER
 from radi.retrieval.dense.towers import Tower, Towers
+from radi.runs.checksums import first_changed
 from radi.runs.fingerprint import file_fingerprint, fingerprint
 
 VERSION = 1
@@ -31,7 +33,9 @@ class Plan:
     @property
     def identity(self) -> str:
         towers = self.towers and [tower.identity for tower in self.towers]
-        parts = (self.kind, self.corpus, self.sources, self.analyser, towers, self.memory_gb)
+        # An index of the first analyser is kept, with its vectors, and searched as it was built.
+        analyser = FIRST_ANALYSER if self.analyser == ANALYSER else self.analyser
+        parts = (self.kind, self.corpus, self.sources, analyser, towers, self.memory_gb)
         return fingerprint(VERSION, *parts)
 
     def to_json(self) -> dict[str, Any]:
@@ -48,10 +52,11 @@ class Index:
     passages: int = 0
     sizes: dict[str, int] = field(default_factory=dict)
     foreign: bool = False
+    checksums: dict[str, str] = field(default_factory=dict)
 
 
 def read_index(folder: Path) -> Index:
-    """The index in `folder`, after a check that none of its files is missing or cut short."""
+    """The index in `folder`, after a check that none of its files is missing or has changed."""
     if (folder / MANIFEST).is_file():
         index = read_record(folder / MANIFEST)
         for name, size in index.sizes.items():
@@ -60,6 +65,8 @@ def read_index(folder: Path) -> Index:
             if (found := (folder / name).stat().st_size) != size:
                 problem = "is truncated" if found < size else "has changed"
                 raise damaged_index(folder, f"{name} {problem}")
+        if changed := first_changed(folder, index.checksums):
+            raise damaged_index(folder, f"{changed} does not have its checksum")
         return index
     if (folder / UNFINISHED).is_file():
         raise RadiError(f"the index {folder} is unfinished; run its `radi index` command again")
@@ -85,7 +92,13 @@ def read_record(path: Path) -> Index:
         recorded = {key.name: saved[key.name] for key in fields(Plan)}
         plan = replace(Plan(**recorded), towers=towers)
         sizes = {name: int(size) for name, size in saved.get("sizes", {}).items()}
-        return Index(path.parent, plan, saved.get("passages", 0), sizes)
+        return Index(
+            path.parent,
+            plan,
+            saved.get("passages", 0),
+            sizes,
+            checksums=dict(saved.get("checksums", {})),
+        )
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise RadiError(f"{path} does not describe an index; name another folder") from error
 

@@ -17,6 +17,7 @@ from radi.retrieval.index import MANIFEST, UNFINISHED, Index, Plan, read_index, 
 from radi.retrieval.store import PassageStore, write_passages
 from radi.runs.atomic import PARTIAL_SUFFIX, exclusive, remove_partial, write_json
 from radi.runs.cache import cache_folder
+from radi.runs.checksums import checksums_of
 
 _CHEAP_STEPS = ("passages-*.arrow", "postings-*", lucene.PARTS, lucene.LUCENE)
 
@@ -39,6 +40,12 @@ def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
 def cached_index(plan: Plan, corpus: Corpus, devices: int | None) -> Index:
     """The index in the cache folder, built on first use."""
     return build_index(plan, corpus, cache_folder("indexes", plan.identity), devices)
+
+
+def as_cached(plan: Plan) -> Plan:
+    """With the analyser that the cache's index has, if there is one."""
+    record = cache_folder("indexes", plan.identity, MANIFEST)
+    return read_record(record).plan if record.exists() else plan
 
 
 def build_index(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> Index:
@@ -65,7 +72,8 @@ def _build(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> Non
         if file.is_file() and file.name not in (UNFINISHED, "write.lock")
     }
     count = len(PassageStore([folder]))
-    write_json(folder / MANIFEST, {**plan.to_json(), "passages": count, "sizes": sizes})
+    contents = {"passages": count, "sizes": sizes, "checksums": checksums_of(folder, sizes)}
+    write_json(folder / MANIFEST, plan.to_json() | contents)
     (folder / UNFINISHED).unlink()
 
 
@@ -81,6 +89,8 @@ def _prepare(folder: Path, plan: Plan) -> None:
                     f"{_difference(earlier, plan)}; repeat that command, or delete the folder"
                 )
             stale += [path for pattern in _CHEAP_STEPS for path in folder.glob(pattern)]
+        elif earlier.analyser != plan.analyser:
+            stale += folder.glob("postings-*")
     for path in stale:
         remove_partial(path)
     write_json(folder / UNFINISHED, plan.to_json())

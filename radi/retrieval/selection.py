@@ -16,6 +16,7 @@ from radi.progress import track
 from radi.retrieval.base import Ranking
 from radi.retrieval.dense.layout import download, model_fingerprint, read_settings
 from radi.retrieval.hit_cache import Hits, cached
+from radi.runs.checksums import check_weights
 from radi.runs.folder import RunFolder
 from radi.text.copies import nearly_equal
 from radi.text.inflections import coverage
@@ -105,8 +106,9 @@ def _reranker_folder(name: str) -> Path:
     """What `radi train ranker` wrote, given its run or its `model/`; else the model named."""
     for folder in (Path(name).expanduser(), Path(name).expanduser() / "model"):
         if saved := read_settings(folder / RANKER_FILE):
-            if saved != {"version": RANKER_VERSION}:
+            if not isinstance(saved, dict) or saved.get("version") != RANKER_VERSION:
                 raise RadiError(f"{folder / RANKER_FILE} is damaged or too new; upgrade radi")
+            check_weights(folder / RANKER_FILE, saved.get("checksums"))
             return download(str(folder / RANKER_FOLDER))
     if RunFolder(Path(name).expanduser()).exists():
         raise RadiError(f"{name} is not a finished run of 'radi train ranker'; finish it first")

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.errors import RadiError
 from radi.registry import RETRIEVERS
+from radi.retrieval.analyser import ANALYSER
 from radi.retrieval.base import Retriever
 from radi.retrieval.corpora import Corpus, file_corpus, train_corpus
 from radi.retrieval.dense.towers import Towers, find_towers
 from radi.retrieval.index import Index, Plan, read_index
-from radi.retrieval.indexer import cached_index, plan_index
+from radi.retrieval.indexer import as_cached, cached_index, plan_index
 
 
 class Sources:
@@ -51,7 +53,9 @@ class Sources:
         if not (kind in RETRIEVERS.built_in or RETRIEVERS[kind].version):
             return None
         options = self.config.options.get(kind, {})
-        return [kind, *(plan.identity for plan in given + plans), *sorted(options.items())]
+        built = [*given, *map(as_cached, plans)]
+        indexes = [plan.identity + ANALYSER * (plan.analyser == ANALYSER) for plan in built]
+        return [kind, *indexes, *sorted(options.items())]
 
     @cached_property
     def retriever(self) -> Retriever:
@@ -104,7 +108,7 @@ def given_index(config: RetrievalConfig) -> Index | None:
         )
     if index.foreign:
         return index
-    if plan.analyser != RETRIEVERS[plan.kind].version:
+    if plan.identity != replace(plan, analyser=RETRIEVERS[plan.kind].version).identity:
         raise RadiError(
             f"the index {folder} uses the analyser {plan.analyser}, which this radi lacks; "
             "upgrade radi, or build the index again"

@@ -6,8 +6,8 @@ import errno
 import json
 import os
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -55,8 +55,26 @@ def write_text(path: Path, text: str) -> None:
         file.write(text.encode())
 
 
+def replace_together(folder: Path, texts: Mapping[str, str | None]) -> None:
+    """Write or remove these files, none before all are on the disk, and the last one last."""
+    *_, last = texts
+    with ExitStack() as staged:
+        for name, text in reversed(list(texts.items())):
+            if text is not None:
+                file = staged.enter_context(atomic_file(folder / name))
+                file.write(text.encode())
+                file.flush()
+                os.fsync(file.fileno())
+        for name in (last, *(name for name, text in texts.items() if text is None)):
+            (folder / name).unlink(missing_ok=True)
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False) + "\n"
+
+
 def write_json(path: Path, value: Any) -> None:
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    write_text(path, json_text(value))
 
 
 def remove_partial(path: Path) -> None:

@@ -133,6 +133,10 @@ class Task(Component):
     def check_retrieval(self) -> None:
         check_retrieval(self.config.retrieval)
 
+    def corpus_fingerprint(self, split: str) -> str:
+        """Of what is searched for a split, beside its own examples."""
+        return corpus_fingerprint(self.config.retrieval)
+
     def search(
         self, split: str | None, train: Sequence[str], blocked: Sequence[str]
     ) -> PassageSearch:
@@ -194,8 +198,9 @@ class Task(Component):
         examples = self.read(split)
         if not all(example.references for example in examples):
             raise RadiError(
-                f"{self.config.data.path} has no references; name a file or split that has them "
-                "(predictions come first, and CommonGen withholds the references of test)"
+                f"{self.config.data.path} has no references; set data.target_column to their "
+                "column, or name a file or split that has them (predictions come first, and "
+                "CommonGen withholds the references of test)"
             )
         return examples
 

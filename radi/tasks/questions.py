@@ -18,7 +18,6 @@ from radi.config.evaluation import QA_METRICS, QA_PROTOCOL, EvalConfig
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import notice, warn
-from radi.data.files import is_json, read_json_rows
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.questions import (
     corpus_beside,
@@ -38,6 +37,7 @@ from radi.metrics.scores import Measured
 from radi.registry import METRICS
 from radi.retrieval.corpora import Corpus, document_corpus, own_corpus
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint, retrieves
+from radi.runs.checksums import remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 from radi.tasks.base import Task, TrainingData
 from radi.tasks.prompts import Prompt, question_prompt
@@ -94,6 +94,12 @@ class Questions(Task):
 
     def check_retrieval(self) -> None:
         check_retrieval(replace(self.config.retrieval, include_train=True))
+
+    def corpus_fingerprint(self, split: str) -> str:
+        if not self._searches_own(self.config.retrieval):
+            return super().corpus_fingerprint(split)
+        files = corpus_beside(path_of(self.config.data, split), split)
+        return "".join(map(remembered_fingerprint, files))
 
     def search(
         self, split: str | None, train: Sequence[str], blocked: Sequence[str]
@@ -166,16 +172,8 @@ class Questions(Task):
 
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
         """A line for each question, however many answers it has."""
-        found = read_predictions(path, [replace(e, references=e.references[:1]) for e in examples])
-        unit, rows = read_json_rows(path) if is_json(path) else ("", ())
-        for (number, row), question in zip(rows, examples, strict=False):
-            asked = row.get("source", row.get("question")) if isinstance(row, dict) else None
-            if isinstance(asked, str) and question.text and asked.strip() != question.text:
-                raise RadiError(
-                    f"{path}, {unit} {number}: answers '{asked[:60]}', but the question at this "
-                    f"position is '{question.text[:60]}'; use the same data in the same order"
-                )
-        return found
+        single = [replace(example, references=example.references[:1]) for example in examples]
+        return read_predictions(path, single, questions=True)
 
     @property
     def protocol(self) -> str:

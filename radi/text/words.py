@@ -31,6 +31,8 @@ FUNCTION_WORDS = frozenset(
     is are was were be been being am has have had having do does did will would can could i you
     he she it we they me him her us them my your his its our their there here very s""".split()  # noqa: SIM905
 )
+UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
+"""Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words."""
 _NEITHER_WORD_NOR_SPACE = re.compile(r"[^\w\s]")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from torch.utils.checkpoint import checkpoint as recomputed
 from torch.utils.data import DataLoader, Dataset
 
 from radi.data.order import Order
+from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.acceleration import compiled
 from radi.models.base import Batch, Collator, Model
@@ -47,6 +48,7 @@ class StepReport(NamedTuple):
 
 class Training(LightningModule):
     model: Model
+    _examples: Sequence[Example]
     stored: StoredModel
     """All of the model but its weights."""
 
@@ -266,10 +268,11 @@ class Training(LightningModule):
     def _divergence(self, step: int, loss: float, norm: float) -> RadiError:
         saved = self.folder.saved_steps()
         kept = f"{self.folder.checkpoint(saved[-1])} is intact" if saved else "nothing was saved"
+        halved = "resume with train.precision=fp32, or " * (self.hardware.precision != "fp32")
         return RadiError(
             f"training stopped at step {step}, as the loss ({loss:.3g}) or its gradient norm "
-            f"({norm:.3g}) is not finite; {kept}; resume with train.precision=fp32, or start a "
-            "run with a lower train.learning_rate"
+            f"({norm:.3g}) is not finite; {kept}; {halved}start a run with a lower "
+            "train.learning_rate"
         )
 
 

@@ -1,6 +1,7 @@
 import csv
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pyarrow
 import pyarrow.parquet
@@ -76,10 +77,10 @@ CONCEPT_FILES = {
 @pytest.mark.parametrize("layout", CONCEPT_FILES)
 def test_every_layout_gives_the_same_sets_by_folder_and_by_file(tmp_path, layout):
     folder = write(tmp_path, CONCEPT_FILES[layout])
-    assert load_split(folder, "dev") == SETS
+    assert [replace(one, id="") for one in load_split(folder, "dev")] == SETS
     assert available_splits(folder) == ["dev"]
     for file in tmp_path.iterdir():
-        assert load_split(str(file), "train") == SETS
+        assert load_split(str(file), "train") == load_split(folder, "dev")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import codecs
 import gzip
 import os
+import shutil
 import tracemalloc
 from contextlib import suppress
 
@@ -166,3 +167,33 @@ def test_any_bytes_give_usable_records_or_a_refusal(saved, start, rest, name):
         assert all(example.query for example in load_split(str(path), "dev"))
     with suppress(RadiError):
         assert all(passage.id and passage.text for passage in read_passages(path))
+
+
+@pytest.mark.parametrize(
+    ("text", "page"),
+    [
+        ("\u017b\u00f3\u0142ta \u0142\u00f3d\u017a p\u0142ynie", "cp1250"),
+        ("D\u00edt\u011b \u010dte knihu", "cp1250"),
+        ("Bal\u0131k\u00e7\u0131 \u015fark\u0131 s\u00f6yl\u00fcyor", "cp1254"),
+        ("A café opens.", "mac-roman"),
+        ("Größe und Übung", "mac-roman"),
+    ],
+)
+def test_a_few_words_in_another_code_page_are_refused(saved, text, page):
+    with pytest.raises(RadiError, match=f"line 1: .* may be {page}; save it as UTF-8"):
+        list(read_lines(saved(text.encode(page))))
+
+
+def test_a_code_page_that_cannot_be_told_from_windows_1252_is_named(saved, capsys):
+    list(read_lines(saved("\u0130stanbul güzel bir \u015fehir".encode("cp1254"), "city.txt")))
+    assert "city.txt is read as Windows-1252, but may be cp1254" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("form", "kind"), [("gztar", "tar"), ("zip", "zip"), ("xztar", "xz")])
+def test_an_archive_is_named_whatever_its_name(tmp_path, form, kind):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.jsonl").write_text('{"text": "A mill."}')
+    packed = shutil.make_archive(tmp_path / "packed", form, tmp_path / "in")
+    path = (tmp_path / packed).rename(tmp_path / "corpus.jsonl.gz")
+    with pytest.raises(RadiError, match=f"is .*{kind}.*; unpack it first"):
+        list(read_passages(path))

@@ -138,7 +138,7 @@ def test_unanswerable_questions_are_left_out_and_counted(tmp_path, capsys):
     ("rows", "split", "message"),
     [
         ([row("one"), {"text": "two"}], "dev", "line 2: expected a question"),
-        ([row("one"), row("two", answer=[])], "dev", "line 2: the answer is empty"),
+        ([row("one"), row("two", answer="")], "dev", "line 2: the answer is empty"),
         ([row("one", answer={"a": 1})], "dev", "line 1: an answer must be"),
         ([row("one", context=[3])], "dev", "line 1: a context must be"),
         ([{"question": "one"}], "train", "no answers to train on"),

@@ -18,7 +18,7 @@ def test_tracing_ends_in_the_sentence_and_does_not_change_it(trained, radi_cli, 
     traced = radi_cli("generate", trained, CONCEPTS, *extra, "--trace")
     assert traced.out == plain.out
     steps = radi_cli("generate", trained, CONCEPTS, *extra, "--trace", "--json").json()["steps"]
-    assert len(steps) > 8
+    assert len(steps) % 8 == 0  # sample.steps, for the sentence or for each of its blocks.
     assert steps[-1] == plain.out.strip()
     assert f"{len(steps):3}  " in traced.err
 

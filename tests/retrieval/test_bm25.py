@@ -8,8 +8,10 @@ from hypothesis import strategies as st
 
 from radi.data.records import Passage
 from radi.retrieval import store
-from radi.retrieval.analyser import terms
+from radi.retrieval.analyser import FIRST_ANALYSER, terms
 from radi.retrieval.bm25 import BM25, write_postings
+from radi.retrieval.index import Plan
+from radi.runs.atomic import write_json
 
 WORDS = ["dog", "dogs", "cat", "ball", "the", "runs", "park-bench", "?"]
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
@@ -34,6 +36,7 @@ def retriever(folder, *parts):
     for place, part in zip(folders, parts, strict=True):
         store.write_passages(place, (Passage("", text) for text in part))
         write_postings(place)
+        write_json(place / "index.json", Plan("bm25", "", [], BM25.version).to_json())
     return BM25(folders)
 
 
@@ -77,3 +80,29 @@ def test_a_word_repeated_hundreds_of_times_is_counted_in_full(tmp_path):
     passages = ["dog " * 300, "dog " * 44 + "cat " * 256]
     [ranking] = retriever(tmp_path, passages).search(["dog"], 2)
     assert ranking.scores.tolist() == pytest.approx(list(textbook_scores(passages, "dog").values()))
+
+
+@pytest.mark.parametrize(
+    ("query", "passage", "other"),
+    [
+        ("दिन", "आज अच्छा दिन है", "उसने दान दिया"),
+        ("usb", "新しいUSBを買った", "新しい本を買った"),
+        ("メモリ", "フラッシュメモリを買った", "カメラを買った"),
+        ("แมว", "ฉันเห็นแมวสีดำ", "ฉันเห็นสุนัข"),
+        ("usb", "USB를 샀어요", "책을 샀어요"),
+        ("usb", "\uff35\uff33\uff22です", "本です"),
+    ],
+)
+def test_a_word_is_found_in_any_script(write_corpus, build, hits, query, passage, other):
+    assert [hit["text"] for hit in hits(build(write_corpus([other, passage])), query)] == [passage]
+
+
+def test_an_index_keeps_the_analyser_that_built_it(write_corpus, build, radi_cli, monkeypatch):
+    corpus = write_corpus(["新しいUSBメモリを買った", "A dog runs."])
+    with monkeypatch.context() as patch:
+        patch.setattr("radi.retrieval.bm25.BM25.version", FIRST_ANALYSER)
+        patch.setattr("radi.retrieval.bm25.terms", lambda text: terms(text, FIRST_ANALYSER))
+        index = build(corpus)
+    result = radi_cli("search", build(corpus), "USBメモリ", "--json")
+    assert len(result.json()["hits"]) == 1
+    assert f"{index} splits this script badly" in result.err

@@ -14,6 +14,7 @@ from support import ROOT
 
 from radi.errors import RadiError
 from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
+from radi.runs.checksums import checksums_of
 from radi.store import open_model
 
 RUN = Path(__file__).parent / "format-1/genie"
@@ -108,3 +109,37 @@ def test_every_truncated_file_of_an_index_is_named_as_such(tmp_path, radi_cli):
     passages = index / "passages-00000.arrow"
     passages.write_bytes(passages.read_bytes()[:-100] + bytes(100))
     assert "arrow is truncated" in radi_cli("search", index, "dog").refusal()
+
+
+def zero_the_second_half(file):
+    whole = file.read_bytes()
+    file.write_bytes(whole[: len(whole) // 2].ljust(len(whole), b"\0"))
+
+
+def test_zeroed_weights_are_refused(trained, radi_cli, tmp_path):
+    copy = shutil.copytree(trained, tmp_path / "run")
+    zero_the_second_half(copy / "model/model.safetensors")
+    assert "model.safetensors: is damaged" in radi_cli("generate", copy, "dog").refusal()
+
+
+def test_a_checkpoint_with_an_overwritten_tensor_is_refused(tmp_path):
+    whole, middle = CHECKPOINT.read_bytes(), CHECKPOINT.stat().st_size // 2
+    (tmp_path / "a.ckpt").write_bytes(whole[:middle] + b"\1" * 512 + whole[middle + 512 :])
+    with pytest.raises(TornCheckpointError):
+        open_model(tmp_path / "a.ckpt")
+
+
+def test_any_zeroed_file_of_an_index_is_refused(radi_cli, tmp_path):
+    index = tmp_path / "index"
+    assert radi_cli("index", "sample", "--out", index).status == 0
+    for file in [*index.glob("passages-*"), *index.glob("postings-*/[rck]*")]:
+        whole = file.read_bytes()
+        zero_the_second_half(file)
+        assert f"{file.name} does not have its checksum" in radi_cli("search", index, "a").refusal()
+        file.write_bytes(whole)
+
+
+@pytest.mark.parametrize("name", ["commongen-cpu", "commongen-genie"])
+def test_a_shipped_model_has_its_checksum(name):
+    folder = ROOT / "checkpoints" / name
+    assert json.loads((folder / "config.json").read_text())["checksums"] == checksums_of(folder)

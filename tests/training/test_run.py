@@ -137,6 +137,7 @@ def test_a_loss_that_is_not_finite_stops_the_run_with_good_checkpoints(radi_cli,
     result = radi_cli(*training(tmp_path, *settings))
     assert result.status == 2
     assert f"is not finite; {checkpoints(tmp_path)[-1]} is intact" in result.err
+    assert "lower train.learning_rate" in result.err and "fp32" not in result.err.splitlines()[-1]
     assert all(w.isfinite().all() for w in read_checkpoint(checkpoints(tmp_path)[-1]).raw.values())
     assert not (tmp_path / "model").exists()
 

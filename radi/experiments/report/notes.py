@@ -8,7 +8,7 @@ from itertools import chain
 
 from radi.config.retrieval import DEFAULT_ENCODER, DENSE_KINDS
 from radi.experiments.report.names import assignments, grouped, in_order, unique
-from radi.experiments.report.results import Conditions, Group, Row
+from radi.experiments.report.results import Conditions, Group, Row, changed_inputs
 from radi.experiments.report.significance import LEVEL
 from radi.experiments.report.study import Absent
 from radi.metrics.base import metric_class, metric_title
@@ -30,7 +30,7 @@ def group_letters(group: Group) -> dict[Row, str]:
 
 
 def group_warnings(group: Group) -> list[str]:
-    found = _mixture(group)
+    found = [*_mixture(group), *_changes(group)]
     if unfiltered := [row for row in group.rows if row.first.filtering == "off"]:
         found.append(
             f"UNFILTERED ({_who(unfiltered, group)}): retrieval could return the references, "
@@ -57,7 +57,7 @@ def group_warnings(group: Group) -> list[str]:
 
 def figure_warning(groups: Sequence[Group]) -> str:
     """What a figure must not be shown without."""
-    found = unique(line for group in groups for line in _mixture(group))
+    found = unique(line for group in groups for line in (*_mixture(group), *_changes(group)))
     if any(row.first.filtering == "off" for group in groups for row in group.rows):
         found.append("UNFILTERED results are shown, which may be inflated.")
     if any(map(_by_fallback, groups)):
@@ -166,6 +166,13 @@ def _by_fallback(group: Group) -> dict[str, list[Row]]:
             if corpus:
                 alike.setdefault(corpus, []).append(row)
     return alike
+
+
+def _changes(group: Group) -> list[str]:
+    inputs = changed_inputs(group.results)
+    return [f"The {inputs} changed between these results, so not all of them compare."] * bool(
+        inputs
+    )
 
 
 def _mixture(group: Group) -> list[str]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple, TypeGuard
@@ -14,6 +15,7 @@ from radi.config.data import DataConfig
 from radi.config.keys import flatten
 from radi.data.files import parse_json, read_json_lines
 from radi.errors import RadiError
+from radi.evaluation.contents import changed
 from radi.experiments.report.names import counted, in_order, unique
 from radi.models.baselines import COPY
 from radi.reading import read_text
@@ -26,10 +28,20 @@ _FORMAT_VERSION = 1
 _REQUIRED = {"protocol": str, "count": int, "scores": dict}
 _SECTIONS = (
     *("intervals", "missing", "settings", "source", "leakage", "system", "drift", "versions"),
-    *("cost", "diversity"),
+    *("cost", "diversity", "fingerprints"),
 )
 _DECODING = ("sample.steps", "sample.candidates", "masked.gen_length", "masked.steps")
 _SEQ2SEQ_DECODING = ("sample.beams", "sample.candidates", "sample.temperature")
+_NAMED_BY = {
+    "data": ("data", "source_column", "target_column", "eval.split"),
+    "corpus": ("data", "retrieval.corpus", "retrieval.index", "retrieval.chunk_characters"),
+    "retriever": (
+        "retrieval.kind",
+        "retrieval.encoder",
+        "retrieval.query_encoder",
+        "retrieval.reranker",
+    ),
+}
 COST_AND_VARIETY = {
     "seconds_per_example": "cost",
     "passes_per_example": "cost",
@@ -120,6 +132,16 @@ class Result:
             f"drift by {encoder}" if encoder else "",
         )
 
+    def other_contents(self, other: Result) -> list[str]:
+        """The inputs that the two name alike, but which changed between them."""
+        differing = changed(self.section("fingerprints"), other.section("fingerprints"))
+        return [
+            name
+            for name, keys in _NAMED_BY.items()
+            if name in differing
+            and all(self.settings.get(k) == other.settings.get(k) for k in keys)
+        ]
+
     def of_copying(self) -> Result:
         """The result of copying the top passage, which an evaluation scores beside its own."""
         leakage = self.section("leakage")
@@ -131,6 +153,12 @@ class Result:
         ]
         report = self.report | own | self.section("copy_baseline")
         return replace(self, report=report, records=records, traces={}, problems=[])
+
+
+def changed_inputs(results: Sequence[Result]) -> str:
+    """Empty if the same paths meant the same contents for all."""
+    pairs = combinations(results, 2)
+    return " and ".join(unique(name for a, b in pairs for name in a.other_contents(b)))
 
 
 def is_number(value: Any) -> TypeGuard[float]:

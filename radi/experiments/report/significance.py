@@ -22,7 +22,15 @@ from radi.config.schema import Config
 from radi.data.cells import parse_concepts
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.experiments.report.results import Difference, Group, Record, Result, Row, is_number
+from radi.experiments.report.results import (
+    Difference,
+    Group,
+    Record,
+    Result,
+    Row,
+    changed_inputs,
+    is_number,
+)
 from radi.metrics import bootstrap
 from radi.metrics.base import Scoring, mean_of, metric_class, metric_title
 from radi.metrics.bootstrap import holm
@@ -94,6 +102,8 @@ def _paired(
     # What the leak filter changes is a fair question, and the table warns of it.
     if row.conditions._replace(filtering="") != baseline.conditions._replace(filtering=""):
         return "the baseline was scored under other conditions"
+    if inputs := changed_inputs([*row.results, *baseline.results]):
+        return f"its {inputs} had other contents than the baseline's"
     if not baseline.score(metric):
         return "the baseline has no such score"
     means = []

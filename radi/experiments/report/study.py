@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from radi.config.recipes import load_config
 from radi.errors import RadiError
 from radi.experiments.manifest import MANIFEST, Cell, read_manifest
 from radi.experiments.report.names import COPY_LABEL, assignments, one_line, varying
@@ -14,6 +17,7 @@ from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, row_label
 from radi.models.baselines import COPY
 from radi.progress import track
 from radi.runs.folder import RunFolder, RunLog
+from radi.store import CONFIG
 
 _STRATEGY = "masked.strategy"
 
@@ -117,7 +121,24 @@ def _read_run(run: RunFolder) -> Study:
         reason = "it has no evaluation yet; wait for training to end, or run `radi evaluate`"
         study.absent.append(Absent(name, None, "unfinished", reason))
     _name_by_settings(study.rows, name)
+    if steps := _steps_to_reach(run):
+        for row in study.rows:
+            step = row.first.settings.get("step") or row.first.section("system").get("step")
+            row.label += f" at step {step}" * (f"step={step}" not in row.label)
+        if folders:
+            study.absent.append(Absent(name, None, "unfinished", f"it trains to step {steps}"))
     return _with_copying(study)
+
+
+def _steps_to_reach(run: RunFolder) -> int | None:
+    """None once it has ended. A run that was extended still holds its earlier model and scores."""
+    with suppress(RadiError, OSError, ValueError, KeyError, TypeError):
+        steps, saved = load_config(str(run.config)).train.steps, run.saved_steps()
+        if (run.model / CONFIG).exists():
+            saved = [json.loads((run.model / CONFIG).read_bytes())["origin"]["trained_to"]]
+        final = [row["step"] for row in RunLog(run.log).rows() if row["event"] in ("dev", "test")]
+        return steps if min([saved[-1], *final[-1:]]) < steps else None
+    return None
 
 
 def _name_by_settings(rows: list[Row], name: str) -> None:

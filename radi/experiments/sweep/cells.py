@@ -16,7 +16,7 @@ from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
 from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings, row_label, slug
 from radi.experiments.sweep.identity import result_digest, training_digest
-from radi.models.baselines import absolute_name, check_baseline, is_baseline
+from radi.models.baselines import COPY, absolute_name, check_baseline, is_baseline
 from radi.models.keys import (
     ONCE_TRAINED,
     ends_in_scores,
@@ -69,6 +69,7 @@ def plan_sweep(grid: Grid) -> Plan:
     folder, resolver = grid.folder.resolve(), _Resolver(grid)
     points = [resolver.point(row, seed) for row in grid.rows for seed in grid.seeds]
     _check_keys_are_read(grid, points)
+    points = _with_one_k_for_copying(points)
     different: dict[str, _Point] = {}
     for point in points:
         different.setdefault(point.digest, point)
@@ -92,6 +93,24 @@ def _check_keys_are_read(grid: Grid, points: list[_Point]) -> None:
             )
     idle = [name for name in grid.shared if all(name in point.unread for point in points)]
     warn_of_unread({name: points[0].unread[name] for name in idle})
+
+
+def _with_one_k_for_copying(points: list[_Point]) -> list[_Point]:
+    """The top passage is the same for every k, so the first k stands for all."""
+    alike: dict[str, list[int]] = {}
+    for at, point in enumerate(points):
+        if point.model == COPY:
+            retrieval = replace(point.config.retrieval, top_k=1)
+            digest = result_digest(replace(point.config, retrieval=retrieval), COPY)
+            alike.setdefault(digest, []).append(at)
+    merged = list(points)
+    for places in alike.values():
+        first = points[places[0]]
+        if any(points[at].digest != first.digest for at in places):
+            row = {name: v for name, v in first.row.items() if not name.endswith("retrieval.top_k")}
+            for at in places:
+                merged[at] = first._replace(row=row)
+    return merged
 
 
 class _Resolver:

@@ -17,6 +17,7 @@ from radi.data.hub import is_hub_dataset
 from radi.errors import RadiError
 from radi.experiments.manifest import MANIFEST, failure_note, read_manifest
 from radi.experiments.sweep.cells import Plan, Planned
+from radi.experiments.sweep.outdated import set_aside
 from radi.runs.atomic import write_error, write_text
 from radi.runs.folder import RunFolder
 from radi.tasks.base import task_of
@@ -108,6 +109,8 @@ def opened_sweep(plan: Plan) -> Iterator[list[Job]]:
     except OSError as error:
         raise write_error(folder, error) from error
     try:
+        set_aside(plan)
+        jobs = unfinished_jobs(plan)
         _record(plan)
         for job in jobs:
             job.prepare()

@@ -55,7 +55,7 @@ class DiffusionGenerator(Generator):
             passages = [passage.text for passage in example.passages[:read]]
             ranking = ranked(candidates, example.concepts, passages, likelihoods)
             frames = own[candidates.index(ranking[0])].steps if traced else ()
-            steps = [*map(" ".join, frames), ranking[0]] if traced else []
+            steps = [*map(" ".join, frames[:-1]), ranking[0]] if traced else []
             output = Output(ranking[0], read, bool(truncated), candidates, ranking[1:], steps)
             outputs.append(replace(output, model_calls=round(sum(one.passes for one in own))))
         return outputs

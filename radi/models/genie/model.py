@@ -41,7 +41,7 @@ from radi.models.genie.network import (
 )
 from radi.models.genie.pretrained.model import PretrainedGenie
 from radi.models.genie.settings import Settings, new_settings, training_choices
-from radi.retrieval.corpora import remembered_fingerprint
+from radi.runs.checksums import remembered_fingerprint
 from radi.runs.fingerprint import derive_seed, fingerprint
 from radi.store import StoredModel
 from radi.tasks.base import Task, TrainingData

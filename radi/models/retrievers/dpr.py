@@ -24,6 +24,7 @@ from radi.retrieval.dense.encoder import Encoder, Inputs
 from radi.retrieval.dense.towers import PAIR_FILE, PAIR_VERSION, find_towers
 from radi.retrieval.selection import Selector, concepts_of, query_of
 from radi.runs.atomic import atomic_folder, write_json
+from radi.runs.checksums import checksums_of
 from radi.runs.ranks import Ranks
 from radi.store import StoredModel
 from radi.tasks.base import Task, TrainingData, task_of
@@ -184,7 +185,10 @@ class DualEncoder(PassageScorer):
         with atomic_folder(folder) as partial:
             for side in set(folders.values()):
                 _save_encoder(getattr(model, side), partial / side)
-            write_json(partial / PAIR_FILE, {"version": PAIR_VERSION, **sides})
+            write_json(
+                partial / PAIR_FILE,
+                {"version": PAIR_VERSION, **sides, "checksums": checksums_of(partial)},
+            )
         setting = shlex.quote(f"retrieval.encoder={folder.parent}")
         notice(f"Give retrieval.kind=dpr {setting} to 'radi evaluate-retrieval' or 'radi train'.")
 

@@ -28,6 +28,7 @@ from radi.retrieval.dense.layout import download, read_settings
 from radi.retrieval.rerank import Reranker, pairs
 from radi.retrieval.selection import RANKER_FILE, RANKER_FOLDER, RANKER_VERSION, query_of
 from radi.runs.atomic import atomic_folder, write_json
+from radi.runs.checksums import checksums_of
 from radi.store import StoredModel
 from radi.tasks.base import Task, TrainingData
 from radi.text.words import normalise
@@ -169,6 +170,9 @@ class Ranker(PassageScorer):
         with atomic_folder(folder) as partial:
             for part in (model.scorer.network, model.scorer.tokenizer):
                 part.save_pretrained(partial / RANKER_FOLDER)
-            write_json(partial / RANKER_FILE, {"version": RANKER_VERSION})
+            write_json(
+                partial / RANKER_FILE,
+                {"version": RANKER_VERSION, "checksums": checksums_of(partial)},
+            )
         setting = shlex.quote(f"retrieval.reranker={folder.parent}")
         notice(f"Give {setting} to 'radi evaluate' or 'radi train'.")

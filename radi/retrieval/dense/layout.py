@@ -10,7 +10,7 @@ from radi.data.files import parse_json
 from radi.data.hub import model_folder
 from radi.errors import RadiError
 from radi.reading import read_text
-from radi.retrieval.corpora import remembered_fingerprint
+from radi.runs.checksums import remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 
 DPR_CLASSES = ("DPRContextEncoder", "DPRQuestionEncoder")

@@ -13,6 +13,7 @@ from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RetrievalConfig
 from radi.errors import RadiError
 from radi.retrieval.dense import nv_embed
 from radi.retrieval.dense.layout import download, model_fingerprint, read_layout, read_settings
+from radi.runs.checksums import check_weights
 
 if TYPE_CHECKING:
     import numpy as np
@@ -125,6 +126,7 @@ def _fine_tuned(name: str) -> Towers | None:
             try:
                 if saved["version"] > PAIR_VERSION:
                     raise RadiError(f"{folder} comes from a newer radi; upgrade radi")
+                check_weights(folder / PAIR_FILE, saved.get("checksums"))
                 sides = (saved[side] for side in Towers._fields)
                 return Towers(
                     *(Tower(str(folder / s["folder"]), s["pooling"], s["prefix"]) for s in sides)

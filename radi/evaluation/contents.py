@@ -1,0 +1,47 @@
+"""The contents behind a result's paths, which tell when it is no longer true. No weights load."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from radi.config.retrieval import DENSE_KINDS
+from radi.models.baselines import LOCAL, is_baseline
+from radi.retrieval.search import retrieves
+from radi.runs.checksums import checksums_of, remembered_fingerprint
+from radi.runs.fingerprint import fingerprint
+from radi.runs.folder import RunFolder
+from radi.store import StoredModel
+from radi.tasks.base import Task
+
+
+def contents_of(task: Task, stored: StoredModel | None) -> dict[str, str]:
+    """A digest of each input that is in use. A hub model that radi did not train has none."""
+    retrieval, split = task.config.retrieval, task.config.eval.split
+    examples = [(e.query, e.references, [p.text for p in e.passages]) for e in task.read(split)]
+    found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
+    if retrieves(retrieval):
+        dense = [retrieval.encoder, retrieval.query_encoder] * (retrieval.kind in DENSE_KINDS)
+        found["retriever"] = "".join(map(_of_folder, filter(None, [*dense, retrieval.reranker])))
+    if stored and stored.weights_file:
+        found["model"] = remembered_fingerprint(stored.weights_file)
+    elif stored:
+        found["model"] = _of_folder(stored.name.removeprefix(LOCAL))
+        if is_baseline(stored.name) and (train := task.baseline_splits.train):
+            found["training data"] = fingerprint([(one.query, one.references) for one in train])
+    return {name: digest for name, digest in found.items() if digest}
+
+
+def changed(then: object, now: Mapping[str, str]) -> list[str]:
+    """The inputs whose contents differ. An earlier radi's result records none."""
+    recorded = then if isinstance(then, Mapping) else {}
+    return [name for name, digest in now.items() if recorded.get(name, digest) != digest]
+
+
+def _of_folder(name: str) -> str:
+    folder = Path(name).expanduser()
+    folder = RunFolder(folder).model if RunFolder(folder).exists() else folder
+    if not folder.is_dir():
+        return ""
+    pickled = checksums_of(folder, [file.name for file in folder.glob("pytorch_model*.bin")])
+    return fingerprint([*(checksums_of(folder) | pickled).values()])
