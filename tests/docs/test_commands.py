@@ -30,6 +30,7 @@ ENCODERS = (
     "distilbert/distilbert-base-uncased",
     "sentence-transformers/all-MiniLM-L6-v2",
     "GSAI-ML/LLaDA-8B-Instruct",
+    "cross-encoder/ms-marco-MiniLM-L6-v2",
 )
 PAGES_ON_QUESTIONS = ("README.md", "questions.md", "retrieval.md")
 
@@ -44,6 +45,8 @@ FOR_RECIPE = {
     "commongen-cpu": [*SMALL_POINTER, "data.caption_examples=0"],
     "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
     **dict.fromkeys(("genie-cpu", "radi4gcr-t5"), SMALL_FLAN),
+    "seq2seq-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
+    "ranker": ["data.limit=8"],
     "pretrain": [*SMALL_GENIE, "data.holdout=0"],
     "spread": SHORT_CANVAS,
 }
@@ -75,6 +78,7 @@ def shortened(words, server):
         inherited = ("model.genie.", "model.pointer.") if "train.init" in given else ()
         own = FOR_RECIPE.get(words[1], [])
         sizes = [size for size in own if not size.startswith(inherited) or "frozen" in size]
+        sizes += ["data.limit=8"] * ("train.teacher" in given or "data.limit" in given)
         return [*words, *SHORT, *sizes, *QUICK_SCORES * (words[1] != "dpr")]
     if command in ("score", "compare") and "qa" not in words:
         return [*words, "--metrics=bleu4", "--protocol=commongen"]
@@ -185,7 +189,10 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
             result = radi_cli(*shortened(words, f"http://127.0.0.1:{server.server_port}/v1"))
             assert result.status == 0, f"radi {shlex.join(words)}\n{result.err}"
             # A page may show several ways to start the same run.
-            if words[0] == "train" and f"runs/{words[1]}" not in str(remaining):
+            again = any(
+                later[:2] == words[:2] and "run.dir" not in str(later) for later in remaining
+            )
+            if words[0] == "train" and (again or f"runs/{words[1]}" not in str(remaining)):
                 shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
             if words[0] == "train" and page.parent.parent.name == "checkpoints":
                 # Its card exports it anew.
