@@ -9,7 +9,6 @@ from itertools import pairwise
 from radi.text.inflections import coverage, repeated_content_words
 from radi.text.words import FUNCTION_WORDS, normalised_words
 
-_LIKELIHOOD_WEIGHT = 2.0
 _REPEAT_PENALTY = 0.2
 
 _NGrams = list[Counter[tuple[str, ...]]]
@@ -20,6 +19,7 @@ def ranked(
     concepts: Sequence[str],
     passages: Sequence[str],
     log_likelihoods: Sequence[float] = (),
+    likelihood_weight: float = 2.0,
 ) -> list[str]:
     """The different candidates, best first; an empty one only if there is no other.
 
@@ -38,7 +38,7 @@ def ranked(
         agreement = sum(_overlap(grams[at], other) for other in others) / max(len(others), 1)
         return (
             agreement
-            + _LIKELIHOOD_WEIGHT * likelihood.get(written[at], 0.0)
+            + likelihood_weight * likelihood.get(written[at], 0.0)
             + coverage(concepts, written[at])
             - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
         )

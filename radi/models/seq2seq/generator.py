@@ -19,6 +19,9 @@ from radi.runs.fingerprint import derive_seed
 if TYPE_CHECKING:
     from radi.models.seq2seq.model import Seq2Seq
 
+_LIKELIHOOD_WEIGHT = 1.0
+"""Chosen on CommonGen's holdout."""
+
 
 class Seq2SeqGenerator(Generator):
     def __init__(self, model: Seq2Seq, settings: SampleConfig, seed: int) -> None:
@@ -52,7 +55,9 @@ class Seq2SeqGenerator(Generator):
             own = slice(at * count, (at + 1) * count)
             candidates = [text.strip() for text in texts[own]]
             passages = [passage.text for passage in example.passages[:read]]
-            best, *others = ranked(candidates, example.concepts, passages, likelihoods[own])
+            best, *others = ranked(
+                candidates, example.concepts, passages, likelihoods[own], _LIKELIHOOD_WEIGHT
+            )
             outputs.append(
                 Output(best, read, truncated, candidates, others, model_calls=steps * self._rows)
             )
