@@ -22,7 +22,7 @@ _NUMPY_WRAPPING = re.compile(
     rf"(?P<text>{_QUOTED})|(?P<call>\barray\(|\bnp\.\w+\()|,\s*dtype=[\w'<]+"
 )
 _ID_COLUMNS = ("id", "_id", "question_id", "questionid", "qid", "gem_id")
-_WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:\.0*)?")
+_WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:\.0*)?(?:[eE]\+?0+)?")
 _SEPARATORS = re.compile(r"[\s,;#|\[\](){}\"\u201c\u201d\uff0c\u3001\u200b]+")
 _PART_OF_SPEECH = re.compile(r"(?<=.)_[nv]$")
 

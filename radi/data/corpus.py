@@ -25,6 +25,7 @@ _DOCUMENTATION = ("readme", "license", "licence")
 _TEXT_COLUMNS = ("text", "contents", "content", "passage", "sentence", "caption", "body")
 _ID_COLUMNS = ("id", "_id", "docid", "doc_id", "pid")
 _BEIR_CORPUS, _BEIR_QUERIES = re.compile(r"(corpus|collection)\."), re.compile(r"(queries|qrels)\.")
+_ID_BEFORE_A_SEPARATOR = re.compile(r"[\w-]*\d[,;|\t](?![ \d])")
 _ROWS_TO_JUDGE = 200
 _notice_once = cache(notice)
 
@@ -169,9 +170,10 @@ def _columns_by_position(file: Path) -> list[str]:
         return []
     first = [cell.strip() for cell in rows[0]]
     width = max(at for at, cell in enumerate(first, 1) if cell)
-    if ending(file) == ".tsv" and width == 1:
+    has_ids = all(_ID_BEFORE_A_SEPARATOR.match("\t".join(row)) for row in rows)
+    if ending(file) == ".tsv" and width == 1 and not has_ids:
         return ["text"]
-    if ending(file) == ".tsv" and width <= 3 and not _is_prose(first[0]):
+    if ending(file) == ".tsv" and 1 < width <= 3 and not _is_prose(first[0]):
         second, third = ([cell for row in rows for cell in row[at : at + 1]] for at in (1, 2))
         titled = width == 3 or (len(first) == 3 and all(len(row) == 3 for row in rows))
         if titled and sum(map(len, third)) > sum(map(len, second)):
@@ -187,7 +189,7 @@ def _columns_by_position(file: Path) -> list[str]:
 
 
 def _is_prose(cell: str) -> bool:
-    return " " in cell.strip() or UNSPACED.search(cell) is not None
+    return len(cell.split()) > 1 or UNSPACED.search(cell) is not None
 
 
 def _json_rows(file: Path) -> _Rows:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from radi.data import delimited
-from radi.data.cells import as_index, as_literal, first_present, id_of
+from radi.data.cells import as_index, as_literal, first_present, id_of, is_missing
 from radi.data.documents import titled
 from radi.data.files import NOT_TEXT, ending, fields_of, has_records, read_records
 from radi.data.records import Example, Passage
@@ -202,6 +202,8 @@ def _chosen(answer: str, choices: dict[str, str], location: str) -> str:
 
 
 def _answers(value: Any, location: str) -> Iterator[str]:
+    if is_missing(value):
+        return
     if isinstance(value, bool):
         yield "yes" if value else "no"
     elif isinstance(value, str | int | float):
@@ -211,7 +213,7 @@ def _answers(value: Any, location: str) -> Iterator[str]:
             yield from _answers(inner, location)
     elif first_present(_ALIASES, fields := fields_of(value)):
         yield from _answers([fields.get(field) for field in _ALIASES], location)
-    elif value is not None:
+    else:
         raise RadiError(f"{location}: an answer must be a text or a list of texts")
 
 

@@ -50,6 +50,8 @@ def exact_match(predictions, references):
         ([MILL, f"{BRIDGE}\tIt is old."], "line 2: 2 cells where 1"),
         ([f"1\tThe mill\t{MILL}", f"2\tBridge\t{BRIDGE}"], "columns are ambiguous"),
         ([f"{MILL}\t1"], "no header"),
+        ([f"1;{MILL}", f"2;{BRIDGE}"], "no header"),
+        (["1\t", "2\t"], "no header"),
         ([f"磨坊在河边\t{MILL}"], "no header"),
     ],
 )
@@ -84,6 +86,7 @@ def test_a_beir_folders_queries_are_no_passages(saved, radi_cli, tmp_path, optio
     [
         {"choices": CHOICES, "golden_answers": [2]},
         {"choices": CHOICES, "answer": 2},
+        {"choices": CHOICES, "answer": "2.00E+00"},
         {"options": CHOICES, "answer": "C"},
         {"choices": CHOICES, "answer": "a mill"},
         {"choices": {"text": CHOICES, "label": ["1", "2", "3"]}, "answerKey": "3"},
@@ -192,3 +195,9 @@ def test_ids_that_only_count_the_rows_go_by_position(saved, questions, capsys):
     rows = ({"id": at, "prediction": key} for at, key in enumerate("xyz"))
     assert exact_match(saved("out.csv", *rows), questions) == 100
     assert "aligned by position" in capsys.readouterr().err
+
+
+def test_pandas_missing_value_is_no_answer(saved):
+    rows = [{"question": "When?", "answer": answer} for answer in ("1790", float("nan"))]
+    with pytest.raises(RadiError, match="line 2: the answer is empty"):
+        answers(saved("dev.jsonl", *rows))
