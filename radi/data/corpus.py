@@ -100,9 +100,7 @@ def files_below(folder: Path) -> list[Path]:
         or (file.parent.name in ("qrels", "queries") and file.parent.parent in homes)
     ]
     if asking:
-        _notice_once(
-            f"{folder}: left out {len(asking)} file(s) of queries, such as {asking[0].name}."
-        )
+        _notice_once(f"{folder}: left out {len(asking)} file(s) of queries or their judgements.")
     return [file for file in files if file not in asking]
 
 
