@@ -6,7 +6,7 @@ set:
   sample.precision: auto
 grid:
   - evaluate: [runs/seq2seq, runs/genie, runs/pointer]
-  - evaluate: [runs/seq2seq, runs/pointer]
+  - evaluate: runs/pointer
     retrieval.reranker: runs/ranker
     retrieval.candidates: 32
     retrieval.precision: bf16

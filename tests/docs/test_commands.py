@@ -177,6 +177,16 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
             unavailable(f"needs Pyserini and Java 21: {error}")
 
 
+def is_used_next(training, remaining):
+    """Whether a later command reads this run before another starts it anew."""
+    for words in remaining:
+        if f"runs/{training[1]}" in str(words):
+            return True
+        if words[:2] == training[:2] and "run.dir" not in str(words):
+            return False
+    return False
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
     folder = shutil.copytree(stand_ins, tmp_path / "work", symlinks=True)
@@ -189,10 +199,7 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
             result = radi_cli(*shortened(words, f"http://127.0.0.1:{server.server_port}/v1"))
             assert result.status == 0, f"radi {shlex.join(words)}\n{result.err}"
             # A page may show several ways to start the same run.
-            again = any(
-                later[:2] == words[:2] and "run.dir" not in str(later) for later in remaining
-            )
-            if words[0] == "train" and (again or f"runs/{words[1]}" not in str(remaining)):
+            if words[0] == "train" and not is_used_next(words, remaining):
                 shutil.rmtree(f"runs/{words[1]}", ignore_errors=True)
             if words[0] == "train" and page.parent.parent.name == "checkpoints":
                 # Its card exports it anew.

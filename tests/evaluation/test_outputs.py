@@ -50,8 +50,12 @@ def test_the_oracle_stays_apart_from_the_scores():
 def test_diversity():
     same = assessed(candidates=[["a b c d", "A b c d."]] * 3)["diversity"]
     apart = assessed(candidates=[["a b c d", "e f g h"]] * 3)["diversity"]
-    assert same == pytest.approx({"distinct1": 50, "distinct2": 50, "self_bleu4": 100})
-    assert apart == pytest.approx({"distinct1": 100, "distinct2": 100, "self_bleu4": 0}, abs=1e-6)
+    assert same == pytest.approx(
+        {"distinct1": 50, "distinct2": 50, "distinct4": 50, "self_bleu4": 100}
+    )
+    assert apart == pytest.approx(
+        {"distinct1": 100, "distinct2": 100, "distinct4": 100, "self_bleu4": 0}, abs=1e-6
+    )
 
 
 def test_without_references_there_are_no_scores(capsys):

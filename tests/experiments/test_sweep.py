@@ -55,11 +55,11 @@ def test_a_killed_sweep_finishes_without_repeating_a_cell(tmp_path, radi_cli, mo
     with started(command(arguments)) as process:
         wait_until(lambda: stamps(folder), process)
     before = stamps(folder)
-    assert len(before) < 5
+    assert len(before) < 4
 
     out, _ = finish(command(arguments))
     after = stamps(folder)
-    assert len(after) == 5
+    assert len(after) == 4  # Copying is one cell for both k.
     assert before.items() <= after.items()
     assert [len(rows(path.parents[2], "start")) for path in before] == [1] * len(before)
     assert "BM25, k=3" in out
@@ -73,9 +73,9 @@ def test_a_killed_sweep_finishes_without_repeating_a_cell(tmp_path, radi_cli, mo
     }
     assert not any(hits["no retrieval"])
     assert hits["BM25, k=1"] == [found[:1] for found in hits["BM25, k=3"]] != hits["BM25, k=3"]
-    assert hits["copy, BM25, k=3"] == hits["BM25, k=3"]
+    assert hits["copy, BM25"] == hits["BM25, k=1"]
     reports = results(folder, "metrics.json")
-    assert reports["copy, BM25, k=3"]["scores"] == reports["BM25, k=3"]["copy_baseline"]["scores"]
+    assert reports["copy, BM25"]["scores"] == reports["BM25, k=3"]["copy_baseline"]["scores"]
 
     assert radi_cli(*arguments).status == 0
     assert stamps(folder) == after

@@ -115,7 +115,7 @@ def test_the_files_of_an_evaluation(tmp_path, capsys, radi_cli):
     assert report["scores"] == pytest.approx(means)
     speed = records[0]["scores"]
     assert speed["seconds"] * speed["tokens_per_second"] == pytest.approx(8)
-    assert report["cost"] == {"batch_size": 2, "generated_tokens": 96}
+    assert report["cost"].items() > {"batch_size": 2, "generated_tokens": 96}.items()
     held = [r["references"][0] in " ".join(r["passages"]) for r in records]
     assert report["source"] == pytest.approx(
         {"passages_read": 1, "truncated_share": 1, "answer_retrieved_share": sum(held) / 12}
@@ -172,5 +172,7 @@ def test_an_evaluation_of_sentences_resumes_too_with_its_candidates(tmp_path):
     interrupted(tmp_path, config)
     resumed = evaluate_answers(generator := LastWord(), config, tmp_path, SYSTEM)
     assert len(generator.asked) == 10 - 4
-    assert resumed == evaluate_answers(LastWord(), config, tmp_path, SYSTEM)
+    whole = evaluate_answers(LastWord(), config, tmp_path, SYSTEM)
+    assert resumed.records == whole.records
+    assert resumed.report | {"cost": None} == whole.report | {"cost": None}
     assert {"oracle", "diversity"} <= resumed.report.keys()

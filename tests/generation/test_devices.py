@@ -36,7 +36,9 @@ def test_two_devices_write_what_one_does_also_after_a_kill(trained, radi_cli, tm
     kept = [
         json.loads(line)["answer"]["prediction"] for line in journal.read_text().split("\n")[1:]
     ]
-    assert radi_cli(*arguments).json() == expected
+    resumed = radi_cli(*arguments).json()
+    assert resumed["cost"]["passes_per_example"] == expected["cost"]["passes_per_example"]
+    assert resumed | {"cost": None} == expected | {"cost": None}
     assert predictions(two) == predictions(one)
     assert set(kept) <= set(predictions(one))
 

@@ -102,7 +102,7 @@ def test_a_candidates_likelihood_is_the_one_that_training_computes(by_heart):
     with torch.no_grad():
         (candidates,) = by_heart.sample(batch, settings, [0])
         assert len({tuple(candidate.words) for candidate in candidates}) == len(candidates) > 2
-        for words, log_likelihood, _ in candidates:
+        for words, log_likelihood, *_ in candidates:
             example = replace(EXAMPLES[1], references=(" ".join(words),))
             (taught,) = collator.training_batches([example], 0, [slice(None)])
             assert -by_heart(taught).terms["reading"] == pytest.approx(log_likelihood, abs=1e-4)

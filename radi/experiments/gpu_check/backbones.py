@@ -17,7 +17,7 @@ from radi.models.continuous.tokenizer import SPECIAL_TOKENS
 SMALL_BERT = {"hidden_size": 32, "num_attention_heads": 2, "intermediate_size": 64}
 
 
-def save_bert(folder: Path, vocabulary: int = 0, **sizes: int) -> Path:
+def save_bert(folder: Path, vocabulary: int = 0, **sizes: Any) -> Path:
     """Its tokens are the sample's words, and unused ones up to `vocabulary`."""
     characters = string.ascii_lowercase + string.digits
     pieces = [*SPECIAL_TOKENS, *map(str.lower, _words()), *characters, *string.punctuation]

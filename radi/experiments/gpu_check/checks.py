@@ -41,7 +41,7 @@ _SHORT_RUN = {
 _SENTENCES = {"eval.metrics": ["coverage"], "eval.trace": 1}
 _SMALL_POINTER = {"width": 32, "feed_forward": 64, "decoder_layers": 1, "common_words": 40}
 _SEARCHING_T5 = {"model.family": "seq2seq", "model.pretrained": "t5", "sample.temperature": 0}
-_SMALL_RANKER = {"model.pretrained": "bert", "retrieval.corpus": "sample", "retrieval.top_k": 3}
+_SMALL_RANKER = {"model.pretrained": "wide", "retrieval.corpus": "sample", "retrieval.top_k": 3}
 _RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
     "genie": ("tiny", _SENTENCES | {"model.genie.timestep_sampler": "loss-aware"}),
     "genie from T5": ("tiny", _SENTENCES | {"model.genie.pretrained": "t5"}),
@@ -60,8 +60,10 @@ _INPUTS = ["dog frisbee catch", "chef onion chop knife", "boy ball kick field", 
 def make_backbones() -> str:
     """In the working folder, where the runs go too."""
     save_bert(Path("bert"), num_hidden_layers=2, **SMALL_BERT)
+    # With the usual small weights all hits score alike, and a ranker's gradient is only rounding.
+    save_bert(Path("wide"), num_hidden_layers=1, initializer_range=0.2, **SMALL_BERT)
     save_t5(Path("t5"), flan=True)
-    return "a small BERT and a small T5"
+    return "two small BERTs and a small T5"
 
 
 def trains(family: str, device: str, precision: str, **keys: Any) -> str:
