@@ -10,6 +10,8 @@ import pytest
 from runs_support import training
 
 from radi.config.bundled import SAMPLE
+from radi.experiments.report.study import read_study
+from radi.runs.folder import RunFolder
 from radi.training.module import Training
 
 COPYING = """
@@ -124,3 +126,9 @@ def test_a_result_stays_whole_until_the_next_is(radi_cli, trained, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (result.status, "metrics.json: cannot write" in result.err) == (2, True)
     assert contents(tmp_path) == before
+
+
+def test_a_run_without_a_checkpoint_is_reported_as_unfinished(tmp_path):
+    with RunFolder(tmp_path).claimed():
+        (tmp_path / "config.yaml").write_text("train: {steps: 5}")
+    assert [one.status for one in read_study(tmp_path).absent] == ["unfinished"]

@@ -132,7 +132,7 @@ def _read_run(run: RunFolder) -> Study:
 
 def _steps_to_reach(run: RunFolder) -> int | None:
     """None once it has ended. A run that was extended still holds its earlier model and scores."""
-    with suppress(RadiError, OSError, ValueError, KeyError, TypeError):
+    with suppress(RadiError, OSError, ValueError, LookupError, TypeError):
         steps, saved = load_config(str(run.config)).train.steps, run.saved_steps()
         if (run.model / CONFIG).exists():
             saved = [json.loads((run.model / CONFIG).read_bytes())["origin"]["trained_to"]]
