@@ -6,9 +6,17 @@ import transformers
 from tokenizers import ByteLevelBPETokenizer
 
 from radi.config.bundled import SAMPLE
+from radi.data.records import Example, Passage
 from radi.experiments.gpu_check.backbones import save_random
 
 TEXT = (SAMPLE / "corpus.txt").read_text()
+SENTENCES = ["A cat sleeps.", "The dog catches a frisbee in the park.", "Boys run.", "It is red."]
+EXAMPLES = [
+    Example(("cat", "sofa", "dog")[: 1 + n % 3], (text,), passages=passages)
+    for n, text in enumerate(SENTENCES)
+    for passages in [tuple(Passage("0", text) for text in SENTENCES[:n])]
+]
+INPUTS = ["dog frisbee catch", "cat sofa", "chef onion chop knife"]
 
 
 def save_bart(folder):

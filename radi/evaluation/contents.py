@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS
+from radi.data.records import Example
 from radi.models.baselines import LOCAL, is_baseline
 from radi.retrieval.search import retrieves
 from radi.runs.checksums import checksums_of, remembered_fingerprint
@@ -15,10 +16,10 @@ from radi.store import StoredModel
 from radi.tasks.base import Task
 
 
-def contents_of(task: Task, stored: StoredModel | None) -> dict[str, str]:
+def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]) -> dict[str, str]:
     """A digest of each input that is in use. A hub model that radi did not train has none."""
     retrieval, split = task.config.retrieval, task.config.eval.split
-    examples = [(e.query, e.references, [p.text for p in e.passages]) for e in task.read(split)]
+    examples = [(e.query, e.references, [p.text for p in e.passages]) for e in whole]
     found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
     if retrieves(retrieval):
         dense = [retrieval.encoder, retrieval.query_encoder] * (retrieval.kind in DENSE_KINDS)

@@ -43,7 +43,7 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
             task.refuse_training_data(pipeline.stored.config)
         whole = task.read(config.eval.split)
         search = pipeline.search(config.eval.split, (r for one in whole for r in one.references))
-        contents = contents_of(task, pipeline.stored)
+        contents = contents_of(task, pipeline.stored, whole)
         folder = out or _default_folder(pipeline, contents)
         return task.data_name(whole), contents, folder, search.attach(whole[: config.eval.limit])
 

@@ -7,24 +7,17 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
-from encoder_decoder_support import save_bart
+from encoder_decoder_support import EXAMPLES, INPUTS, SENTENCES, save_bart
 from runs_support import assert_identical_state, checkpoints, command, finish, losses, training
 
 import radi
 from radi.cli.app import run
 from radi.config.recipes import load_config
-from radi.data.records import Example, Passage
+from radi.data.records import Example
 from radi.experiments.gpu_check.backbones import SMALL_BERT, save_bert, save_random, save_t5
 from radi.registry import MODELS
 from radi.store import StoredModel
 
-SENTENCES = ["A cat sleeps.", "The dog catches a frisbee in the park.", "Boys run.", "It is red."]
-EXAMPLES = [
-    Example(("cat", "sofa", "dog")[: 1 + n % 3], (text,), passages=passages)
-    for n, text in enumerate(SENTENCES)
-    for passages in [tuple(Passage("0", text) for text in SENTENCES[:n])]
-]
-INPUTS = ["dog frisbee catch", "cat sofa", "chef onion chop knife"]
 each_kind = pytest.mark.parametrize("kind", ["t5", "flan", "bart", "bytes"])
 
 

@@ -70,4 +70,5 @@ def _since_evaluating(planned: Planned, folder: Path) -> list[str]:
     if cell.name != cell.run:
         asked = {"data.task": config.data.task} | (_RAW if config.eval.weights == "raw" else {})
         stored = find_model(cell.model or folder / str(cell.run), asked)
-    return changed(report["fingerprints"], contents_of(task_of(config), stored))
+    task = task_of(config)
+    return changed(report["fingerprints"], contents_of(task, stored, task.read(config.eval.split)))
