@@ -36,7 +36,7 @@ from radi.text.words import normalise
 _AS_GIVEN = "nlg-eval"
 """The protocol that does not tokenise, and so needs no Java in a loader process."""
 _GROUPS = ("short", "long")
-"""A batch's pairs run in groups of like length, which saves a third of the padding."""
+"""A batch's pairs run in groups of like length, which saves padding."""
 _UNLISTED = -1e4
 
 
