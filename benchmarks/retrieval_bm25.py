@@ -80,9 +80,9 @@ def race(embedded, searcher, queries, rounds):
     """Queries a second in each side's best round. The sides take turns."""
     names = [str(number) for number in range(len(queries))]
     sides = {
-        "embedded": lambda: with_passages(embedded, embedded.search(queries, TOP_K)),
+        "embedded": lambda: with_passages(embedded.passages, embedded.search(queries, TOP_K)),
         "embedded_one_by_one": lambda: [
-            with_passages(embedded, embedded.search([query], TOP_K)) for query in queries
+            with_passages(embedded.passages, embedded.search([query], TOP_K)) for query in queries
         ],
         "pyserini": lambda: searcher.batch_search(queries, names, k=TOP_K, threads=1),
         "pyserini_one_by_one": lambda: [searcher.search(query, k=TOP_K) for query in queries],

@@ -33,7 +33,8 @@ def export_model(
     reports = [] if settings or compact else list(_reports(name, stored))
     if compact:
         _strip(stored)
-    stored.config = with_settings(stored.config, settings, "settings")
+    changed = with_settings(stored.config, settings, "settings")
+    stored.config = replace(changed, model=stored.config.model)
     task = task_of(stored.config)
     task.check_metrics(stored="eval.metrics" not in settings)
     if "data.path" in settings:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 from radi.config.schema import Config
 from radi.console import notice, warn
-from radi.data.splits import sentences_of
 from radi.errors import RadiError
 from radi.models.baselines import is_baseline, open_baseline
 from radi.models.generator import Generator
@@ -17,6 +16,7 @@ from radi.models.lookup import model_and_settings
 from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_mark
 from radi.store import StoredModel
 from radi.tasks.base import task_of
+from radi.tasks.inputs import Input, read_inputs
 
 if TYPE_CHECKING:
     from radi.models.base import Device, Model
@@ -35,7 +35,7 @@ class Pipeline:
         self.generator: Generator
         if stored.bare and is_baseline(stored.name):
             splits = self.task.baseline_splits
-            stored.train_sentences = sentences_of(splits.train)
+            stored.train_sentences = self.task.train_corpus(splits)
             stored.blocked_references = splits.blocked_references
             self.generator, self.identity = open_baseline(stored.name, self.task)
         else:
@@ -46,19 +46,26 @@ class Pipeline:
             notice(APPROXIMATE)
 
     def generate(
-        self, inputs: Iterable[Sequence[str] | str], *, template: str | None = None
+        self,
+        inputs: Iterable[Input],
+        *,
+        template: str | None = None,
+        passages: Sequence[Sequence[str]] | None = None,
     ) -> list[str]:
         """An output for each input: a list of concepts, a line of text, or a question.
 
         A `template` such as "A boy ... in the park." keeps its words, and its gaps are filled.
+        `passages` has a list of texts for each input, which it reads in place of retrieved ones.
         """
-        return [record["prediction"] for record in self.records(inputs, template=template)]
+        records = self.records(inputs, template=template, passages=passages)
+        return [record["prediction"] for record in records]
 
     def records(
         self,
-        inputs: Iterable[Sequence[str] | str],
+        inputs: Iterable[Input],
         *,
         template: str | None = None,
+        passages: Sequence[Sequence[str]] | None = None,
         count: int = 1,
         trace: bool = False,
     ) -> list[dict[str, Any]]:
@@ -67,17 +74,20 @@ class Pipeline:
         With a `count` above 1, `alternatives` holds the next best of that many different outputs.
         With `trace`, `steps` holds the text as it stood after each step of denoising.
         """
-        if isinstance(inputs, str):
-            raise RadiError(f"generate takes a list of {self.task.inputs}")
-        examples = [self.task.example(given, self.stored.origin) for given in inputs]
-        for number, example in enumerate(examples, start=1):
-            if not example.query:
-                raise RadiError(f"input {number} is empty; give {self.task.inputs}")
-        examples = self._search.attach(examples).examples
+        asked = read_inputs(inputs, passages, self.task, self.stored.origin)
+        to_search = [example for example, has_passages in asked if not has_passages]
+        found = iter(self._search.attach(to_search).examples if to_search else ())
+        examples = [example if has_passages else next(found) for example, has_passages in asked]
         generator = self.generator if template is None else self.generator.with_template(template)
         records = []
-        for example, output in zip(examples, generator.generate(examples, trace), strict=True):
+        outputs = generator.generate(examples, trace)
+        for example, output, (_, has_passages) in zip(examples, outputs, asked, strict=True):
             record = self.task.reply(example, output, self.identity) | self.marks
+            if has_passages:
+                record.pop("fallback_corpus", None)
+                if output.truncated:
+                    room = f"{output.passages_read} of {len(example.passages)} passages"
+                    warn(f"the model had room for {room}, or a part, for '{example.query[:60]}'")
             if trace:
                 record["steps"] = list(output.steps)
             if count > 1:

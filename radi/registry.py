@@ -99,6 +99,7 @@ TASKS = Registry(
     "data",
     "radi.tasks.base:Task",
     sentences="radi.tasks.sentences:Sentences",
+    text="radi.tasks.text:Text",
     qa="radi.tasks.questions:Questions",
 )
 RETRIEVERS = Registry(
@@ -123,8 +124,10 @@ MODELS = Registry(
     ranker="radi.models.retrievers.ranker:Ranker",
 )
 _METRICS_IN_THE_PAPERS_ORDER = (
-    *("bleu1", "bleu2", "bleu3", "bleu4", "precision", "recall", "f1", "exact_match", "rouge1"),
-    *("rouge_l", "meteor", "cider", "spice", "coverage", "drift", "copy_rate", "redundancy"),
+    *("bleu1", "bleu2", "bleu3", "bleu4", "nist"),
+    *("precision", "recall", "f1", "exact_match", "rouge1"),
+    *("rouge_l", "meteor", "cider", "spice", "coverage", "slot_errors", "exact_names"),
+    *("drift", "copy_rate", "redundancy"),
     *("answer_length", "seconds", "tokens_per_second"),
 )
 METRICS = Registry(

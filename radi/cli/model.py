@@ -48,7 +48,7 @@ def generate(
         list[str] | None,
         typer.Argument(
             metavar='"CONCEPTS" [KEY=VALUE]...',
-            help='Such as "dog frisbee catch throw", and settings to change.',
+            help='Such as "dog frisbee catch" or "New York, ice cream", and settings to change.',
         ),
     ] = None,
     input_file: Annotated[
@@ -57,11 +57,15 @@ def generate(
     template: Annotated[
         str | None, typer.Option(help='Fixed words and gaps, such as "A boy ... in the park."')
     ] = None,
+    passages: Annotated[
+        list[str] | None,
+        typer.Option("--passage", help="Read this text, and retrieve nothing; repeatable."),
+    ] = None,
     count: Annotated[int, typer.Option(min=1, help="Different sentences for each input.")] = 1,
     trace: Annotated[bool, typer.Option("--trace", help="Show each sentence forming.")] = False,
     as_json: Json = False,
 ) -> None:
-    """Write a sentence for a set of concepts."""
+    """Write a sentence for a set of concepts, or a text for a source."""
     from radi.config.recipes import looks_like_override, parse_overrides
 
     settings = parse_overrides([word for word in arguments or [] if looks_like_override(word)])
@@ -72,10 +76,13 @@ def generate(
         raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
     inputs = _input_lines(input_file) if input_file else [" ".join(words)]
 
-    generator = radi.load(model, settings)
+    generator = radi.load(model, settings | ({"retrieval.kind": "none"} if passages else {}))
     if generator.unfiltered:
         warn("UNFILTERED: references may have reached this model")
-    for record in generator.records(inputs, template=template, count=count, trace=trace):
+    own = [passages] * len(inputs) if passages else None
+    for record in generator.records(
+        inputs, template=template, passages=own, count=count, trace=trace
+    ):
         if as_json:
             print_json(record)
         else:

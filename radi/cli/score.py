@@ -34,7 +34,7 @@ Metrics = Annotated[
         "--metrics",
         metavar="LIST",
         help=f"Any of {', '.join(METRICS.built_in)}, or a plugin's.  "
-        f"[default: {_DEFAULT_METRICS}; for qa, all of its own]",
+        f"[default: {_DEFAULT_METRICS}; for e2e and qa, their own]",
     ),
 ]
 Split = Annotated[

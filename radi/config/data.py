@@ -18,7 +18,7 @@ class DataConfig(Extensible):
     )
     task: str = key(
         "sentences",
-        "`sentences` writes from concepts or a source; `qa` answers questions.",
+        "`sentences` writes from concepts, and `text` from any source; `qa` answers questions.",
         choices=TASKS,
     )
     holdout: int = key(

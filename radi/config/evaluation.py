@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from radi.config.fields import Extensible, key
 from radi.registry import METRICS
 
-PROTOCOLS = ("commongen", "coco", "nlg-eval")
+E2E_PROTOCOL = "e2e"
+PROTOCOLS = ("commongen", "coco", "nlg-eval", E2E_PROTOCOL)
 
 QA_PROTOCOL = "qa"
 QA_METRICS = (
@@ -18,6 +19,8 @@ def default_metrics(protocol: str) -> list[str]:
     """For scoring given predictions, whose speed is unknown."""
     if protocol == QA_PROTOCOL:
         return [metric for metric in QA_METRICS if metric not in ("seconds", "tokens_per_second")]
+    if protocol == E2E_PROTOCOL:
+        return ["bleu4", "nist", "meteor", "rouge_l", "cider", "slot_errors", "exact_names"]
     return ["bleu4", "rouge_l", "meteor", "cider", "spice", "coverage"]
 
 

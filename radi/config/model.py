@@ -13,6 +13,7 @@ from radi.errors import RadiError
 from radi.registry import METRICS, MODELS
 
 STRATEGIES = ("random", "low-confidence", "maskgit-plus", "entropy", "spread")
+SHORTEST = {"source_length": 8, "target_length": 3}
 OPENAI = "https://api.openai.com/v1"
 API_KEY = "OPENAI_API_KEY"
 
@@ -98,18 +99,35 @@ class ModelConfig(Extensible):
         "For `seq2seq`, the encoder-decoder to fine-tune, and for `ranker` the encoder. "
         "For `masked`, the backbone: LLaDA, Dream or a masked language model.",
     )
-    source_length: int = key(320, "Tokens of concepts and passages together.", minimum=8)
+    source_length: int = key(
+        320,
+        "Tokens of the source and its passages together. 0 takes it from the data, "
+        "and is the default of the task `text`.",
+        minimum=0,
+    )
     passages_apart: bool = key(
         False,
         "Encode each passage by itself, with the concepts. Cost is then linear in "
         "`retrieval.top_k`, and `model.source_length` limits each passage, not their number.",
     )
-    target_length: int = key(32, "Tokens of the longest output.", minimum=3)
+    target_length: int = key(
+        32, "Tokens of the longest output. 0 as for `model.source_length`.", minimum=0
+    )
+    verbatim: bool = key(
+        False,
+        "Learn the targets as they are written: keep their case and spacing, and add no capital "
+        "or full stop. The task `text` sets it; `seq2seq` always does so.",
+    )
     dropout: float = key(0.0, "Dropout in training.", minimum=0, maximum=0.9)
     genie: GenieConfig = field(default_factory=GenieConfig)
     pointer: PointerConfig = field(default_factory=PointerConfig)
     seq2seq: Seq2SeqConfig = field(default_factory=Seq2SeqConfig)
     ranker: RankerConfig = field(default_factory=RankerConfig)
+
+    def __post_init__(self) -> None:
+        for name, least in SHORTEST.items():
+            if 0 < (value := getattr(self, name)) < least:
+                raise RadiError(f"model.{name} cannot be {value}; it takes at least {least}, or 0")
 
 
 @dataclass

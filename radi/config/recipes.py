@@ -27,6 +27,7 @@ MAX_REFERENCES = 16
 
 _REFERENCE = re.compile(r"\$\{(?!oc\.env:\w+\})")
 _COMMAND_LINE = "command line"
+_FOR_TEXT = {"model.source_length": 0, "model.target_length": 0, "model.verbatim": True}
 _TYPE_NAMES = {int: "a whole number", float: "a number", bool: "true or false", str: "text"}
 
 
@@ -71,6 +72,9 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
     if "retrieval.encoder" in settings:
         # An earlier layer's query encoder belongs to the encoder that is being replaced.
         settings = {"retrieval.query_encoder": None, **settings}
+    if settings.get("data.task") == "text" != config.data.task:
+        # An earlier layer's lengths were chosen for other data.
+        settings = {**_FOR_TEXT, **settings}
     typed = OmegaConf.structured(_sections_for(settings, config))
     for name, value in settings.items():
         if value is None and any(known.startswith(f"{name}.") for known in all_keys()):

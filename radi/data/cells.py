@@ -8,7 +8,7 @@ import math
 import re
 import unicodedata
 import warnings
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -90,8 +90,26 @@ def first_present(names: Iterable[str], keys: Container[str]) -> str | None:
     return None
 
 
+def given_concepts(given: Sequence[str] | str) -> tuple[str, ...]:
+    """A user's own: a list item, or what lies between commas, is one concept.
+
+    One of several words keeps its case, as it is often a name.
+    """
+    items = [given] if isinstance(given, str) else given
+    if isinstance(given, str) and "," not in given:
+        return parse_concepts(given)
+    concepts: list[str] = []
+    for part in (part for item in items for part in re.split("[,;#|]", item)):
+        words = _words(part)
+        concepts += [" ".join(words)] if len(words) > 1 else parse_concepts(part)
+    return tuple(concepts)
+
+
 def parse_concepts(text: str) -> tuple[str, ...]:
     """Lower-case concepts from `dog catch`, `Dog, catch`, `dog_N#catch_V` or `['dog', 'catch']`."""
-    composed = unicodedata.normalize("NFC", text).lower()
-    words = (word.strip("'\u2018\u2019.!?") for word in _SEPARATORS.split(composed))
-    return tuple(_PART_OF_SPEECH.sub("", word) for word in words if word)
+    return tuple(_PART_OF_SPEECH.sub("", word) for word in _words(text.lower()))
+
+
+def _words(text: str) -> list[str]:
+    parts = _SEPARATORS.split(unicodedata.normalize("NFC", text))
+    return [word for part in parts if (word := part.strip("'\u2018\u2019.!?"))]

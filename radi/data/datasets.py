@@ -41,7 +41,7 @@ def load_split(
 
     `path` is a folder, a hub data set, `sample`, or one file, which serves as any split.
     """
-    groups = _read_groups(path, split, source_column, target_column)
+    groups = _group(_read_pairs(path, split, source_column, target_column))
     return [
         replace(
             rows[0].example, references=tuple(r for row in rows for r in row.example.references)
@@ -50,11 +50,20 @@ def load_split(
     ]
 
 
+@_collector_paused()
+def load_rows(
+    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
+) -> list[Example]:
+    """An example for each row of `split`, with its source as it is written."""
+    pairs = _read_pairs(path, split, source_column, target_column, as_text=True)
+    return [pair.example for pair in pairs]
+
+
 def input_lines_per_example(
     path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
 ) -> list[int]:
     """How many rows of the input file each example of `load_split` has."""
-    return [len(rows) for rows in _read_groups(path, split, source_column, target_column)]
+    return [len(rows) for rows in _group(_read_pairs(path, split, source_column, target_column))]
 
 
 def available_splits(path: str) -> list[str]:
@@ -85,19 +94,27 @@ def _locate(path: str) -> Path:
     return SAMPLE if path == SAMPLE_NAME else hub.dataset_path(path, hub.DATA_FILES)
 
 
-def _find_layout(path: str, split: str) -> Layout:
+def _find_layout(path: str, split: str, columns: Columns) -> Layout:
     if split not in SPLITS:
         raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
     root = _locate(path)
     if not root.is_dir():
         return layouts.layout_of_file(root)
     found = layouts.layouts_in(root, split)
+    if len(found) > 1:  # As in E2E, the inputs may come once more without their references.
+        found = [layout for layout in found if _has_targets(layout, columns)] or found
     if len(found) > 1:
         names = " and ".join(dict.fromkeys(file.name for one in found for file in one.files))
         raise RadiError(f"{path} holds its {split} split more than once ({names}); keep one")
     if not found:
         raise RadiError(f"{path} has no {split} split; {_remedy(root, split)}")
     return found[0]
+
+
+def _has_targets(layout: Layout, columns: Columns) -> bool:
+    return any(
+        pair.example.references for pair in layout.read(replace(columns, needs_target=False))
+    )
 
 
 def _remedy(folder: Path, split: str) -> str:
@@ -107,9 +124,13 @@ def _remedy(folder: Path, split: str) -> str:
     return f"add {split}.jsonl, {split}.csv, {split}.tsv, or {split}.src with {split}.tgt"
 
 
-def _read_groups(path: str, split: str, source: str | None, target: str | None) -> list[list[Pair]]:
-    columns = Columns(source, target, split == "train" or (split == "dev" and bool(target)))
-    layout = _find_layout(path, split)
+def _read_pairs(
+    path: str, split: str, source: str | None, target: str | None, as_text: bool = False
+) -> list[Pair]:
+    columns = Columns(
+        source, target, split == "train" or (split == "dev" and bool(target)), as_text
+    )
+    layout = _find_layout(path, split, columns)
     pairs = list(layout.read(columns))
     if not pairs:
         raise RadiError(f"{layout.files[0]} has no examples; is it the right file?")
@@ -118,7 +139,7 @@ def _read_groups(path: str, split: str, source: str | None, target: str | None) 
         raise RadiError(f"{lacking[0].location}: the target is empty; fill it in or delete the row")
     if lacking and columns.needs_target:
         raise RadiError(f"{layout.files[0]} has no targets; add a target column or a .tgt file")
-    return _group(pairs)
+    return pairs
 
 
 def _group(pairs: Iterable[Pair]) -> list[list[Pair]]:

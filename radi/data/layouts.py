@@ -58,7 +58,8 @@ class ParallelText:
             )
         role = _role(self.source)
         free_text = role and role.group() in ("src", "source") and not names_commongen(self.source)
-        return read_parallel(self.source, self.target, self.index, concepts=not free_text)
+        concepts = not (free_text or columns.as_text)
+        return read_parallel(self.source, self.target, self.index, concepts)
 
 
 Layout = Table | ParallelText
@@ -69,9 +70,13 @@ def names_commongen(path: Path) -> bool:
 
 
 def split_of(file: Path) -> str | None:
-    """The split that a file's name tells; the last word counts."""
-    words = re.findall(r"[a-z]+", file.name.lower())
-    return next((_SPLIT_WORDS[word] for word in reversed(words) if word in _SPLIT_WORDS), None)
+    """The split that a file's name tells; the last word counts, and `dev` before `devset`."""
+    return _split_word(file) or _split_word(file, "set")
+
+
+def _split_word(file: Path, suffix: str = "") -> str | None:
+    words = (word.removesuffix(suffix) for word in re.findall(r"[a-z]+", file.name.lower())[::-1])
+    return next((_SPLIT_WORDS[word] for word in words if word in _SPLIT_WORDS), None)
 
 
 def layout_of_file(file: Path) -> Layout:
@@ -96,7 +101,9 @@ def layout_of_file(file: Path) -> Layout:
 def layouts_in(folder: Path, split: str) -> list[Layout]:
     """Every way to read `split` from a folder, or from its `data` folder as on the hub."""
     for root in (folder, folder / "data"):
-        files = [file for file in visible_files(root) if split_of(file) == split]
+        # Beside `train`, a `devset` is no split: it would change the data of a stored run.
+        plain = "train" in map(_split_word, present := visible_files(root))
+        files = [file for file in present if (_split_word if plain else split_of)(file) == split]
         texts = _parallel_texts(files)
         found = [*_tables(files), *([text for text in texts if text.target] or texts)]
         if found:

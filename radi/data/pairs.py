@@ -24,11 +24,15 @@ from radi.errors import RadiError
 from radi.reading import read_lines, read_start
 
 _CONCEPT_COLUMNS = ("concepts", "concept_set", "concept", "keywords")
-_SOURCE_COLUMNS = (*_CONCEPT_COLUMNS, "source", "src", "input", "inputs", "prompt", "question")
+SOURCE_COLUMNS = (
+    *_CONCEPT_COLUMNS,
+    *("source", "src", "input", "inputs", "prompt", "question", "mr", "meaning_representation"),
+)
 _LIST_COLUMNS = ("references", "scene", "targets", "outputs", "answers", "sentences")
 _TARGET_COLUMNS = (
     *_LIST_COLUMNS,
     *("target", "reference", "tgt", "output", "completion", "response", "answer", "sentence"),
+    *("ref", "human_reference"),
 )
 _INDEX_COLUMN = "concept_set_idx"
 
@@ -52,9 +56,11 @@ class Columns:
     source: str | None = None
     target: str | None = None
     needs_target: bool = False
+    as_text: bool = False
+    """Whether a source stays as it is written, even where it looks like concepts."""
 
     def find(self, keys: Collection[str]) -> tuple[str | None, str | None]:
-        source = first_present([column_key(self.source)] if self.source else _SOURCE_COLUMNS, keys)
+        source = first_present([column_key(self.source)] if self.source else SOURCE_COLUMNS, keys)
         targets = [column_key(self.target)] if self.target else _TARGET_COLUMNS
         return source, first_present(targets, set(keys) - {source})
 
@@ -132,7 +138,7 @@ def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
             f"set data.{role}_column to one of: {', '.join(map(repr, row))[:200]}"
         )
     given, targets = row[source], row[target] if target else None
-    concepts = source in _CONCEPT_COLUMNS or isinstance(given, list)
+    concepts = not columns.as_text and (source in _CONCEPT_COLUMNS or isinstance(given, list))
     text = " ".join(_texts(given, source, location))
     example = _example(text, _texts(targets, target, location), concepts, location)
     example = replace(example, id=id_of(row))

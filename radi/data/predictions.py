@@ -46,14 +46,19 @@ class _Row(NamedTuple):
 
 
 def read_predictions(
-    path: Path, examples: Sequence[Example], questions: bool = False
+    path: Path, examples: Sequence[Example], questions: bool = False, by_source: Sequence[str] = ()
 ) -> Predictions:
     """Read a line or row per example, or one per reference, of which the first counts.
 
     Rows with the examples' ids may come in any order. `questions` are checked against the rows'.
+    So may rows that have their example's source in one of the columns `by_source`.
     """
-    rows = _without_spare_blanks(_read_rows(path), examples)
-    positions, selection = _by_id(path, rows, examples) or _positions(path, rows, examples)
+    rows = _without_spare_blanks(_read_rows(path, by_source), examples)
+    positions, selection = (
+        (_by_source(path, rows, examples) if by_source else None)
+        or _by_id(path, rows, examples)
+        or _positions(path, rows, examples)
+    )
     chosen = [rows[at] for at in positions]
     for row, example in zip(chosen, examples, strict=True):
         if not _same_concepts(row, example):
@@ -75,7 +80,7 @@ def read_predictions(
     )
 
 
-def _read_rows(path: Path) -> list[_Row]:
+def _read_rows(path: Path, sources: Sequence[str]) -> list[_Row]:
     if ending(path) in NOT_TEXT:
         raise RadiError(f"{path} is not a format for predictions; save it as text, CSV or JSON")
     if is_json(path):
@@ -83,10 +88,10 @@ def _read_rows(path: Path) -> list[_Row]:
         values = list(values)
         if len(values) == 1 and _is_answers_by_id(only := values[0][1]):
             return [_Row(text, f"{path}, id {key}", id=key) for key, text in only.items()]
-        return [_json_row(f"{path}, {unit} {at}", value) for at, value in values]
+        return [_json_row(f"{path}, {unit} {at}", value, sources) for at, value in values]
     if ending(path) in delimited.DELIMITED:
         if header := delimited.find_header(path, lambda keys: bool(first_present(_COLUMNS, keys))):
-            return list(_table_rows(path, *header))
+            return list(_table_rows(path, *header, sources))
         mark = "\t" if ending(path) == ".tsv" else ","
         if any(mark in line or line.startswith('"') for line in read_lines(path)):
             raise RadiError(
@@ -103,7 +108,7 @@ def _is_answers_by_id(value: Any) -> bool:
     return len(value) > 1 and not first_present((*_COLUMNS, "id"), set(map(column_key, value)))
 
 
-def _json_row(location: str, value: Any) -> _Row:
+def _json_row(location: str, value: Any, sources: Sequence[str]) -> _Row:
     fields = value if isinstance(value, dict) else {"prediction": value}
     row = {column_key(key): cell for key, cell in fields.items()}
     sentence = row.get(first_present(_COLUMNS, row) or "prediction")
@@ -118,11 +123,13 @@ def _json_row(location: str, value: Any) -> _Row:
         bool(row.get("unfiltered")),
         str(row.get("fallback_corpus") or ""),
         id=id_of(row),
-        source=_source(row),
+        source=_source(row, sources or ("source", "question")),
     )
 
 
-def _table_rows(path: Path, line: int, delimiter: str, keys: list[str]) -> Iterator[_Row]:
+def _table_rows(
+    path: Path, line: int, delimiter: str, keys: list[str], sources: Sequence[str]
+) -> Iterator[_Row]:
     column = first_present(_COLUMNS, keys) or "prediction"
     if keys.count(column) > 1:
         raise RadiError(f"{path}, line {line}: two columns are named {column}; rename one")
@@ -139,12 +146,13 @@ def _table_rows(path: Path, line: int, delimiter: str, keys: list[str]) -> Itera
             row.get("fallback_corpus", "").strip(),
             blank=not any(map(str.strip, cells)),
             id=id_of(row),
+            source=_source(row, sources),
         )
 
 
-def _source(row: dict[str, Any]) -> str:
-    asked = row.get("source", row.get("question"))
-    return asked.strip() if isinstance(asked, str) else ""
+def _source(row: dict[str, Any], columns: Sequence[str]) -> str:
+    texts = (row[name].strip() for name in columns if isinstance(row.get(name), str))
+    return next(texts, "")
 
 
 def _passages(location: str, texts: Any) -> tuple[Passage, ...]:
@@ -165,6 +173,30 @@ def _without_spare_blanks(rows: list[_Row], examples: Sequence[Example]) -> list
 
 def _reference_count(examples: Sequence[Example]) -> int:
     return sum(len(example.references) for example in examples)
+
+
+def _by_source(
+    path: Path, rows: list[_Row], examples: Sequence[Example]
+) -> tuple[list[int], str] | None:
+    """None where the rows have no sources."""
+    if not any(row.source for row in rows) or _looks_limited(path, rows, examples):
+        return None
+    wanted, places = {example.text for example in examples}, dict[str, int]()
+    per_reference = len(rows) == _reference_count(examples) > len(examples)
+    for at, row in enumerate(rows):
+        if row.source not in wanted:
+            raise RadiError(
+                f"{row.location}: the references have no input '{row.source[:80]}'; "
+                "name the split that the outputs are for"
+            )
+        if rows[places.setdefault(row.source, at)].sentence != row.sentence and not per_reference:
+            raise RadiError(f"{row.location}: its input has another output above; keep one of them")
+    if missing := [example.text for example in examples if example.text not in places]:
+        raise RadiError(
+            f"{path} has no output for {len(missing):,} input(s), such as '{missing[0][:80]}'; "
+            "add them"
+        )
+    return [places[one.text] for one in examples], _FIRST_LINE if per_reference else _AS_GIVEN
 
 
 def _by_id(

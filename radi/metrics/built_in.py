@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from radi.config.evaluation import PROTOCOLS, QA_PROTOCOL
+from radi.config.evaluation import E2E_PROTOCOL, PROTOCOLS, QA_PROTOCOL
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.metrics import answers, meteor, overlap, spice
+from radi.metrics import answers, meteor, mteval, overlap, slots, spice
 from radi.metrics.base import Measurement, Metric, Scoring, mean_of
 from radi.metrics.corenlp import installed_jars
 from radi.metrics.drift import drifts
 from radi.metrics.java import java_command
+from radi.metrics.protocols import WITH_JAVA
 from radi.text.inflections import coverage
 
 _answer_scores = lru_cache(1 << 16)(answers.answer_scores)  # Six metrics share them.
@@ -21,14 +22,20 @@ class _Tokenised(Metric):
     protocols: tuple[str, ...] = PROTOCOLS
 
     def check(self, protocol: str) -> None:
-        if self.slow or protocol == "coco":
+        if self.slow or protocol in WITH_JAVA:
             java_command()
 
 
 class Bleu4(_Tokenised):
     title, order = "BLEU-4", 4
 
+    def check(self, protocol: str) -> None:
+        if protocol != E2E_PROTOCOL:
+            super().check(protocol)
+
     def measure(self, scoring: Scoring) -> Measurement:
+        if scoring.protocol == E2E_PROTOCOL:
+            return mteval.bleu(scoring.predictions, scoring.examples, self.order)
         return overlap.bleu(*scoring.tokenised, self.order)
 
 
@@ -42,6 +49,31 @@ class Bleu2(Bleu4):
 
 class Bleu3(Bleu4):
     title, order = "BLEU-3", 3
+
+
+class _OfE2E(Metric):
+    protocols: tuple[str, ...] = (E2E_PROTOCOL,)
+
+
+class Nist(_OfE2E):
+    title, scale = "NIST", 1
+
+    def measure(self, scoring: Scoring) -> Measurement:
+        return mteval.nist(scoring.predictions, scoring.examples)
+
+
+class SlotErrors(_OfE2E):
+    title, direction, needs_references = "Slot errors", -1, False
+
+    def measure(self, scoring: Scoring) -> Measurement:
+        return slots.slot_errors(scoring.predictions, scoring.examples)
+
+
+class ExactNames(_OfE2E):
+    title, needs_references = "Exact names", False
+
+    def measure(self, scoring: Scoring) -> Measurement:
+        return slots.exact_names(scoring.predictions, scoring.examples)
 
 
 class Meteor(_Tokenised):

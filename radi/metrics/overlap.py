@@ -25,11 +25,11 @@ def bleu(predictions: Sentences, references: References, order: int) -> Measurem
     for prediction, group in zip(track(predictions, "Scoring BLEU"), references, strict=True):
         counts = cook_test(prediction, cook_refs(group, n=order), eff="closest", n=order)
         rows.append([counts["testlen"], counts["reflen"], *counts["correct"], *counts["guess"]])
-    return Measurement(np.array(rows, dtype=float), partial(_pool_bleu, order=order))
+    return Measurement(np.array(rows, dtype=float), partial(pool_bleu, order=order))
 
 
-def _pool_bleu(sums: np.ndarray, order: int) -> np.ndarray:
-    correct, guessed = sums[..., 2 : 2 + order], sums[..., 2 + order :]
+def pool_bleu(sums: np.ndarray, order: int) -> np.ndarray:
+    correct, guessed = sums[..., 2 : 2 + order], np.maximum(sums[..., 2 + order :], 0)
     precision = ((correct + _TINY) / (guessed + _SMALL)).prod(axis=-1) ** (1 / order)
     length_ratio = (sums[..., 0] + _TINY) / (sums[..., 1] + _SMALL)
     return precision * np.exp(np.minimum(1 - 1 / length_ratio, 0))

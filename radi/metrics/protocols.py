@@ -9,11 +9,12 @@ from typing import Any
 
 from pycocoevalcap.tokenizer.ptbtokenizer import PUNCTUATIONS
 
-from radi.config.evaluation import QA_PROTOCOL
+from radi.config.evaluation import E2E_PROTOCOL, QA_PROTOCOL
 from radi.errors import RadiError
 from radi.metrics.java import bundled, run_java
 from radi.progress import track
 
+WITH_JAVA = ("coco", E2E_PROTOCOL)
 # Each of these ends a line for some Java scorer, which shifts all later sentences.
 _LINE_SEPARATOR = re.compile(r"\r\n|[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
@@ -70,6 +71,7 @@ def _nlg_eval(sentences: Sequence[str]) -> list[str]:
 _TOKENISERS: dict[str, Callable[[Sequence[str]], list[str]]] = {
     "commongen": _commongen,
     "coco": _coco,
+    E2E_PROTOCOL: _coco,  # BLEU and NIST split the texts themselves.
     "nlg-eval": _nlg_eval,
     QA_PROTOCOL: _nlg_eval,
 }

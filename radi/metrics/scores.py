@@ -19,6 +19,7 @@ from radi.metrics import bootstrap
 from radi.metrics.base import Measurement, Scoring
 from radi.metrics.drift import describe_drift, drift_notes
 from radi.metrics.java import java_version
+from radi.metrics.protocols import WITH_JAVA
 from radi.registry import METRICS
 
 FORMAT_VERSION = 1
@@ -141,7 +142,7 @@ def _dropped_letters(scoring: Scoring, metrics: Collection[str]) -> list[str]:
     if scoring.protocol == QA_PROTOCOL and {"rouge1", "rouge_l"} & {*metrics}:
         scorer = "ROUGE's scorer drops non-Latin and accented letters"
         lost = sum(any(map(_letters_beyond_ascii, texts)) for texts in given)
-    elif scoring.protocol == "coco" and {"bleu4", "rouge_l", "meteor", "cider", "spice"} & {
+    elif scoring.protocol in WITH_JAVA and {"bleu4", "rouge_l", "meteor", "cider", "spice"} & {
         *metrics
     }:
         scorer = "The coco protocol's tokenizer drops letters that it does not know"
@@ -178,7 +179,7 @@ def _versions(metrics: Collection[str], protocol: str) -> dict[str, str]:
         versions["meteor"] = "1.5"
     if "spice" in metrics:
         versions |= {"spice": "1.0", "corenlp": "3.6.0"}
-    if protocol == "coco" or "meteor" in metrics or "spice" in metrics:
+    if protocol in WITH_JAVA or "meteor" in metrics or "spice" in metrics:
         with suppress(RadiError, OSError):
             versions["java"] = java_version()
     return versions

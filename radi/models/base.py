@@ -18,6 +18,7 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.footprint import Footprint, footprint_of
 from radi.models.generator import Generator
+from radi.models.lengths import with_lengths, with_stand_in_passages
 from radi.registry import MODELS, Component
 from radi.runs.devices import local_device
 from radi.runs.fingerprint import weights_fingerprint
@@ -55,6 +56,14 @@ class Collator:
     def padded_length(self, example: Example) -> int:
         """The length that a training batch pads to its longest, for `train.group_by_length`."""
         return len(example.references[0].split())
+
+    def lengths(self, example: Example) -> tuple[int, int] | None:
+        """The source and target lengths that keep it whole, if the family has such limits."""
+        return None
+
+    def written(self, text: str) -> str:
+        """What the model would write, had it learned `text` by heart."""
+        return text
 
 
 class Model(nn.Module, Component):
@@ -136,7 +145,9 @@ class Model(nn.Module, Component):
 
     @classmethod
     def footprint(cls, config: Config, data: TrainingData) -> Footprint:
-        return footprint_of(cls.for_training(config, data.train, None), config, data.train)
+        examples = with_stand_in_passages(config, data.train)
+        config = with_lengths(cls, config, examples)
+        return footprint_of(cls.for_training(config, data.train, None), config, examples)
 
     def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> Model:
         """A model with these weights, and the settings of `config` that are not architecture."""

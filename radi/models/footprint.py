@@ -13,6 +13,7 @@ from torch.utils.checkpoint import checkpoint
 
 from radi.config.schema import Config
 from radi.data.records import Example, Passage
+from radi.models.lengths import length_notes
 
 if TYPE_CHECKING:
     from radi.models.base import Model
@@ -25,6 +26,8 @@ class Footprint(NamedTuple):
     """A vocabulary may yet take in the passages that are retrieved."""
     activations: Callable[[], int]
     """The bytes that one example keeps for the backward pass, in float32."""
+    notes: Sequence[str] = ()
+    """On what of the data does not fit."""
 
 
 def footprint_of(model: Model, config: Config, examples: Sequence[Example]) -> Footprint:
@@ -34,6 +37,9 @@ def footprint_of(model: Model, config: Config, examples: Sequence[Example]) -> F
         sum(weight.numel() for weight in weights if weight.requires_grad),
         False,
         partial(_kept_for_backward, model, config, _filling_the_source(config, examples)),
+        length_notes(model.training_collator(config, examples[:1]), config, examples)
+        if examples
+        else (),
     )
 
 

@@ -32,7 +32,7 @@ COPYING = (
 PROMPTING = (*COPYING, "llm.", "qa.instruction")
 _TRAINED_TO_WRITE = (
     *COPYING,
-    *_within("model", "source_length target_length passages_apart dropout"),
+    *_within("model", "source_length target_length verbatim passages_apart dropout"),
     *_within("sample", "candidates temperature batch_size precision"),
     *_within("data", "sentences_only caption_files caption_examples limit"),
     *_within("train", "teacher fewest_passages"),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,7 +58,7 @@ def model_and_settings(
             changes["retrieval.query_encoder"] = wanted.retrieval.query_encoder
         settings = changes | given
         stored = find_model(name, settings) if "eval.weights" in changes else stored
-    config = with_settings(base, settings, "settings")
+    config = replace(with_settings(base, settings, "settings"), model=base.model)
     from radi.retrieval.search import fall_back  # Slow, so only after the checks of keys and paths.
     from radi.tasks.base import task_of
 

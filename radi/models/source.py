@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import TypeVar
 
 import numpy as np
@@ -49,6 +49,12 @@ def fit_source(
             break
         kept.append(list(passage))
     return list(query[:room]), kept, left < 0
+
+
+def source_size(query: Sized, passages: Sequence[Sized], separator: int, apart: bool) -> int:
+    """The least room in which `fit_source` loses nothing."""
+    sizes = [len(passage) + separator for passage in passages]
+    return len(query) + (max(sizes, default=0) if apart else sum(sizes))
 
 
 def packed(sources: Sequence[Sequence[Sequence[int]]]) -> tuple[Tensor, Tensor]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
@@ -27,6 +27,7 @@ class Ranking(NamedTuple):
     scores: np.ndarray
 
 
+PassageReader = Callable[[Sequence[int]], list[Passage]]
 NO_HITS = Ranking(np.empty(0, np.int64), np.empty(0, np.float32))
 
 
@@ -85,11 +86,11 @@ def best(positions: np.ndarray, scores: np.ndarray, depth: int) -> Ranking:
     return Ranking(positions[order], scores[order])
 
 
-def with_passages(retriever: Retriever, rankings: Sequence[Ranking]) -> list[tuple[Passage, ...]]:
+def with_passages(read: PassageReader, rankings: Sequence[Ranking]) -> list[tuple[Passage, ...]]:
     """Each ranking as scored passages. A passage is read once, however often it was hit."""
     positions = np.unique(np.concatenate([NO_HITS.positions, *(r.positions for r in rankings)]))
     wanted = positions.tolist()
-    passage_at = dict(zip(wanted, retriever.passages(wanted), strict=True))
+    passage_at = dict(zip(wanted, read(wanted), strict=True))
     return [
         tuple(
             Passage(passage.id, passage.text, passage.source, score)

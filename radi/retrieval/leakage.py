@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from radi.retrieval.base import Ranking, Retriever
+from radi.retrieval.base import PassageReader, Ranking
 from radi.text.copies import CopyFinder, nearly_equal
 from radi.text.words import normalise, normalised_words
 
@@ -20,8 +20,8 @@ class _Sentence(NamedTuple):
 class LeakFilter:
     """Judges each passage once, and only when an example gets as far as needing it."""
 
-    def __init__(self, retriever: Retriever, blocked_references: Sequence[str]) -> None:
-        self._retriever = retriever
+    def __init__(self, read: PassageReader, blocked_references: Sequence[str]) -> None:
+        self._read = read
         self._blocked = CopyFinder(blocked_references)
         self._texts: dict[int, str] = {}
         self._sentences: dict[int, _Sentence] = {}
@@ -30,7 +30,7 @@ class LeakFilter:
         """Read the passages of these rankings together, which is quicker than one by one."""
         hit = {position for ranking in rankings for position in ranking.positions.tolist()}
         new = sorted(position for position in hit if position not in self._texts)
-        texts = (passage.text for passage in self._retriever.passages(new))
+        texts = (passage.text for passage in self._read(new))
         self._texts.update(zip(new, texts, strict=True))
 
     def texts(self, ranking: Ranking) -> list[str]:
@@ -52,7 +52,7 @@ class LeakFilter:
             if blocked_references or text in kept:
                 continue
             words = set(text.split())
-            if not any(nearly_equal(words, reference) for reference in own):
+            if not any(words == reference or nearly_equal(words, reference) for reference in own):
                 kept[text] = rank
         ranks = np.fromiter(kept.values(), np.intp)
         return Ranking(ranking.positions[ranks], ranking.scores[ranks])

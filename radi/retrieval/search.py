@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +17,7 @@ from radi.errors import RadiError
 from radi.progress import track
 from radi.reading import read_lines
 from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
-from radi.retrieval.corpora import Corpus, file_corpus
+from radi.retrieval.corpora import TRAIN_SOURCE, Corpus, file_corpus
 from radi.retrieval.hit_cache import Hits, cached
 from radi.retrieval.leakage import LeakFilter
 from radi.retrieval.selection import Selector, query_of
@@ -59,7 +59,8 @@ def corpus_fingerprint(config: RetrievalConfig) -> str:
 class PassageSearch:
     """Retrieval under one config. `blocked_references` are the holdout and dev references.
 
-    `documents` are searched beside whatever the config names.
+    `documents` are searched beside whatever the config names. A hit on a training sentence that
+    is a source in `targets` gives its target, though never to an example with that source.
     """
 
     def __init__(
@@ -68,8 +69,9 @@ class PassageSearch:
         train_sentences: Sequence[str],
         blocked_references: Sequence[str],
         documents: Corpus | None = None,
+        targets: Mapping[str, str] | None = None,
     ) -> None:
-        self._config, self._documents = config, documents
+        self._config, self._documents, self._targets = config, documents, targets or {}
         self._train_sentences = list(train_sentences) if config.include_train else []
         self._blocked = sorted(set(blocked_references)) if config.filter else []
 
@@ -84,19 +86,22 @@ class PassageSearch:
             return Retrieved([replace(example, passages=()) for example in examples], 0)
         asked = [(sorted(example.concepts), example.text) for example in examples]
         own = [example.references if training else () for example in examples]
+        if self._targets:
+            sources = (" ".join(example.text.split()) for example in examples)
+            own = [(*r, self._targets.get(s, "")) for r, s in zip(own, sources, strict=True)]
         count = self._config.top_k + extra
         settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)
-        key = (settings, asked, own, self._blocked)
+        key = (settings, asked, own, self._blocked, *self._targets.values())
         hits = self._cached(key, len(examples), lambda: self._retrieve(examples, own, count))
         warn_if_suspect(list(map(query_of, examples)), hits.rankings)
-        found = zip(examples, with_passages(self._sources.retriever, hits.rankings), strict=True)
+        found = zip(examples, with_passages(self._passages, hits.rankings), strict=True)
         return Retrieved([replace(e, passages=passages) for e, passages in found], hits.removed)
 
     def _retrieve(
         self, examples: Sequence[Example], own: Sequence[Sequence[str]], count: int
     ) -> Hits:
         queries = [query_of(example) for example in examples]
-        leaks = LeakFilter(self._sources.retriever, self._blocked)
+        leaks = LeakFilter(self._passages, self._blocked)
         hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
         if not self._selector.active:
             return hits
@@ -122,6 +127,14 @@ class PassageSearch:
             short = [at for at in short if len(found[at].scores) == depth]
             depth *= 4
         return Hits(kept, sum(removed))
+
+    def _passages(self, positions: Sequence[int]) -> list[Passage]:
+        return [
+            replace(one, text=self._targets.get(one.text, one.text))
+            if one.source == TRAIN_SOURCE and self._targets
+            else one
+            for one in self._sources.retriever.passages(positions)
+        ]
 
     def _search(self, queries: list[str], depth: int) -> list[Ranking]:
         distinct = sorted(set(queries))
@@ -163,10 +176,10 @@ def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[
     rankings = retriever.search(queries, selector.candidates(config.top_k))
     warn_if_suspect(queries, rankings)
     if selector.active:
-        texts = [[one.text for one in own] for own in with_passages(retriever, rankings)]
+        texts = [[one.text for one in own] for own in with_passages(retriever.passages, rankings)]
         examples = [Example(text=query) for query in queries]
         rankings = selector.choose(examples, rankings, texts, config.top_k)
-    return with_passages(retriever, rankings)
+    return with_passages(retriever.passages, rankings)
 
 
 def fallback_mark(config: RetrievalConfig) -> dict[str, str]:

@@ -13,7 +13,7 @@ from typing import Any
 
 from radi.config.evaluation import PROTOCOLS
 from radi.config.schema import Config
-from radi.data.cells import parse_concepts
+from radi.data.cells import given_concepts
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.records import Example, Output
 from radi.data.splits import Splits, sentences_of, split_holdout
@@ -113,12 +113,16 @@ class Task(Component):
             {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)},
             splits.train,
             splits.holdout,
-            sentences_of(splits.train),
+            self.train_corpus(splits),
             splits.blocked_references,
             final,
             ["data.path has no dev split, so the run ends without a final evaluation."]
             * (not final),
         )
+
+    def train_corpus(self, splits: Splits) -> list[str]:
+        """What a model stores of its training data, for `search`."""
+        return sentences_of(splits.train)
 
     def targets(self, data: TrainingData) -> list[Example]:
         """The examples to learn from."""
@@ -156,10 +160,9 @@ class Task(Component):
 
     def example(self, given: Sequence[str] | str, origin: Mapping[str, Any]) -> Example:
         """A user's input, in the form that the model was trained on."""
-        text = given if isinstance(given, str) else " ".join(given)
         if origin.get("source") == "concepts":
-            return Example(concepts=parse_concepts(text))
-        return Example(text=text.strip())
+            return Example(concepts=given_concepts(given))
+        return Example(text=(given if isinstance(given, str) else " ".join(given)).strip())
 
     def prompt(self, example: Example) -> Prompt:
         """For a language model."""

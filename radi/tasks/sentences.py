@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from radi.config.evaluation import E2E_PROTOCOL, PROTOCOLS
 from radi.config.keys import absolute
 from radi.config.schema import Config
 from radi.console import notice
@@ -21,6 +22,8 @@ from radi.text.words import written_as_a_sentence
 
 
 class Sentences(Task):
+    protocols = tuple(name for name in PROTOCOLS if name != E2E_PROTOCOL)
+
     def read(self, split: str) -> list[Example]:
         return read_split(self.config.data, split)
 
@@ -49,6 +52,12 @@ class Sentences(Task):
             raise RadiError(
                 f"{self.config.data.path}: no target has a capital and a closing mark; "
                 "set data.sentences_only=false"
+            )
+        sources = [example.text for example in data.train if example.text]
+        if repeats := len(sources) - len(set(sources)):
+            data.notes.append(
+                f"{repeats:,} training examples repeat an earlier one's source, and can retrieve "
+                "its targets; set data.task=text, which makes them one example."
             )
         return data
 

@@ -18,6 +18,9 @@ def forms(concept: str) -> tuple[str, ...]:
     import lemminflect  # Slow to import, as it brings in spaCy.
 
     word = concept.lower()
+    if " " in word:
+        start, _, last = word.rpartition(" ")
+        return tuple(f"{start} {form}" for form in forms(last))
     tables = [lemminflect.getAllInflections(word, upos) for upos in _OPEN_CLASSES]
     if not any(tables) and word.isalpha() and not lemminflect.getAllLemmas(word):
         tables = [lemminflect.getAllInflectionsOOV(word, upos) for upos in ("NOUN", "VERB")]
@@ -61,7 +64,7 @@ def from_passages(
     words: Sequence[str], concepts: Sequence[str], passages: Sequence[str]
 ) -> list[bool]:
     """Whether each word is a content word that a passage has and the concepts do not."""
-    given = {form for concept in concepts for form in forms(concept)}
+    given = {form for word in " ".join(concepts).split() for form in forms(word)}
     offered = {word for passage in passages for word in split_words(passage) if word[0].isalnum()}
     offered -= given | FUNCTION_WORDS
     return [not offered.isdisjoint(split_words(word)) for word in words]

@@ -35,6 +35,9 @@ UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u34
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words."""
 _NEITHER_WORD_NOR_SPACE = re.compile(r"[^\w\s]")
 
+GLUE = "\uffed"
+GLUING = {r"(?<=[^\w\s])(?=\S)": f"{GLUE} ", r"(?<=\w)(?=[^\w\s])": f" {GLUE}"}
+
 
 def split_words(text: str, keep_case: bool = False) -> list[str]:
     """Lower-case words and punctuation marks, without the closing full stop."""
@@ -43,6 +46,17 @@ def split_words(text: str, keep_case: bool = False) -> list[str]:
     while words and words[-1] == ".":
         words.pop()
     return words
+
+
+def split_verbatim(text: str) -> list[str]:
+    """Words and marks. A mark has GLUE on each side that has no space."""
+    for place, replacement in GLUING.items():
+        text = re.sub(place, replacement, text)
+    return text.split()
+
+
+def join_verbatim(words: Iterable[str]) -> str:
+    return re.sub(f" ?{GLUE}+ ?", "", " ".join(words))
 
 
 def written_as_a_sentence(text: str) -> bool:

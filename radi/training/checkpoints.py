@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from radi.config.keys import differences, keys_beside, value_of, with_absolute_paths
+from radi.config.model import SHORTEST
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
@@ -84,6 +85,7 @@ def _refuse_changes(
         for name, value in differences(earlier, config).items()
         if not name.startswith((*_FREE_SECTIONS, *_COMPARED_BY_CONTENT))
         and not keys_beside(name)[name].may_change
+        and (name.removeprefix("model.") not in SHORTEST or value_of(config, name))
     ]
     changes = changes or [
         f"other contents of {name} ({value_of(earlier, name)})"

@@ -16,12 +16,14 @@ from torch.optim.lr_scheduler import LambdaLR
 from torch.utils.checkpoint import checkpoint as recomputed
 from torch.utils.data import DataLoader, Dataset
 
+from radi.console import notice
 from radi.data.order import Order
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.acceleration import compiled
 from radi.models.base import Batch, Collator, Model
 from radi.models.keys import family_of, writes_sentences
+from radi.models.lengths import length_notes, with_lengths
 from radi.models.lookup import find_teacher
 from radi.registry import MODELS, plugin_packages
 from radi.runs import provenance
@@ -206,6 +208,8 @@ class Training(LightningModule):
         if self.step:
             self._resumed = read_checkpoint(path := self.folder.checkpoint(self.step))
             resumed = from_checkpoint(self._resumed, "raw", path)
+            config = replace(config, model=resumed.config.model)
+        config = with_lengths(family, config, examples)
         strategy = "fsdp" if self.hardware.sharded else "ddp"
         used = replace(config.train, precision=self.hardware.precision, strategy=strategy)
         self.model = model = family.for_training(
@@ -214,6 +218,8 @@ class Training(LightningModule):
         if self._resumed:
             model.load_training_state(self._resumed.training_state)
         collator = model.training_collator(config, examples)
+        for note in () if resumed else length_notes(collator, config, examples):
+            notice(note)
         order = model.order(config, self.data, examples, collator)
         self._steps = _Steps(order, collator, config.seed, self.hardware.parts(self.ranks.rank))
         self.stored = StoredModel(

@@ -25,7 +25,7 @@ from radi.training.checkpoints import resume_step
 from radi.training.hardware import Hardware, resolve_hardware
 from radi.training.tracking import check_trackers
 
-_TRIAL = Example(("dog",), ("A dog runs.",), passages=(Passage("", "A dog."),))
+_TRIAL = Example(("dog",), ("A dog runs.",), "name[dog]", (Passage("", "A dog."),))
 _HALF_PRECISION_ACTIVATIONS = 0.7
 """Of their size in float32, which norms and losses keep."""
 
@@ -88,12 +88,13 @@ def plan(config: Config) -> dict[str, Any]:
         # The data by itself, so that a missing corpus does not hide missing data.
         data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
         data = read_data(task)
-        found["data"] = data.describe()
+        found["data"], found["notes"] = data.describe(), [*found["notes"], *data.notes]
         run_folder(config).refuse_foreign_files()
         found["resumes_from"] = resume_step(run_folder(config), config, data, tidy=False)
     with noting():
         size = family.footprint(config, data)
         found["parameters"], found["parameters_exact"] = size.parameters, size.exact
+        found["notes"] += size.notes
     with noting():
         found["missing_metrics"] = _missing_metrics(task)
     return found
@@ -134,7 +135,7 @@ def check(config: Config, here: bool = True) -> dict[str, Any]:
         "precision": hardware.precision,
         "resumes_from": step,
         "memory_gb": memory,
-        "notes": [*notes, *data.notes],
+        "notes": [*notes, *data.notes, *size.notes],
     }
 
 

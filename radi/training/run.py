@@ -101,9 +101,8 @@ def _fit(module: Training, recorder: Recorder) -> torch.device:
 
 def _export(config: Config, folder: RunFolder) -> None:
     best = best_step(folder, config) if config.train.export == "best" else None
-    stored = replace(
-        open_model(folder.checkpoint(best or config.train.steps), "ema"), config=config
-    )
+    stored = open_model(folder.checkpoint(best or config.train.steps), "ema")
+    stored.config = replace(config, model=stored.config.model)  # With the lengths that it got.
     stored.origin["trained_to"] = config.train.steps
     MODELS[stored.family].save(stored, folder.model)
     notice(f"Wrote the weights of step {stored.origin['step']:,} to {folder.model}")

@@ -3,11 +3,12 @@ import sys
 from runs_support import finish, started
 
 SCRIPT = """
-import sys, time, torch
+import atexit, sys, time, torch
 from datetime import timedelta
 import torch.distributed as dist
 from radi.runs.ranks import Ranks
 
+atexit.register(dist.destroy_process_group)  # As Lightning does, or gloo may abort the exit.
 dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=int(sys.argv[1]), world_size=2)
 ranks = Ranks()
 print(ranks.joined(torch.arange(ranks.rank + 1)).tolist())

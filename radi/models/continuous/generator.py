@@ -15,7 +15,7 @@ from radi.models.continuous.model import Canvas, DiffusionModel
 from radi.models.generator import Generator
 from radi.models.selection import ranked
 from radi.runs.fingerprint import derive_seed
-from radi.text.words import write_sentence
+from radi.text.words import join_verbatim, write_sentence
 
 _TEMPERATURES_FOR_VARIETY = (0.2, 0.5, 1.0)
 
@@ -47,15 +47,16 @@ class DiffusionGenerator(Generator):
         seeds = [derive_seed(self._seed, example.query) for example in examples]
         with sampling_autocast(settings, device):
             sampled = model.sample(batch, settings, seeds, traced)
-        outputs = []
+        # A canvas is a sentence, whose words and marks come without their spacing.
+        outputs, join = [], _sentence if canvases else self._collator.join
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for example, own, (read, truncated) in zip(examples, sampled, fitted, strict=True):
-            candidates = [write_sentence(candidate.words) for candidate in own]
+            candidates = [join(candidate.words) for candidate in own]
             likelihoods = [c.log_likelihood for c in own if c.log_likelihood is not None]
             passages = [passage.text for passage in example.passages[:read]]
             ranking = ranked(candidates, example.concepts, passages, likelihoods)
             frames = own[candidates.index(ranking[0])].steps if traced else ()
-            steps = [*map(" ".join, frames[:-1]), ranking[0]] if traced else []
+            steps = [*map(join_verbatim, frames[:-1]), ranking[0]] if traced else []
             output = Output(ranking[0], read, bool(truncated), candidates, ranking[1:], steps)
             outputs.append(replace(output, model_calls=round(sum(one.passes for one in own))))
         return outputs
@@ -89,3 +90,7 @@ class DiffusionGenerator(Generator):
             self._collator.longest_output,
             derive_seed(self._seed, example.query),
         )
+
+
+def _sentence(words: Sequence[str]) -> str:
+    return write_sentence(join_verbatim(words).split())

@@ -18,6 +18,7 @@ from radi.models.base import Batch, Collator, Model
 from radi.models.continuous.compact import changes, packed, unpacked, with_changes
 from radi.models.generator import Generator
 from radi.store import CHANGES_VERSION, FORMAT_VERSION, SENTENCES, StoredModel, parsed, write_folder
+from radi.text.words import write_sentence
 
 TOKENIZER = "tokenizer.json"
 Canvas = list[str | None]
@@ -39,6 +40,10 @@ class Candidate(NamedTuple):
 
 
 class CanvasCollator(Collator):
+    def join(self, words: Sequence[str]) -> str:
+        """The text of a candidate's words."""
+        return write_sentence(words)
+
     @property
     def longest_output(self) -> int:
         """The most positions that a canvas can have."""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
+from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers
 
 from radi.data.hub import model_file
 from radi.data.records import Example
@@ -19,6 +19,7 @@ from radi.progress import track
 from radi.runs.atomic import atomic_file
 from radi.runs.cache import cache_folder
 from radi.runs.fingerprint import fingerprint
+from radi.text.words import GLUING
 
 PAD, UNK, CLS, SEP, MASK = SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _MOST_WORDS = 30_000
@@ -33,7 +34,7 @@ def pretrained_tokenizer(name: str) -> Tokenizer:
     return _word_piece(pieces)
 
 
-def tokenizer_from_examples(examples: Iterable[Example]) -> Tokenizer:
+def tokenizer_from_examples(examples: Iterable[Example], verbatim: bool = False) -> Tokenizer:
     """The commonest words of the examples as tokens, and single characters to spell the rest.
 
     The library's WordPiece trainer is not used because its result differs from run to run.
@@ -41,7 +42,7 @@ def tokenizer_from_examples(examples: Iterable[Example]) -> Tokenizer:
     texts: set[str] = set()
     for example in examples:
         texts.update((example.query, *example.references, *(p.text for p in example.passages)))
-    empty = _word_piece([UNK])
+    empty = _word_piece([UNK], verbatim)
     counts = Counter(
         word
         for text in texts
@@ -49,8 +50,13 @@ def tokenizer_from_examples(examples: Iterable[Example]) -> Tokenizer:
     )
     words = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_WORDS]
     characters = sorted(set("".join(counts)))
-    spelling = [*characters, *(f"##{character}" for character in characters if character.isalnum())]
-    return _word_piece(list(dict.fromkeys([*SPECIAL_TOKENS, *words, *spelling])))
+    spelling = [*characters, *(f"##{one}" for one in characters if verbatim or one.isalnum())]
+    return _word_piece(list(dict.fromkeys([*SPECIAL_TOKENS, *words, *spelling])), verbatim)
+
+
+def is_verbatim(tokenizer: Tokenizer) -> bool:
+    """Whether its words are those of `split_verbatim`."""
+    return isinstance(tokenizer.pre_tokenizer, pre_tokenizers.WhitespaceSplit)
 
 
 def _pieces(name: str) -> list[str]:
@@ -65,13 +71,18 @@ def _pieces(name: str) -> list[str]:
     return sorted(ids, key=ids.__getitem__)
 
 
-def _word_piece(pieces: list[str]) -> Tokenizer:
+def _word_piece(pieces: list[str], verbatim: bool = False) -> Tokenizer:
     # Special tokens stay unregistered, so that "[SEP]" in a user's text is only text.
     tokenizer = Tokenizer(
         models.WordPiece({piece: index for index, piece in enumerate(pieces)}, unk_token=UNK)
     )
-    tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
-    tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    if verbatim:
+        steps = [normalizers.Replace(Regex(place), glue) for place, glue in GLUING.items()]
+        tokenizer.normalizer = normalizers.Sequence(steps)
+        tokenizer.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    else:
+        tokenizer.normalizer = normalizers.BertNormalizer(lowercase=True)
+        tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
     return tokenizer
 
 

@@ -18,10 +18,11 @@ from radi.diffusion.samplers import RowNoise
 from radi.errors import RadiError
 from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Canvas, CanvasCollator
-from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, token_ids
+from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, is_verbatim, token_ids
 from radi.models.genie.settings import Settings
-from radi.models.source import UNUSED, fit_source, packed
+from radi.models.source import UNUSED, fit_source, packed, source_size
 from radi.runs.fingerprint import derive_seed
+from radi.text.words import join_verbatim
 
 _NOT_A_WORD = re.compile(r"\[\w+\]")
 
@@ -54,6 +55,20 @@ class PairCollator(CanvasCollator):
 
     def padded_length(self, example: Example) -> int:
         return sum(map(len, self._source(example).pieces))
+
+    def lengths(self, example: Example) -> tuple[int, int]:
+        query, target, *passages = map(
+            self._encode,
+            (example.query, example.references[0], *(p.text for p in example.passages)),
+        )
+        size = source_size(query, passages, 1, self.settings.passages_apart)
+        return size + 2, len(self._framed(target))
+
+    def written(self, text: str) -> str:
+        return self.join(self.words(self._encode(text)))
+
+    def join(self, words: Sequence[str]) -> str:
+        return join_verbatim(words) if is_verbatim(self.tokenizer) else super().join(words)
 
     def sampling_batch(
         self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()

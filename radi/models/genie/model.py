@@ -86,7 +86,7 @@ class GenieModel(DiffusionModel):
             return PretrainedGenie.create(config, examples)
         name = config.pretrained
         if not name:
-            tokenizer = tokenizer_from_examples(examples)
+            tokenizer = tokenizer_from_examples(examples, config.verbatim)
             positions = max(_BERT_POSITIONS, config.source_length, config.target_length)
             return cls(new_settings(config, tokenizer.get_vocab_size(), positions), tokenizer)
         model = cls(settings_around_bert(name, config), pretrained_tokenizer(name))

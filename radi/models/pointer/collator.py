@@ -15,9 +15,9 @@ from radi.diffusion.schedule import Level
 from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Canvas, CanvasCollator
 from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
-from radi.models.source import fit_source, packed
+from radi.models.source import fit_source, packed, source_size
 from radi.text.inflections import forms
-from radi.text.words import split_words
+from radi.text.words import join_verbatim, split_verbatim, split_words
 
 LOG_SNR_RANGE = (-4.6, -1.4)
 """Below this range a latent says nothing about its word, and above it the word is plain."""
@@ -70,7 +70,9 @@ class PointerCollator(CanvasCollator):
         source_length: int,
         target_length: int,
         passages_apart: bool,
+        verbatim: bool = False,
     ) -> None:
+        self._verbatim, self._split = verbatim, split_verbatim if verbatim else split_words
         self._lexicon, self._size, self._apart = lexicon, size, passages_apart
         self._common = list(dict.fromkeys([END, *islice(lexicon.counts, size.common_words)]))
         self._source_length, self._target_length = source_length, target_length
@@ -82,12 +84,19 @@ class PointerCollator(CanvasCollator):
     def padded_length(self, example: Example) -> int:
         return len(example.references[0].split())
 
+    def lengths(self, example: Example) -> tuple[int, int]:
+        size = source_size(*self._source_words(example), 0, self._apart)
+        return size, len(self._split(example.references[0]))
+
+    def join(self, words: Sequence[str]) -> str:
+        return join_verbatim(words) if self._verbatim else super().join(words)
+
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
     ) -> list[Batch]:
         sources = [self._fit(example) for example in examples]
         targets = [
-            [*split_words(example.references[0])[: self._target_length], END]
+            [*self._split(example.references[0])[: self._target_length], END]
             for example in examples
         ]
         # One vocabulary for the whole batch: one for each example would give its target away.
@@ -143,11 +152,16 @@ class PointerCollator(CanvasCollator):
         own |= _source_tensors(sources, index, self._apart)
         return self._lexicon.tensors(list(index)) | own
 
+    def _source_words(self, example: Example) -> tuple[list[str], list[list[str]]]:
+        passages = [self._split(passage.text) for passage in example.passages]
+        return self._split(example.query) or ["."], passages
+
     def _fit(self, example: Example) -> _Source:
-        concepts = [word for concept in example.concepts for word in split_words(concept)]
-        query = concepts or split_words(example.text) or ["."]
-        passages = [split_words(passage.text) for passage in example.passages]
-        fitted = fit_source(example, query, passages, self._source_length, apart=self._apart)
+        concepts = [word for concept in example.concepts for word in self._split(concept)]
+        query, passages = self._source_words(example)
+        fitted = fit_source(
+            example, concepts or query, passages, self._source_length, apart=self._apart
+        )
         return _Source(*fitted, [forms(concept) for concept in concepts])
 
     def _index(self, words: chain[str]) -> dict[str, int]:

@@ -15,7 +15,7 @@ from tokenizers import Tokenizer
 
 from radi.models.continuous.tokenizer import UNK
 from radi.runs.fingerprint import derive_seed
-from radi.text.words import FUNCTION_WORDS, split_words
+from radi.text.words import FUNCTION_WORDS, GLUE, split_verbatim, split_words
 
 END = "</s>"
 """Closes every sentence. No text splits into it."""
@@ -27,9 +27,10 @@ _MOST_WORDS = 50_000
 _MOST_REMEMBERED = 200_000
 
 
-def count_words(sentences: Iterable[str]) -> dict[str, int]:
+def count_words(sentences: Iterable[str], verbatim: bool = False) -> dict[str, int]:
     """Words and their counts, commonest first."""
-    counts = Counter(word for sentence in sentences for word in (*split_words(sentence), END))
+    split = split_verbatim if verbatim else split_words
+    counts = Counter(word for sentence in sentences for word in (*split(sentence), END))
     return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:_MOST_WORDS])
 
 
@@ -52,14 +53,14 @@ class Lexicon:
             "piece_offsets": torch.tensor([0, *map(len, pieces[:-1])]).cumsum(0),
             "codes": torch.from_numpy(np.stack(codes)),
             "unigram": torch.from_numpy(counts / np.float32(self._total)),
-            "is_function_word": torch.tensor([word in _MAY_REPEAT for word in words]),
+            "is_function_word": torch.tensor([word.lower() in _MAY_REPEAT for word in words]),
         }
 
     def _spell(self, word: str) -> tuple[list[int], np.ndarray]:
         if word not in self._spelled:
             if len(self._spelled) >= _MOST_REMEMBERED:
                 self._spelled.clear()
-            pieces = self._tokenizer.encode(word).ids or [self._unknown]
+            pieces = self._tokenizer.encode(word.strip(GLUE)).ids or [self._unknown]
             self._spelled[word] = pieces, _code(word)
         return self._spelled[word]
 

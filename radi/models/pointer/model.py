@@ -41,6 +41,7 @@ class Architecture:
     vector_width: int
     frozen_vectors: bool
     passages_apart: bool = False
+    verbatim: bool = False
 
 
 class PointerModel(DiffusionModel):
@@ -73,8 +74,9 @@ class PointerModel(DiffusionModel):
             vector_width=_OWN_VECTOR_WIDTH if table is None else table.shape[1],
             frozen_vectors=table is not None,
             passages_apart=config.passages_apart,
+            verbatim=config.verbatim,
         )
-        model = cls(shape, _target_counts(examples), tokenizer)
+        model = cls(shape, _target_counts(examples, shape.verbatim), tokenizer)
         if table is not None:
             model.vectors.table.copy_(table[: tokenizer.get_vocab_size()])
         if config.pointer.pretrained_layers and config.pretrained:
@@ -113,8 +115,9 @@ class PointerModel(DiffusionModel):
             target_length=config.target_length,
             dropout=config.dropout,
             passages_apart=config.passages_apart,
+            verbatim=config.verbatim,
         )
-        tuned = PointerModel(shape, _target_counts(examples), self.tokenizer)
+        tuned = PointerModel(shape, _target_counts(examples, shape.verbatim), self.tokenizer)
         weights = self.state_dict()
         known = self.lexicon.tensors(list(tuned.lexicon.counts))["word_ids"]
         weights["encoder.word_bias"] = self.encoder.word_bias[F.pad(known, (1, 0))]
@@ -124,7 +127,12 @@ class PointerModel(DiffusionModel):
     def collator(self) -> PointerCollator:
         shape = self.shape
         return PointerCollator(
-            self.lexicon, shape.size, shape.source_length, shape.target_length, shape.passages_apart
+            self.lexicon,
+            shape.size,
+            shape.source_length,
+            shape.target_length,
+            shape.passages_apart,
+            shape.verbatim,
         )
 
     def blocks(self) -> list[nn.Module]:
@@ -188,8 +196,8 @@ class PointerModel(DiffusionModel):
         ]
 
 
-def _target_counts(examples: Sequence[Example]) -> dict[str, int]:
-    return count_words(sentence for example in examples for sentence in example.references)
+def _target_counts(examples: Sequence[Example], verbatim: bool) -> dict[str, int]:
+    return count_words((text for example in examples for text in example.references), verbatim)
 
 
 def _pretrained(name: str | None, needed: bool) -> tuple[Tokenizer, Tensor] | None:

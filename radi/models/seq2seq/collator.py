@@ -13,7 +13,7 @@ from radi.config.model import ModelConfig
 from radi.data.records import Example
 from radi.models import base
 from radi.models.base import Batch
-from radi.models.source import fit_source
+from radi.models.source import fit_source, source_size
 
 IGNORED = -100
 """The label of padding, by Transformers' convention."""
@@ -72,12 +72,35 @@ class Collator(base.Collator):
             "truncated": torch.tensor(truncated),
         }
 
-    def _pieces(self, example: Example) -> tuple[list[list[int]], int, bool]:
-        asked = _CONCEPTS.format(", ".join(example.concepts)) if example.concepts else example.text
-        texts = [asked, *(_PASSAGE.format(passage.text) for passage in example.passages)]
-        query, *passages = self._tokenizer(
+    def lengths(self, example: Example) -> tuple[int, int]:
+        size = source_size(*self._source_ids(example), 0, self._config.passages_apart)
+        (target,) = self._encode([example.references[0].strip()])
+        frame = len(self._opening) + len(self._closing)
+        return size + frame, len(target) + frame
+
+    def written(self, text: str) -> str:
+        return self.texts(self._encode([text]))[0]
+
+    def texts(self, rows: list[list[int]]) -> list[str]:
+        texts = self._tokenizer.batch_decode(
+            rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        return [text.strip() for text in texts]
+
+    def _encode(self, texts: list[str]) -> list[list[int]]:
+        return self._tokenizer(
             texts, add_special_tokens=False, split_special_tokens=True, verbose=False
         )["input_ids"]
+
+    def _source_ids(self, example: Example) -> tuple[list[int], list[list[int]]]:
+        asked = _CONCEPTS.format(", ".join(example.concepts)) if example.concepts else example.text
+        query, *passages = self._encode(
+            [asked, *(_PASSAGE.format(p.text) for p in example.passages)]
+        )
+        return query, passages
+
+    def _pieces(self, example: Example) -> tuple[list[list[int]], int, bool]:
+        query, passages = self._source_ids(example)
         room = self._config.source_length - len(self._opening) - len(self._closing)
         apart = self._config.passages_apart
         query, passages, truncated = fit_source(example, query, passages, room, apart=apart)

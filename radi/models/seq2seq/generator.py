@@ -46,14 +46,12 @@ class Seq2SeqGenerator(Generator):
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive_seed(self._seed, examples[0].query))
             tokens, likelihoods, steps = self._write(batch)
-        texts = self._model.tokenizer.batch_decode(
-            tokens.tolist(), skip_special_tokens=True, clean_up_tokenization_spaces=False
-        )
+        texts = self._collator.texts(tokens.tolist())
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for at, (example, (read, truncated)) in enumerate(zip(examples, fitted, strict=True)):
             own = slice(at * count, (at + 1) * count)
-            candidates = [text.strip() for text in texts[own]]
+            candidates = texts[own]
             passages = [passage.text for passage in example.passages[:read]]
             best, *others = ranked(
                 candidates, example.concepts, passages, likelihoods[own], _LIKELIHOOD_WEIGHT

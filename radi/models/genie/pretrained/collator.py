@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import NamedTuple
@@ -21,7 +22,7 @@ from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Canvas, CanvasCollator
 from radi.models.continuous.tokenizer import token_ids
 from radi.models.genie.pretrained.settings import Settings
-from radi.models.source import UNUSED, fit_source, packed
+from radi.models.source import UNUSED, fit_source, packed, source_size
 from radi.text.inflections import coverage, forms
 from radi.text.words import write_sentence
 
@@ -44,12 +45,14 @@ class Source(NamedTuple):
     """For the query and each passage: how much its phrases count as worth copying."""
     concepts: list[list[list[int]]]
     """The tokens of each form of each concept."""
+    words: list[int]
+    """The tokens of a free text's words by themselves."""
 
     def tokens(self) -> list[int]:
         return [*self.query, *chain(*self.passages)]
 
     def usable_tokens(self) -> list[int]:
-        return [*self.tokens(), *chain(*chain(*self.concepts))]
+        return [*self.tokens(), *chain(*chain(*self.concepts)), *self.words]
 
 
 class Collator(CanvasCollator):
@@ -75,8 +78,22 @@ class Collator(CanvasCollator):
         return source // _SIMILAR_SOURCE_CHARACTERS * 1000 + len(example.references[0])
 
     def target_ids(self, reference: str) -> list[int]:
-        ids = self._encode(write_sentence(reference.split()))
+        ids = self._encode(self.join(reference.split()))
         return [*self._opening, *ids[: self.longest_output], self._end]
+
+    def lengths(self, example: Example) -> tuple[int, int]:
+        size = source_size(*self._source_ids(example), 0, self._settings.passages_apart)
+        target, frame = (
+            self._encode(self.join(example.references[0].split())),
+            len(self._opening) + 1,
+        )
+        return size + frame, len(target) + frame
+
+    def written(self, text: str) -> str:
+        return self.text(self._encode(text)).strip()
+
+    def join(self, words: Sequence[str]) -> str:
+        return " ".join(words) if self._settings.verbatim else write_sentence(words)
 
     def text(self, ids: Iterable[int]) -> str:
         return self.tokenizer.decode([token for token in ids if token not in self._special])
@@ -148,23 +165,33 @@ class Collator(CanvasCollator):
             times = (within + _OLDEST_TIME * rng.random(shape)[..., blocks]) / width
         return torch.from_numpy(blocks), torch.from_numpy(times).float().clamp(max=1)
 
+    def _source_ids(self, example: Example) -> tuple[list[int], list[list[int]]]:
+        asked = _PROMPT.format(", ".join(example.concepts)) if example.concepts else example.text
+        texts = (self.join(passage.text.split()) for passage in example.passages)
+        return self._encode(asked), [self._encode(" " + text) for text in texts]
+
     def _source(self, example: Example) -> Source:
         concepts, settings = example.concepts, self._settings
-        texts = [write_sentence(passage.text.split()) for passage in example.passages]
         query, passages, truncated = fit_source(
             example,
-            self._encode(_PROMPT.format(", ".join(concepts)) if concepts else example.text),
-            [self._encode(" " + text) for text in texts],
+            *self._source_ids(example),
             room=settings.source_length - len(self._opening) - 1,
             apart=settings.passages_apart,
         )
+        texts = (self.join(passage.text.split()) for passage in example.passages)
         weights = [float(not concepts), *(coverage(concepts, text) ** 2 for text in texts)]
         spellings = [
-            [text for form in forms(concept) for text in (" " + form, form.capitalize())]
+            [
+                *(text for form in forms(concept) for text in (" " + form, form.capitalize())),
+                " " + concept,
+            ]
             for concept in concepts
         ]
         tokens = [[ids for text in own if (ids := self._encode(text))] for own in spellings]
-        return Source([*self._opening, *query], passages, truncated, weights, tokens)
+        # "[Zizzi" has other tokens than " Zizzi" and "Zizzi", which a target needs.
+        words = re.findall(r"\w+", example.text) if settings.verbatim else []
+        alone = [*self._encode(" ".join(["", *words])), *chain(*map(self._encode, words))]
+        return Source([*self._opening, *query], passages, truncated, weights, tokens, alone)
 
     def _source_batch(self, sources: Sequence[Source], index: dict[int, int]) -> Batch:
         most = max(1, *(len(source.concepts) for source in sources))

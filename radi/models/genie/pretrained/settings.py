@@ -27,6 +27,7 @@ class Settings:
     clamp: bool
     frozen_layers: int
     common_tokens: int
+    verbatim: bool = False
 
     def __post_init__(self) -> None:
         size = self.architecture
@@ -63,4 +64,5 @@ def training_choices(config: ModelConfig) -> dict[str, Any]:
         "clamp": genie.clamp,
         "frozen_layers": genie.frozen_layers,
         "common_tokens": genie.common_tokens,
+        "verbatim": config.verbatim,
     }

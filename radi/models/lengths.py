@@ -1,0 +1,114 @@
+"""The lengths that the data needs, and what of it a model will cut or cannot write."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from heapq import nlargest
+from itertools import cycle, islice, takewhile
+from typing import TYPE_CHECKING
+
+from radi.config.model import SHORTEST, ModelConfig
+from radi.config.schema import Config
+from radi.data.records import Example, Passage
+from radi.errors import RadiError
+from radi.retrieval.search import retrieves
+
+if TYPE_CHECKING:
+    from radi.models.base import Collator, Model
+
+_LONGEST_UNASKED = {"source_length": 512, "target_length": 256}
+_SPARE = {"source_length": 1.25, "target_length": 1}
+"""Later sources may be longer than any in training."""
+_MOST_CUT = 0.1
+_EXAMPLES, _LONGEST_EXAMPLES = 1000, 50
+
+
+def with_lengths(family: type[Model], config: Config, examples: Sequence[Example]) -> Config:
+    """`config` with a number for each length that is 0."""
+    if not (unset := [name for name in SHORTEST if not getattr(config.model, name)]):
+        return config
+    # The tokenizer comes with the model, and does not depend on the lengths.
+    short = replace(config, model=replace(config.model, **SHORTEST))  # type: ignore[arg-type]
+    collator = family.for_training(short, examples, None).training_collator(short, examples[:1])
+    needed, model = _needed(collator, _sample(config, examples)), config.model
+    for name in unset:
+        if not needed:
+            model = replace(model, **{name: getattr(ModelConfig, name)})
+            continue
+        longest = max(*needed[name], *_needed(collator, _longest(config, examples))[name])
+        length = min(max(round(_SPARE[name] * longest), SHORTEST[name]), _LONGEST_UNASKED[name])
+        if (share := _share_above(needed[name], length)) > _MOST_CUT:
+            raise RadiError(
+                f"{config.data.path}: {share:.0%} of the {_what(name)} have over {length} tokens, "
+                f"and would be cut; set model.{name}={longest} to keep them whole, "
+                "or less to cut them"
+            )
+        model = replace(model, **{name: length})  # type: ignore[arg-type]
+    return replace(config, model=model)
+
+
+def length_notes(collator: Collator, config: Config, examples: Sequence[Example]) -> list[str]:
+    pairs, notes = _sample(config, examples), []
+    for name, needed in _needed(collator, pairs).items():
+        length = getattr(config.model, name)
+        if share := _share_above(needed, length):
+            notes.append(
+                f"About {share:.1%} of the {_what(name)} will be cut to {length} tokens; "
+                f"raise model.{name} to {max(needed)} to keep them whole."
+            )
+        elif config.model.verbatim:
+            notes.append(f"0% of the {_what(name)} will be cut, with model.{name}={length}.")
+    targets = [" ".join(pair.references[0].split()) for pair in pairs if config.model.verbatim]
+    if changed := [(text, back) for text in targets if (back := collator.written(text)) != text]:
+        same = len([*takewhile(bool, map(str.__eq__, *changed[0]))])
+        start = max(same - 10, 0)
+        text, back = (one[start : start + 30] for one in changed[0])
+        notes.append(
+            f"The model's tokenizer cannot write {len(changed) / len(targets):.1%} of the targets "
+            f"as they are: {text!r} becomes {back!r}. One of bytes, such as BART's, can."
+        )
+    return notes
+
+
+def with_stand_in_passages(config: Config, examples: Sequence[Example]) -> list[Example]:
+    """Training targets in place of hits, for an estimate that needs no index."""
+    count = config.retrieval.top_k * retrieves(config.retrieval)
+    texts = cycle(Passage("", example.references[0]) for example in examples if example.references)
+    return [replace(example, passages=tuple(islice(texts, count))) for example in examples]
+
+
+def _sample(config: Config, examples: Sequence[Example]) -> list[Example]:
+    pairs = _pairs(config, examples[:: max(len(examples) // _EXAMPLES, 1)])
+    return pairs[:: max(len(pairs) // _EXAMPLES, 1)]
+
+
+def _longest(config: Config, examples: Sequence[Example]) -> list[Example]:
+    pairs = _pairs(config, examples)
+    return [
+        *nlargest(_LONGEST_EXAMPLES, pairs, lambda one: len(one.references[0])),
+        *nlargest(
+            _LONGEST_EXAMPLES, pairs, lambda e: len(e.query) + sum(len(p.text) for p in e.passages)
+        ),
+    ]
+
+
+def _pairs(config: Config, examples: Sequence[Example]) -> list[Example]:
+    return [
+        replace(example, references=(target,), passages=example.passages[: config.retrieval.top_k])
+        for example in examples
+        for target in example.references
+    ]
+
+
+def _needed(collator: Collator, pairs: Sequence[Example]) -> dict[str, tuple[int, ...]]:
+    rows = filter(None, map(collator.lengths, pairs))
+    return dict(zip(SHORTEST, zip(*rows, strict=True), strict=False))
+
+
+def _share_above(lengths: Sequence[int], limit: int) -> float:
+    return sum(length > limit for length in lengths) / len(lengths)
+
+
+def _what(name: str) -> str:
+    return "targets" if name == "target_length" else "sources with their passages"

@@ -1,0 +1,72 @@
+"""The task `text`: from any source to any target, as in E2E."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from radi.config.evaluation import PROTOCOLS
+from radi.data.cells import column_key
+from radi.data.datasets import load_rows
+from radi.data.pairs import SOURCE_COLUMNS
+from radi.data.predictions import Predictions, read_predictions
+from radi.data.records import Example
+from radi.data.splits import Splits
+from radi.retrieval.search import PassageSearch
+from radi.tasks.sentences import Sentences
+from radi.text.copies import CopyFinder
+
+
+class Text(Sentences):
+    protocols = PROTOCOLS
+    inputs = 'sources, such as ["name[Aromi], eatType[pub]"]'
+
+    def read(self, split: str) -> list[Example]:
+        """All rows with one source are one example, wherever they stand."""
+        groups: dict[str, list[Example]] = {}
+        for row in self._rows(split):
+            groups.setdefault(row.text, []).append(row)
+        return [
+            replace(rows[0], references=tuple(text for row in rows for text in row.references))
+            for rows in groups.values()
+        ]
+
+    def train_corpus(self, splits: Splits) -> list[str]:
+        """`SOURCE<tab>TARGET`, with one target for each source, so that a query's hits differ."""
+        unseen = CopyFinder(splits.blocked_references)
+
+        def target(example: Example) -> str:
+            usable = (text for text in example.references if not unseen.find(text))
+            return next(usable, example.references[0]).strip()
+
+        return [f"{' '.join(one.text.split())}\t{target(one)}" for one in splits.train]
+
+    def search(
+        self, split: str | None, train: Sequence[str], blocked: Sequence[str]
+    ) -> PassageSearch:
+        # A model of another task has sentences without sources.
+        targets = {line.partition("\t")[0]: line.split("\t", 1)[-1] for line in train}
+        return PassageSearch(self.config.retrieval, list(targets), blocked, targets=targets)
+
+    def submission(self, predictions: Sequence[str]) -> str | None:
+        if self.config.eval.split != "test":
+            return None
+        sources = [row.text for row in self._rows("test")]
+        written = dict(zip(dict.fromkeys(sources), predictions, strict=False))
+        return "".join(f"{written[source]}\n" for source in sources if source in written)
+
+    def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
+        own = [column_key(name) for name in [self.config.data.source_column] if name]
+        return read_predictions(path, examples, by_source=[*own, *SOURCE_COLUMNS])
+
+    @property
+    def metrics(self) -> list[str]:
+        """Without the default's coverage, as a source has no concepts."""
+        return [name for name in self.config.eval.metrics if name != "coverage"]
+
+    def _rows(self, split: str) -> list[Example]:
+        data = self.config.data
+        return load_rows(
+            data.path, split, source_column=data.source_column, target_column=data.target_column
+        )
