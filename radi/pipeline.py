@@ -76,8 +76,8 @@ class Pipeline:
         """
         asked = read_inputs(inputs, passages, self.task, self.stored.origin)
         to_search = [example for example, has_passages in asked if not has_passages]
-        found = iter(self._search.attach(to_search).examples if to_search else ())
-        examples = [example if has_passages else next(found) for example, has_passages in asked]
+        searched = iter(self._search.attach(to_search).examples if to_search else ())
+        examples = [example if has_passages else next(searched) for example, has_passages in asked]
         generator = self.generator if template is None else self.generator.with_template(template)
         records = []
         outputs = generator.generate(examples, trace)

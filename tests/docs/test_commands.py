@@ -14,6 +14,7 @@ import pytest
 import torch
 import transformers
 from endpoint_support import serving
+from own_data_support import rows, save_e2e, write_table
 from runs_support import SMALL_POINTER, training
 from support import ROOT, shared, unavailable
 
@@ -46,6 +47,8 @@ FOR_RECIPE = {
     "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
     **dict.fromkeys(("genie-cpu", "radi4gcr-t5"), SMALL_FLAN),
     "seq2seq-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
+    **dict.fromkeys(("e2e-seq2seq-cpu", "mine.yaml"), ("model.seq2seq.frozen_layers=1",)),
+    "e2e-cpu": [*SMALL_FLAN[:2], "sample.steps=4"],
     "ranker": ["data.limit=8"],
     "pretrain": [*SMALL_GENIE, "data.holdout=0"],
     "spread": SHORT_CANVAS,
@@ -79,9 +82,10 @@ def shortened(words, server):
         own = FOR_RECIPE.get(words[1], [])
         sizes = [size for size in own if not size.startswith(inherited) or "frozen" in size]
         sizes += ["data.limit=8"] * ("train.teacher" in given or "data.limit" in given)
+        sizes += ["data.holdout=0"] * (words[1] == "mine.yaml")
         return [*words, *SHORT, *sizes, *QUICK_SCORES * (words[1] != "dpr")]
     if command in ("score", "compare") and "qa" not in words:
-        return [*words, "--metrics=bleu4", "--protocol=commongen"]
+        return [*words, "--metrics=bleu4", *["--protocol=commongen"] * ("e2e" not in words)]
     if command == "evaluate":
         canvas = SHORT_CANVAS if "LLaDA" in given else []
         address = [f"llm.base_url={server}"] if "endpoint:" in given else []
@@ -121,6 +125,9 @@ def save_data(folder):
         shutil.copytree(SAMPLE / "qa", folder / name)
     shutil.copy(SAMPLE / "qa/dev.json", folder / "xquad.en.json")
     shutil.copy(SAMPLE / "dev.jsonl", folder / "commongen.dev.jsonl")
+    save_e2e(folder / "E2E")
+    outputs = dict(rows(["Clowns and Other Guests"])).items()
+    write_table(folder / "tgen.tsv", outputs, ("MR", "output"), delimiter="\t")
     sentences = (SAMPLE / "corpus.txt").read_text().splitlines()
     answers = [json.dumps({"prediction": "the mill"})] * 12
     files = {
@@ -170,6 +177,12 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
         if "import-genie" not in text:
             encoder = f"--encoder={ENCODERS[0]}"
             radi_cli("import-genie", "GENIE_CHECKPOINT", encoder, "--out=checkpoints/genie")
+    if page.name == "own-data.md":
+        (folder / "my_table").mkdir()
+        (table,), (recipe,) = blocks(page, "csv"), blocks(page, "yaml")
+        files = {"my_table/train.csv": table, "my_table/dev.csv": table, "mine.yaml": recipe}
+        for name, content in files.items():
+            (folder / name).write_text(content, "utf-8")
     if "--kind lucene" in text:
         try:
             check_pyserini()

@@ -6,9 +6,9 @@ import pytest
 from scoring_support import score
 from support import need_java, shared
 
-from radi.config.evaluation import PROTOCOLS
 from radi.data.records import Example
 
+PROTOCOLS = ("commongen", "coco", "nlg-eval")
 OFFICIAL_NAMES = {
     **{f"bleu{order}": f"Bleu_{order}" for order in range(1, 5)},
     "rouge_l": "ROUGE_L",
