@@ -13,7 +13,7 @@ model:
     frozen_layers: 5
     common_tokens: 1000
 train:
-  steps: 700
+  steps: 600
   batch_size: 16
   learning_rate: 8.0e-4
   warmup_steps: 30

@@ -85,9 +85,6 @@ class Pipeline:
             record = self.task.reply(example, output, self.identity) | self.marks
             if has_passages:
                 record.pop("fallback_corpus", None)
-                if output.truncated:
-                    room = f"{output.passages_read} of {len(example.passages)} passages"
-                    warn(f"the model had room for {room}, or a part, for '{example.query[:60]}'")
             if trace:
                 record["steps"] = list(output.steps)
             if count > 1:

@@ -13,6 +13,7 @@ from typing import Any
 
 from radi.config.evaluation import PROTOCOLS
 from radi.config.schema import Config
+from radi.console import warn
 from radi.data.cells import given_concepts
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.records import Example, Output
@@ -187,6 +188,11 @@ class Task(Component):
 
     def reply(self, example: Example, output: Output, system: dict[str, Any]) -> dict[str, Any]:
         """The record of a user's own input."""
+        if output.truncated:
+            warn(
+                f"'{example.query[:60]}' was cut to the model's source length, with room for "
+                f"{output.passages_read} of {len(example.passages)} passages"
+            )
         return self.record(example, output)
 
     def submission(self, predictions: Sequence[str]) -> str | None:

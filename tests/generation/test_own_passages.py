@@ -55,3 +55,8 @@ def test_a_concept_may_have_several_words(model, given, concepts):
 def test_other_shapes_are_refused(model, inputs, passages, message):
     with pytest.raises(radi.RadiError, match=message):
         model.generate(inputs, passages=passages)
+
+
+def test_passages_that_do_not_fit_are_told_of(model, capsys):
+    model.generate(["dog"], passages=[TEXTS * 30])
+    assert "of 60 passages" in capsys.readouterr().err

@@ -42,3 +42,9 @@ def test_a_model_of_concept_sets_says_that_it_is_one(radi_cli, trained, document
     result = radi_cli("answer", trained, "Which mill?", documents, "--json")
     assert result.json()["passages"]
     assert "was not trained to answer questions" in result.err
+
+
+def test_a_bare_masked_language_model_says_how_to_fine_tune_it(radi_cli, bert, dream, documents):
+    command = f"radi train spread-cpu model.pretrained={bert} "
+    assert command in radi_cli("answer", bert, "Which mill?", documents, *QUICK).err
+    assert "fine-tuning" not in radi_cli("answer", dream, "Which mill?", documents, *QUICK).err

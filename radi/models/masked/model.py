@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from radi.config.bundled import RECIPES
 from radi.config.recipes import load_config
 from radi.config.schema import Config
-from radi.console import notice
+from radi.console import notice, warn
 from radi.data.order import Order
 from radi.data.records import Example
 from radi.errors import RadiError, import_extra
@@ -173,6 +174,12 @@ class MaskedModel(Model):
 
     @classmethod
     def load(cls, stored: StoredModel, config: Config, device: Device) -> Model:
+        if stored.bare and kind_of(stored.description) == "encoder":
+            warn(
+                f"{stored.name} is a masked language model, which needs fine-tuning to answer; run "
+                f"radi train spread-cpu {shlex.quote(f'model.pretrained={stored.name}')} "
+                "data.train_path=TRAINING_QUESTIONS data.path=QUESTIONS"
+            )
         return cls._opened(stored, config, device, config.masked.precision)
 
     @classmethod
