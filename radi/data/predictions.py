@@ -16,6 +16,7 @@ from radi.data.files import NOT_TEXT, ending, is_json, parse_json, read_json_row
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.reading import read_lines, read_text
+from radi.text.words import source_key
 
 _COLUMNS = ("prediction", "predictions", "pred", "hypothesis", "generated", "generation", "output")
 _AS_GIVEN = "as given"
@@ -181,22 +182,22 @@ def _by_source(
     """None where the rows have no sources."""
     if not any(row.source for row in rows) or _looks_limited(path, rows, examples):
         return None
-    wanted, places = {example.text for example in examples}, dict[str, int]()
+    wanted, places = dict.fromkeys(source_key(one.text) for one in examples), dict[str, int]()
     per_reference = len(rows) == _reference_count(examples) > len(examples)
     for at, row in enumerate(rows):
-        if row.source not in wanted:
+        if (source := source_key(row.source)) not in wanted:
             raise RadiError(
-                f"{row.location}: the references have no input '{row.source[:80]}'; "
+                f"{row.location}: the references have no input {source[:80]!r}; "
                 "name the split that the outputs are for"
             )
-        if rows[places.setdefault(row.source, at)].sentence != row.sentence and not per_reference:
+        if rows[places.setdefault(source, at)].sentence != row.sentence and not per_reference:
             raise RadiError(f"{row.location}: its input has another output above; keep one of them")
-    if missing := [example.text for example in examples if example.text not in places]:
+    if missing := [source for source in wanted if source not in places]:
         raise RadiError(
-            f"{path} has no output for {len(missing):,} input(s), such as '{missing[0][:80]}'; "
+            f"{path} has no output for {len(missing):,} input(s), such as {missing[0][:80]!r}; "
             "add them"
         )
-    return [places[one.text] for one in examples], _FIRST_LINE if per_reference else _AS_GIVEN
+    return [places[source] for source in wanted], _FIRST_LINE if per_reference else _AS_GIVEN
 
 
 def _by_id(

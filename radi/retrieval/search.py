@@ -22,6 +22,7 @@ from radi.retrieval.hit_cache import Hits, cached
 from radi.retrieval.leakage import LeakFilter
 from radi.retrieval.selection import Selector, query_of
 from radi.retrieval.sources import Sources, given_index
+from radi.text.words import source_key
 
 _FIRST_DEPTH = 32
 
@@ -87,7 +88,7 @@ class PassageSearch:
         asked = [(sorted(example.concepts), example.text) for example in examples]
         own = [example.references if training else () for example in examples]
         if self._targets:
-            sources = (" ".join(example.text.split()) for example in examples)
+            sources = (source_key(example.text) for example in examples)
             own = [(*r, self._targets.get(s, "")) for r, s in zip(own, sources, strict=True)]
         count = self._config.top_k + extra
         settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)

@@ -16,6 +16,7 @@ from radi.data.splits import Splits
 from radi.retrieval.search import PassageSearch
 from radi.tasks.sentences import Sentences
 from radi.text.copies import CopyFinder
+from radi.text.words import source_key
 
 
 class Text(Sentences):
@@ -26,7 +27,7 @@ class Text(Sentences):
         """All rows with one source are one example, wherever they stand."""
         groups: dict[str, list[Example]] = {}
         for row in self._rows(split):
-            groups.setdefault(row.text, []).append(row)
+            groups.setdefault(source_key(row.text), []).append(row)
         return [
             replace(rows[0], references=tuple(text for row in rows for text in row.references))
             for rows in groups.values()
@@ -40,7 +41,7 @@ class Text(Sentences):
             usable = (text for text in example.references if not unseen.find(text))
             return next(usable, example.references[0]).strip()
 
-        return [f"{' '.join(one.text.split())}\t{target(one)}" for one in splits.train]
+        return [f"{source_key(one.text)}\t{target(one)}" for one in splits.train]
 
     def search(
         self, split: str | None, train: Sequence[str], blocked: Sequence[str]
@@ -52,7 +53,7 @@ class Text(Sentences):
     def submission(self, predictions: Sequence[str]) -> str | None:
         if self.config.eval.split != "test":
             return None
-        sources = [row.text for row in self._rows("test")]
+        sources = [source_key(row.text) for row in self._rows("test")]
         written = dict(zip(dict.fromkeys(sources), predictions, strict=False))
         return "".join(f"{written[source]}\n" for source in sources if source in written)
 

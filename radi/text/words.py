@@ -76,6 +76,11 @@ def write_sentence(words: Iterable[str]) -> str:
     return text if text.rstrip('")').endswith((".", "!", "?")) else text + "."
 
 
+def source_key(text: str) -> str:
+    """The form in which two sources are the same: as they look, whatever their bytes."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def normalised_words(text: str) -> list[str]:
     """The words of `text`, lower-cased and with all punctuation deleted."""
     return _NEITHER_WORD_NOR_SPACE.sub("", text.lower()).split()

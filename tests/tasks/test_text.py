@@ -71,6 +71,15 @@ def test_a_source_stays_as_written_in_any_column(tmp_path):
     assert (example.concepts, example.text) == ((), "New York, $5")
 
 
+def test_sources_that_look_the_same_are_one(tmp_path):
+    spellings = ["Café Rouge", "Cafe\u0301 Rouge", "Café\xa0 Rouge"]
+    text = task(write_table(tmp_path / "train.csv", zip(spellings, "abc", strict=True)))
+    (example,) = text.read("train")
+    assert example.references == ("a", "b", "c")
+    outputs = write_table(tmp_path / "out.csv", [(spellings[1], "x")], ("mr", "output"))
+    assert text.read_predictions(outputs, [example]).sentences == ["x"]
+
+
 @pytest.mark.parametrize("filtered", ["true", "false"])
 def test_hits_are_the_targets_of_other_similar_sources(table, filtered):
     text = task(table, "retrieval.top_k=4", f"retrieval.filter={filtered}")
