@@ -2,10 +2,11 @@
 #   radi train e2e-cpu data.path=E2E
 data:
   task: text
+  path: e2e-dataset  # a clone of github.com/tuetschek/e2e-dataset
   holdout: 0  # E2E's training inputs are few, and its dev split is for tuning
 retrieval:
   kind: bm25
-  top_k: 2
+  top_k: 1
 model:
   family: genie
   genie:
@@ -13,7 +14,9 @@ model:
     frozen_layers: 5
     common_tokens: 1000
 train:
-  steps: 600
+  steps: 450
+  # The best hits nearly always have the source's own name, and a model would copy it from there.
+  extra_passages: 255
   batch_size: 16
   learning_rate: 8.0e-4
   warmup_steps: 30

@@ -17,6 +17,7 @@ from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_ma
 from radi.store import StoredModel
 from radi.tasks.base import task_of
 from radi.tasks.inputs import Input, read_inputs
+from radi.text.words import source_key
 
 if TYPE_CHECKING:
     from radi.models.base import Device, Model
@@ -80,6 +81,9 @@ class Pipeline:
         examples = [example if has_passages else next(searched) for example, has_passages in asked]
         generator = self.generator if template is None else self.generator.with_template(template)
         records = []
+        for example in examples if self.config.model.verbatim else ():
+            if lost := set(source_key(example.text)) - {" ", *generator.written(example.text)}:
+                warn(f"the model can neither read nor write {' '.join(sorted(lost))}")
         outputs = generator.generate(examples, trace)
         for example, output, (_, has_passages) in zip(examples, outputs, asked, strict=True):
             record = self.task.reply(example, output, self.identity) | self.marks

@@ -116,6 +116,8 @@ def export(
 def _input_lines(path: Path) -> list[str]:
     from radi.reading import read_lines
 
+    if path.suffix.lower() in (".csv", ".tsv", ".json", ".jsonl"):
+        warn(f"each line of {path} is an input as it stands; 'radi evaluate' reads tables")
     lines = [line.strip() for line in read_lines(path)]
     while lines and not lines[-1]:
         lines.pop()

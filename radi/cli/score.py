@@ -14,7 +14,7 @@ from radi.config.evaluation import PROTOCOLS, default_metrics
 from radi.errors import RadiError
 from radi.registry import METRICS
 
-_COLUMN_KEYS = ("data.source_column", "data.target_column")
+_COLUMN_KEYS = ("data.task=text", "data.source_column", "data.target_column")
 _LAYOUTS = "A line per example, a line per reference, or predictions.jsonl."
 _DEFAULT_METRICS = ",".join(default_metrics("commongen"))
 
@@ -45,7 +45,7 @@ Columns = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[KEY=VALUE]...",
-        help=f"For your own pairs: {' and '.join(_COLUMN_KEYS)}.",
+        help=f"For your own pairs: {', '.join(_COLUMN_KEYS)}.",
         show_default=False,
     ),
 ]
@@ -77,7 +77,7 @@ def compare(
         list[str] | None,
         typer.Argument(
             metavar="[MORE]... [KEY=VALUE]...",
-            help=f"Further systems. For your own pairs: {' and '.join(_COLUMN_KEYS)}.",
+            help=f"Further systems. For your own pairs: {', '.join(_COLUMN_KEYS)}.",
             show_default=False,
         ),
     ] = None,

@@ -96,7 +96,7 @@ def given_concepts(given: Sequence[str] | str) -> tuple[str, ...]:
     One of several words keeps its case, as it is often a name.
     """
     items = [given] if isinstance(given, str) else given
-    if isinstance(given, str) and "," not in given:
+    if isinstance(given, str) and "," not in given.strip(", "):
         return parse_concepts(given)
     concepts: list[str] = []
     for part in (part for item in items for part in re.split("[,;#|]", item)):

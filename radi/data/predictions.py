@@ -47,19 +47,24 @@ class _Row(NamedTuple):
 
 
 def read_predictions(
-    path: Path, examples: Sequence[Example], questions: bool = False, by_source: Sequence[str] = ()
+    path: Path,
+    examples: Sequence[Example],
+    questions: bool = False,
+    sources: Sequence[str] = (),
+    by_source: bool = False,
 ) -> Predictions:
     """Read a line or row per example, or one per reference, of which the first counts.
 
     Rows with the examples' ids may come in any order. `questions` are checked against the rows'.
-    So may rows that have their example's source in one of the columns `by_source`.
+    With `by_source`, so may rows that have their example's source in one of the columns `sources`.
     """
-    rows = _without_spare_blanks(_read_rows(path, by_source), examples)
-    positions, selection = (
-        (_by_source(path, rows, examples) if by_source else None)
-        or _by_id(path, rows, examples)
-        or _positions(path, rows, examples)
+    rows = _without_spare_blanks(_read_rows(path, sources), examples)
+    found = (_by_source(path, rows, examples) if by_source else None) or _by_id(
+        path, rows, examples
     )
+    if sources and not found:
+        _check_order(path, rows, examples)
+    positions, selection = found or _positions(path, rows, examples)
     chosen = [rows[at] for at in positions]
     for row, example in zip(chosen, examples, strict=True):
         if not _same_concepts(row, example):
@@ -198,6 +203,17 @@ def _by_source(
             "add them"
         )
     return [places[source] for source in wanted], _FIRST_LINE if per_reference else _AS_GIVEN
+
+
+def _check_order(path: Path, rows: list[_Row], examples: Sequence[Example]) -> None:
+    given = [row.source for row in rows]
+    each = [one.text for one in examples]
+    for_each_reference = [one.text for one in examples for _ in one.references]
+    if all(each) and set(given) == set(each) and given not in (each, for_each_reference):
+        raise RadiError(
+            f"{path} has the references' sources in another order or grouping; "
+            "add data.task=text, which aligns by source"
+        )
 
 
 def _by_id(

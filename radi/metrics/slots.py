@@ -71,14 +71,20 @@ def slot_errors(predictions: Sentences, examples: Sequence[Example]) -> Measurem
 
 def exact_names(predictions: Sentences, examples: Sequence[Example]) -> Measurement:
     """The share of texts with their input's name, letter for letter."""
-    names = [rf"(?<!\w){re.escape(_slots(example)['name'])}(?!\w)" for example in examples]
+    names = [rf"(?<!\w){re.escape(name)}(?!\w)" for name in map(_name, examples)]
     return mean_of([bool(found) for found in map(re.search, names, predictions)])
+
+
+def _name(example: Example) -> str:
+    if not (name := dict(_SLOT.findall(example.text)).get("name")):
+        raise RadiError(f"'{example.query[:40]}' has no name, as in 'name[Aromi]'")
+    return name
 
 
 def _slots(example: Example) -> dict[str, str]:
     slots = dict(_SLOT.findall(example.text))
-    if "name" not in slots or slots.keys() - {*_NAMES, *_PATTERNS}:
-        raise RadiError(f"'{example.query[:40]}' is not an input of E2E, such as 'name[Aromi]'")
+    if not slots or slots.keys() - {*_NAMES, *_PATTERNS}:
+        raise RadiError(f"'{example.query[:40]}' is not an input of E2E, which has other slots")
     return slots
 
 

@@ -46,6 +46,10 @@ class Generator:
         """What the log says of its decoding."""
         return {}
 
+    def written(self, text: str) -> str:
+        """`text` after a passage through its tokenizer."""
+        return text
+
     def with_template(self, template: str) -> Generator:
         raise RadiError("this model cannot fill a template; leave it out")
 

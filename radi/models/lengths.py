@@ -18,8 +18,8 @@ if TYPE_CHECKING:
     from radi.models.base import Collator, Model
 
 _LONGEST_UNASKED = {"source_length": 512, "target_length": 256}
-_SPARE = {"source_length": 1.25, "target_length": 1}
-"""Later sources may be longer than any in training."""
+_SPARE = {"source_length": 128, "target_length": 0}
+"""Tokens for later sources and passages, which may be longer than any in training."""
 _MOST_CUT = 0.1
 _EXAMPLES, _LONGEST_EXAMPLES = 1000, 50
 
@@ -32,19 +32,21 @@ def with_lengths(family: type[Model], config: Config, examples: Sequence[Example
     short = replace(config, model=replace(config.model, **SHORTEST))  # type: ignore[arg-type]
     collator = family.for_training(short, examples, None).training_collator(short, examples[:1])
     needed, model = _needed(collator, _sample(config, examples)), config.model
+    if not needed:
+        return replace(config, model=replace(model, **{n: getattr(ModelConfig, n) for n in unset}))
+    extremes, faults, remedies = _needed(collator, _longest(config, examples)), [], []
     for name in unset:
-        if not needed:
-            model = replace(model, **{name: getattr(ModelConfig, name)})
-            continue
-        longest = max(*needed[name], *_needed(collator, _longest(config, examples))[name])
-        length = min(max(round(_SPARE[name] * longest), SHORTEST[name]), _LONGEST_UNASKED[name])
+        longest = max(*needed[name], *extremes[name])
+        length = min(max(longest + _SPARE[name], SHORTEST[name]), _LONGEST_UNASKED[name])
         if (share := _share_above(needed[name], length)) > _MOST_CUT:
-            raise RadiError(
-                f"{config.data.path}: {share:.0%} of the {_what(name)} have over {length} tokens, "
-                f"and would be cut; set model.{name}={longest} to keep them whole, "
-                "or less to cut them"
-            )
+            faults.append(f"{share:.0%} of the {_what(name)} have over {length} tokens")
+            remedies.append(f"model.{name}={longest}")
         model = replace(model, **{name: length})  # type: ignore[arg-type]
+    if faults:
+        raise RadiError(
+            f"{config.data.path}: {' and '.join(faults)}, and would be cut; "
+            f"set {' '.join(remedies)} to keep them whole, or less to cut them"
+        )
     return replace(config, model=model)
 
 
@@ -62,7 +64,7 @@ def length_notes(collator: Collator, config: Config, examples: Sequence[Example]
     targets = [" ".join(pair.references[0].split()) for pair in pairs if config.model.verbatim]
     if changed := [(text, back) for text in targets if (back := collator.written(text)) != text]:
         same = len([*takewhile(bool, map(str.__eq__, *changed[0]))])
-        start = max(same - 10, 0)
+        start = changed[0][0].rfind(" ", 0, same) + 1
         text, back = (one[start : start + 30] for one in changed[0])
         notes.append(
             f"The model's tokenizer cannot write {len(changed) / len(targets):.1%} of the targets "

@@ -14,7 +14,8 @@ from typing import Any
 from radi.config.evaluation import PROTOCOLS
 from radi.config.schema import Config
 from radi.console import warn
-from radi.data.cells import given_concepts
+from radi.data.cells import column_key, given_concepts
+from radi.data.pairs import SOURCE_COLUMNS
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.records import Example, Output
 from radi.data.splits import Splits, sentences_of, split_holdout
@@ -58,6 +59,8 @@ class Task(Component):
     unit = "example"
     scores_each_example = False
     """Whether predictions.jsonl holds each example's references and scores."""
+    aligns_by_source = False
+    """Whether each source is one example, so that predictions may come in any order."""
     scoring_keys: tuple[str, ...] = ("data.source_column", "data.target_column")
     recipe: Path | None = None
     """The defaults of a model without settings of its own."""
@@ -190,8 +193,8 @@ class Task(Component):
         """The record of a user's own input."""
         if output.truncated:
             warn(
-                f"'{example.query[:60]}' was cut to the model's source length, with room for "
-                f"{output.passages_read} of {len(example.passages)} passages"
+                f"'{example.query[:60]}' with its {len(example.passages)} passage(s) is cut to the "
+                "model.source_length that the model was trained with"
             )
         return self.record(example, output)
 
@@ -200,7 +203,9 @@ class Task(Component):
         return None
 
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
-        return read_predictions(path, examples)
+        own = [column_key(name) for name in [self.config.data.source_column] if name]
+        sources = [*own, *SOURCE_COLUMNS]
+        return read_predictions(path, examples, sources=sources, by_source=self.aligns_by_source)
 
     def references(self, split: str) -> list[Example]:
         """The examples that a file of predictions is scored against."""

@@ -33,6 +33,8 @@ def read_inputs(
     for number, given in enumerate(inputs, start=1):
         texts = None if passages is None else passages[number - 1]
         if isinstance(given, Mapping):
+            if "passage" in given:
+                raise RadiError(f'input {number}: has the key "passage"; name it "passages"')
             texts = given.get("passages") if texts is None else texts
             given = next(filter(None, map(given.get, _FIELDS)), "")
         elif isinstance(given, Iterator):

@@ -4,13 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from radi.config.evaluation import PROTOCOLS
-from radi.data.cells import column_key
 from radi.data.datasets import load_rows
-from radi.data.pairs import SOURCE_COLUMNS
-from radi.data.predictions import Predictions, read_predictions
 from radi.data.records import Example
 from radi.data.splits import Splits
 from radi.retrieval.search import PassageSearch
@@ -20,7 +16,7 @@ from radi.text.words import source_key
 
 
 class Text(Sentences):
-    protocols = PROTOCOLS
+    protocols, aligns_by_source = PROTOCOLS, True
     inputs = 'sources, such as ["name[Aromi], eatType[pub]"]'
 
     def read(self, split: str) -> list[Example]:
@@ -56,10 +52,6 @@ class Text(Sentences):
         sources = [source_key(row.text) for row in self._rows("test")]
         written = dict(zip(dict.fromkeys(sources), predictions, strict=False))
         return "".join(f"{written[source]}\n" for source in sources if source in written)
-
-    def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
-        own = [column_key(name) for name in [self.config.data.source_column] if name]
-        return read_predictions(path, examples, by_source=[*own, *SOURCE_COLUMNS])
 
     @property
     def metrics(self) -> list[str]:

@@ -101,3 +101,12 @@ def test_outputs_for_other_inputs_are_refused(change, message, tmp_path, radi_cl
     assert (
         message in radi_cli("score", file, "--references", references, "--protocol=e2e").refusal()
     )
+
+
+def test_the_task_sentences_never_scores_outputs_against_other_sources(tmp_path, radi_cli):
+    table = [*dict(rows(["Zizzi"])).items()]
+    file = write_table(tmp_path / "out.tsv", table[::-1], ("MR", "output"), delimiter="\t")
+    references = write_table(tmp_path / "refs.csv", table)
+    arguments = ["score", file, "--references", references, "--metrics=rouge_l", "--json"]
+    assert "add data.task=text" in radi_cli(*arguments).refusal()
+    assert radi_cli(*arguments, "data.task=text").json()["scores"] == {"rouge_l": 100}

@@ -34,7 +34,7 @@ def test_the_command_takes_passages_and_needs_no_corpus(trained, model, radi_cli
     [
         (["New York", "ice cream", "Eat"], ["New York", "ice cream", "eat"]),
         ("New York, ice cream,eat_V", ["New York", "ice cream", "eat"]),
-        ("Dog frisbee", ["dog", "frisbee"]),
+        ("Dog frisbee,", ["dog", "frisbee"]),
         ("['dog', 'frisbee']", ["dog", "frisbee"]),
     ],
 )
@@ -47,6 +47,7 @@ def test_a_concept_may_have_several_words(model, given, concepts):
     [
         ([{"words": ["dog"]}], None, "a dict with one of the keys concepts, source"),
         ({"concepts": ["dog"]}, None, "takes a list"),
+        ([{"concepts": ["dog"], "passage": TEXTS}], None, 'name it "passages"'),
         ([7], None, "input 1 is not text"),
         (["dog"], ["A dog."], "input 1: its passages must be a list"),
         (["dog"], [TEXTS, TEXTS], "2 lists of passages for 1 input"),
@@ -59,4 +60,4 @@ def test_other_shapes_are_refused(model, inputs, passages, message):
 
 def test_passages_that_do_not_fit_are_told_of(model, capsys):
     model.generate(["dog"], passages=[TEXTS * 30])
-    assert "of 60 passages" in capsys.readouterr().err
+    assert "60 passage(s) is cut" in capsys.readouterr().err

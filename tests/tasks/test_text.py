@@ -127,6 +127,8 @@ def test_each_family_fits_the_data_and_writes_it_exactly(family, families, tmp_p
     assert "cannot write" not in result.err
     sources, targets = zip(*pairs, strict=True)
     assert tuple(radi.load(tmp_path / "run").generate(sources)) == targets
+    warned = "neither read nor write" in radi_cli("generate", tmp_path / "run", "\u20b9").err
+    assert warned == (family == "genie")  # The others spell any word.
 
 
 @pytest.mark.parametrize("family", ["genie", "pointer", "pretrained", "seq2seq"])

@@ -32,6 +32,9 @@ class DiffusionGenerator(Generator):
         if settings.candidates > 1:
             self.selection = f"chosen without references among {settings.candidates} candidates"
 
+    def written(self, text: str) -> str:
+        return self._collator.written(text)
+
     def with_template(self, template: str) -> Generator:
         return DiffusionGenerator(self._model, self._settings, self._seed, template)
 

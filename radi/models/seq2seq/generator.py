@@ -40,6 +40,9 @@ class Seq2SeqGenerator(Generator):
         if count > 1:
             self.selection = f"chosen without references among {count} {among}"
 
+    def written(self, text: str) -> str:
+        return self._collator.written(text)
+
     @torch.no_grad()
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         count, batch = self._settings.candidates, self._collator.sources(examples)
