@@ -16,7 +16,10 @@ def doctor(radi_cli, tmp_path, *options):
     return result, json.loads((tmp_path / "found.json").read_text())["checks"]
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize(
+    "device",
+    [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.gpu)],
+)
 def test_every_check_passes(radi_cli, tmp_path, device):
     if device == "cuda" and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

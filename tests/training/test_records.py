@@ -26,7 +26,8 @@ def test_validation_logs_the_length_and_emptiness_of_what_it_decoded(trained):
 def test_each_shipped_recipe_names_the_data_that_it_is_for(recipe):
     config = load_config(recipe)
     on_the_sample = recipe in ("tiny", "pretrain") or config.data.task == "qa"
-    assert config.data.path == ("sample" if on_the_sample else "allenai/common_gen")
+    usual = "e2e-dataset" if config.data.task == "text" else "allenai/common_gen"
+    assert config.data.path == ("sample" if on_the_sample else usual)
 
 
 def test_a_missing_dev_split_is_named_before_training(radi_cli, tmp_path):
