@@ -82,7 +82,9 @@ def test_sources_that_look_the_same_are_one(tmp_path):
 
 @pytest.mark.parametrize("filtered", ["true", "false"])
 def test_hits_are_the_targets_of_other_similar_sources(table, filtered):
-    text = task(table, "retrieval.top_k=4", f"retrieval.filter={filtered}")
+    text = task(
+        table, "retrieval.top_k=4", "train.extra_passages=0", f"retrieval.filter={filtered}"
+    )
     data = text.training_data()
     assert len(data.train) == 3 * len(NAMES)
     targets = {target for example in data.train for target in example.references}
