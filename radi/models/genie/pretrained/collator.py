@@ -78,15 +78,13 @@ class Collator(CanvasCollator):
         return source // _SIMILAR_SOURCE_CHARACTERS * 1000 + len(example.references[0])
 
     def target_ids(self, reference: str) -> list[int]:
-        ids = self._encode(self.join(reference.split()))
+        ids = self._target_tokens(reference)
         return [*self._opening, *ids[: self.longest_output], self._end]
 
     def lengths(self, example: Example) -> tuple[int, int]:
-        size = source_size(*self._source_ids(example), 0, self._settings.passages_apart)
-        target, frame = (
-            self._encode(self.join(example.references[0].split())),
-            len(self._opening) + 1,
-        )
+        query, passages = self._source_ids(example, self._passage_texts(example))
+        size = source_size(query, passages, 0, self._settings.passages_apart)
+        target, frame = self._target_tokens(example.references[0]), len(self._opening) + 1
         return size + frame, len(target) + frame
 
     def written(self, text: str) -> str:
@@ -165,20 +163,24 @@ class Collator(CanvasCollator):
             times = (within + _OLDEST_TIME * rng.random(shape)[..., blocks]) / width
         return torch.from_numpy(blocks), torch.from_numpy(times).float().clamp(max=1)
 
-    def _source_ids(self, example: Example) -> tuple[list[int], list[list[int]]]:
+    def _target_tokens(self, reference: str) -> list[int]:
+        return self._encode(self.join(reference.split()))
+
+    def _passage_texts(self, example: Example) -> list[str]:
+        return [self.join(passage.text.split()) for passage in example.passages]
+
+    def _source_ids(self, example: Example, texts: list[str]) -> tuple[list[int], list[list[int]]]:
         asked = _PROMPT.format(", ".join(example.concepts)) if example.concepts else example.text
-        texts = (self.join(passage.text.split()) for passage in example.passages)
         return self._encode(asked), [self._encode(" " + text) for text in texts]
 
     def _source(self, example: Example) -> Source:
-        concepts, settings = example.concepts, self._settings
+        concepts, settings, texts = example.concepts, self._settings, self._passage_texts(example)
         query, passages, truncated = fit_source(
             example,
-            *self._source_ids(example),
+            *self._source_ids(example, texts),
             room=settings.source_length - len(self._opening) - 1,
             apart=settings.passages_apart,
         )
-        texts = (self.join(passage.text.split()) for passage in example.passages)
         weights = [float(not concepts), *(coverage(concepts, text) ** 2 for text in texts)]
         spellings = [
             [
