@@ -124,6 +124,18 @@ def test_lora_stores_only_adapters_resumes_and_goes_on(folder, radi_cli, tmp_pat
     assert torch.equal(logits(tmp_path / "next"), logits(first))
 
 
+@pytest.mark.parametrize(("precision", "tolerance"), [("fp32", 1e-4), ("bf16", 0.05)])
+def test_merged_adapters_answer_as_separate_ones(precision, tolerance, bert, radi_cli, tmp_path):
+    pytest.importorskip("peft")
+    assert radi_cli(*training(tmp_path, bert, LORA, "eval.every=0")).status == 0
+    backbone = radi.load(tmp_path, {"masked.precision": precision}, device="cpu").model.backbone
+    assert backbone.network.dtype == load_backbone(bert, "cpu", precision).network.dtype
+    token_ids, attention_mask, _ = backbone.pad([[7, 8, 9, 10]])
+    merged = backbone.read(token_ids, attention_mask, attention_mask).logits
+    assert torch.allclose(merged, logits(tmp_path), atol=tolerance)
+    assert not torch.allclose(merged, logits(bert), atol=tolerance)
+
+
 @pytest.mark.parametrize("name", ["llada", "dream"])
 def test_a_whole_fine_tune_needs_its_backbone_no_more(name, request, radi_cli, tmp_path):
     backbone = shutil.copytree(request.getfixturevalue(name), tmp_path / "backbone")

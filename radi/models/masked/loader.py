@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from tokenizers.models import BPE
 from torch import Tensor, nn
 
 from radi.console import notice
@@ -88,6 +89,24 @@ def stored_backbone(stored: StoredModel, device: Device, precision: str) -> Back
         return _backbone(architecture, settings, network, Path(scratch), name)
 
 
+def answering_backbone(stored: StoredModel, device: Device, precision: str) -> Backbone:
+    """With any adapters added to their weights, which is faster, unless those are stored in bf16.
+
+    The sum is taken in float32, since bf16 would round small changes away.
+    """
+    settings = backbone_settings(stored)
+    if stored.bare or not stored.description["lora"] or _stored_in_bf16(settings):
+        return stored_backbone(stored, device, precision)
+    placement = _placement(architecture_of(settings, stored.name), settings, device, precision)
+    backbone = stored_backbone(stored, device, "fp32")
+    for layer in backbone.network.modules():
+        if isinstance(layer, import_extra("peft", "lora").tuners.lora.LoraLayer):
+            layer.merge()
+    for weight in backbone.network.parameters():  # Not the buffers: positions need float32.
+        weight.data = weight.data.to(placement["dtype"])
+    return backbone
+
+
 def tokenizer_files(backbone: Backbone) -> dict[str, bytes]:
     with TemporaryDirectory() as scratch:
         backbone.vocabulary.tokenizer.save_pretrained(scratch)
@@ -108,6 +127,10 @@ def skeleton(architecture: Architecture) -> Any:
         return architecture.network_class(architecture.config)
 
 
+def _stored_in_bf16(settings: Mapping[str, Any]) -> bool:
+    return (settings.get("dtype") or settings.get("torch_dtype")) == "bfloat16"
+
+
 def _placement(
     architecture: Architecture, settings: Mapping[str, Any], device: Device, precision: str
 ) -> dict[str, Any]:
@@ -116,7 +139,7 @@ def _placement(
     target = torch.device(device or local_device())
     on_gpu, fast = target.type == "cuda", has_bf16(target.type)
     # Weights stored in bf16 are those of large models, which would double in float32.
-    halved = (settings.get("dtype") or settings.get("torch_dtype")) == "bfloat16"
+    halved = _stored_in_bf16(settings)
     if precision == "bf16" and not (fast or halved):
         notice("This device has no bf16, so the backbone runs in float32.")
     wanted = precision != "fp32" and (halved or (fast and (on_gpu or precision == "bf16")))
@@ -166,6 +189,9 @@ def _backbone(
             tokenizer = architecture.tokenizer_class.from_pretrained(
                 folder, trust_remote_code=False, **hint
             )
+        if tokenizer.is_fast and isinstance(tokenizer.backend_tokenizer.model, BPE):
+            # ModernBERT asks for it, though it is meant for WordPiece and drops real spaces.
+            tokenizer.clean_up_tokenization_spaces = False
     vocabulary = Vocabulary.of(architecture, tokenizer, name)
     context = architecture.context_length or vocabulary.tokenizer.model_max_length
     positions = getattr(

@@ -29,6 +29,7 @@ from radi.models.masked.generator import MaskedGenerator, fitted_prompt
 from radi.models.masked.loader import (
     TOKENIZER_FILES,
     add_adapters,
+    answering_backbone,
     backbone_settings,
     is_adapter,
     open_backbone,
@@ -112,7 +113,9 @@ class MaskedModel(Model):
         start, tuning, train = resumed or _start(config), config.masked.tuning, config.train
         # Weights that are trained or sharded need float32; those under adapters can stay halved.
         halved = tuning.lora_rank and train.precision == "bf16" and train.strategy != "fsdp"
-        model = cls._opened(start, config, "cpu", "auto" if halved else "fp32")
+        model = cls._opened(
+            start, config, stored_backbone(start, "cpu", "auto" if halved else "fp32")
+        )
         if tuning.lora_rank and not model.lora:
             model.lora = {"base": start.name, "rank": tuning.lora_rank, "alpha": tuning.lora_alpha}
             torch.manual_seed(config.seed)
@@ -180,7 +183,9 @@ class MaskedModel(Model):
                 f"radi train spread-cpu {shlex.quote(f'model.pretrained={stored.name}')} "
                 "data.train_path=TRAINING_QUESTIONS data.path=QUESTIONS"
             )
-        return cls._opened(stored, config, device, config.masked.precision)
+        return cls._opened(
+            stored, config, answering_backbone(stored, device, config.masked.precision)
+        )
 
     @classmethod
     def save(
@@ -235,10 +240,7 @@ class MaskedModel(Model):
         }
 
     @classmethod
-    def _opened(
-        cls, stored: StoredModel, config: Config, device: Device, precision: str
-    ) -> MaskedModel:
-        backbone = stored_backbone(stored, device, precision)
+    def _opened(cls, stored: StoredModel, config: Config, backbone: Backbone) -> MaskedModel:
         if backbone.vocabulary.tokenizer is None:
             raise RadiError(f"{stored.name}: has no tokenizer files; copy them beside its weights")
         return cls(backbone, config.model.dropout, stored.description.get("lora"))
