@@ -67,12 +67,14 @@ def test_the_papers_tables(tmp_path):
     fastest = min(tables["Time"].rows, key=lambda cells: float(cells[1].text))
     assert [cells[1].best for cells in tables["Time"].rows].count(True) == 1 and fastest[1].best
 
-    drift, precision = (
-        np.concatenate([column(folder, metric) for folder in folders.values()])
-        for metric in ("drift", "precision")
-    )
-    pooled = texts(tables["Correlation of drift with other scores"])["dream, all rows"]
-    assert pooled[0] == f"{np.corrcoef(drift, precision)[0, 1]:+.2f}"
+    for of, other, at in (
+        ("drift", "precision", 0),
+        ("drift", "recall", 3),
+        ("copy_rate", "recall", 1),
+    ):
+        pair = [np.concatenate([column(f, name) for f in folders.values()]) for name in (of, other)]
+        table = tables[f"Correlation of {of.replace('_', ' ')} with other scores"]
+        assert texts(table)["dream, all rows"][at] == f"{np.corrcoef(*pair)[0, 1]:+.2f}"
     assert texts(tables["Data sets"])["nq"][0] == "30"
 
 
@@ -89,4 +91,4 @@ def test_one_data_set_keeps_the_sweeps_labels_and_its_own_correlations(tmp_path)
     tables = {table.title: table for table in build_report(tmp_path).tables}
     assert "Precision and drift" not in tables
     correlations = texts(tables["Correlation of drift with other scores"])
-    assert correlations["dream, nq, SPREAD"] == ["-0.50", "undefined", "+0.25"]
+    assert correlations["dream, nq, SPREAD"][:3] == ["-0.50", "undefined", "+0.25"]

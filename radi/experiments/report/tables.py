@@ -33,7 +33,10 @@ _PAIRS = {
     "F1 and copy rate": ("f1", "copy_rate"),
     "Time": ("seconds", "tokens_per_second"),
 }
-_CORRELATED = ("precision", "redundancy", "copy_rate")
+_CORRELATED = {
+    "drift": ("precision", "redundancy", "copy_rate", "recall"),
+    "copy_rate": ("precision", "recall"),
+}
 
 
 class Entry(NamedTuple):
@@ -277,7 +280,8 @@ def across_data_sets(groups: Sequence[Group], absent: Sequence[Absent]) -> list[
 
 
 def about_answers(groups: Sequence[Group], absent: Sequence[Absent]) -> list[Table]:
-    tables = [_correlations(groups, _warnings_of_all(groups, absent)), _data_sets(groups)]
+    warnings = _warnings_of_all(groups, absent)
+    tables = [*(_correlations(of, groups, warnings) for of in _CORRELATED), _data_sets(groups)]
     return [table for table in tables if table.rows]
 
 
@@ -311,31 +315,33 @@ def _across(
     return Table(title, caption, [Column("System"), *columns], rows, warnings, notes)
 
 
-def _correlations(groups: Sequence[Group], warnings: list[str]) -> Table:
+def _correlations(of: str, groups: Sequence[Group], warnings: list[str]) -> Table:
     pools: dict[str, list[Result]] = {}
     models: dict[str, list[Row]] = {}
-    for row in (row for group in groups for row in group.rows if row.score("drift")):
+    for row in (row for group in groups for row in group.rows if row.score(of)):
         pools.setdefault(row.label, []).extend(row.results)
         models.setdefault(model_name(row), []).append(row)
     for model, members in models.items():
         if len({row.label for row in members}) > 1:
             pools[f"{model}, all rows"] = [result for row in members for result in row.results]
     rows = [
-        [Entry(label), *(_correlation(results, metric) for metric in _CORRELATED)]
+        [Entry(label), *(_correlation(results, of, metric) for metric in _CORRELATED[of])]
         for label, results in pools.items()
     ]
-    columns = [Column("System"), *(Column(metric_title(metric)) for metric in _CORRELATED)]
+    columns = [Column("System"), *(Column(metric_title(metric)) for metric in _CORRELATED[of])]
     caption = "Pearson's r, a point for each answer, pooled over seeds"
     caption += " and data sets" if groups[1:] else ""
-    notes = ["r is undefined where either score never varies.", *evaluation_notes(groups)]
-    return Table("Correlation of drift with other scores", caption, columns, rows, warnings, notes)
+    notes = ["r is undefined where either score never varies."]
+    notes += evaluation_notes(groups) if of == "drift" else []
+    title = f"Correlation of {of.replace('_', ' ')} with other scores"
+    return Table(title, caption, columns, rows, warnings, notes)
 
 
-def _correlation(results: Sequence[Result], metric: str) -> Entry:
-    stored = results[0].report.get("correlations")
+def _correlation(results: Sequence[Result], of: str, metric: str) -> Entry:
+    stored = results[0].report.get("correlations") if of == "drift" else None
     if len(results) == 1 and isinstance(stored, dict) and metric in stored:
         return Entry(f"{stored[metric]:+.2f}" if is_number(stored[metric]) else "undefined")
-    pairs = [(r.scores.get("drift"), r.scores.get(metric)) for one in results for r in one.records]
+    pairs = [(r.scores.get(of), r.scores.get(metric)) for one in results for r in one.records]
     complete = all(is_number(value) for pair in pairs for value in pair)
     if not (complete and all(result.records for result in results)):
         return Entry("missing")
