@@ -47,6 +47,12 @@ class QaConfig:
     instruction: str = key(
         "Answer the question briefly, from the passages.", "The first line of the prompt."
     )
+    long_answer_words: int | None = key(
+        None,
+        "Derive long answers: the context's sentence with the answer and those after it, at least "
+        "two, of this many words to a third more. Questions without one are left out.",
+        minimum=1,
+    )
     drift_encoder: str = key(
         DEFAULT_ENCODER, "The sentence encoder of the metric `drift`.", may_change=True
     )

@@ -18,6 +18,7 @@ from radi.config.evaluation import QA_METRICS, QA_PROTOCOL, EvalConfig
 from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import notice, warn
+from radi.data.documents import chunked
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.questions import (
     corpus_beside,
@@ -40,6 +41,7 @@ from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerp
 from radi.runs.checksums import remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 from radi.tasks.base import Task, TrainingData
+from radi.tasks.long_answers import most_words, with_long_answers
 from radi.tasks.prompts import Prompt, question_prompt
 
 _GOLD_ONLY = (
@@ -52,7 +54,7 @@ _HIT_FIELDS = ("id", "text", "score", "source")
 
 class Questions(Task):
     protocols, unit, scores_each_example = (QA_PROTOCOL,), "question", True
-    scoring_keys, recipe = ("eval.limit",), RECIPES / "spread.yaml"
+    scoring_keys, recipe = ("eval.limit", "qa.long_answer_words"), RECIPES / "spread.yaml"
     inputs = 'questions, such as ["Who built the mill?"]'
     usage = 'answer THIS_FOLDER "YOUR QUESTION" retrieval.corpus=YOUR_DOCUMENTS'
     pipeline_tag = "question-answering"
@@ -61,15 +63,22 @@ class Questions(Task):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         self._questions = cache(load_questions)
+        self._long = cache(self._derive)
 
     def read(self, split: str) -> list[Example]:
-        return list(self._questions(path_of(self.config.data, split), split))
+        path, least = path_of(self.config.data, split), self.config.qa.long_answer_words
+        return list(self._long(path, split, least) if least else self._questions(path, split))
 
     def references(self, split: str) -> list[Example]:
         return self.read(split)[: self.config.eval.limit]
 
     def data_name(self, examples: Sequence[Example]) -> str:
-        return questions_name(self.config.data.path)
+        name, least = questions_name(self.config.data.path), self.config.qa.long_answer_words
+        return (
+            f"{name}, with derived answers of {least} to {most_words(least)} words"
+            if least
+            else name
+        )
 
     def refuse_training_data(self, trained: Config) -> None:
         if Path(source := path_of(trained.data, "train")).exists():
@@ -231,6 +240,27 @@ class Questions(Task):
     def _chosen_metrics(self) -> list[str]:
         chosen = self.config.eval.metrics
         return chosen if all(QA_PROTOCOL in METRICS[name].protocols for name in chosen) else []
+
+    def _derive(self, path: str, split: str, least: int) -> list[Example]:
+        questions = self._questions(path, split)
+        derived = with_long_answers(questions, least)
+        if split == "train":  # Past its chunk, an answer would teach the model to invent.
+            size = self.config.retrieval.chunk_characters
+            derived = [
+                q
+                for q in derived
+                if any(q.references[0] in c.text for c in chunked(q.passages, size))
+            ]
+        if not derived:
+            raise RadiError(
+                f"{path}: no {split} question has a context with two or more sentences of "
+                f"{least} to {most_words(least)} words from its answer on; "
+                "name other questions, or change or unset qa.long_answer_words"
+            )
+        notice(
+            f"{path}: derived long answers for {len(derived):,} of {len(questions):,} questions."
+        )
+        return derived
 
     def _learned_files(self, source: str) -> list[Path]:
         learned = {file.resolve() for file in question_files(source, "train")}

@@ -38,6 +38,11 @@ def test_spread_cpu_trains_one_model_for_all_its_rows(radi_cli):
     assert len(set(column(result, "run"))) == 1
 
 
+def test_spread_long_trains_once_a_seed_and_prompts_its_greedy_baseline_once(radi_cli):
+    work = column(radi_cli("sweep", "spread-long", "--dry-run", "--json"), "work")
+    assert work == ["train"] * 3 + ["evaluate"] * (5 * 3 + 1)
+
+
 def test_equal_cells_run_once(plan):
     grid = "grid: {retrieval.kind: [none, bm25], retrieval.top_k: [0, 2, 3]}"
     assert column(plan(f"recipe: tiny\n{grid}"), "label") == [

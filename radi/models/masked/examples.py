@@ -19,6 +19,7 @@ from radi.data.records import Example, Passage
 from radi.models.base import Batch, Collator
 from radi.models.masked.backbone import Backbone, pad_rows
 from radi.runs.fingerprint import derive_seed
+from radi.text.spans import spans_of
 
 
 def with_evidence(
@@ -31,7 +32,7 @@ def with_evidence(
     """
     own = list(chunked(question.passages, config.retrieval.chunk_characters))
     for answer in sorted(answers, key=len):
-        if holders := [chunk for chunk in own if _spans(answer, chunk.text)]:
+        if holders := [chunk for chunk in own if spans_of(answer, chunk.text)]:
             evidence = max(holders, key=lambda chunk: _shared_words(question.text, chunk.text))
             if hits and all(hit.text != evidence.text for hit in hits):
                 kept = list(hits[: config.retrieval.top_k - 1])
@@ -47,7 +48,7 @@ def with_excerpt(example: Example, words: int) -> Example:
     rng = np.random.default_rng(derive_seed(example.text))
     excerpts = []
     for passage in example.passages:
-        for start, end in _spans(answer, passage.text):
+        for start, end in spans_of(answer, passage.text):
             before, after = re.findall(r"\S+\s*", passage.text[:start]), passage.text[end:]
             after_words = re.findall(r"\s*\S+", after)
             room = max(words - len(answer.split()), 0)
@@ -75,17 +76,6 @@ class AnswerOrder:
 
     def examples_at(self, step: int) -> list[Example]:
         return (self._excerpts if step < self._excerpt_steps else self._whole).examples_at(step)
-
-
-def _spans(answer: str, text: str) -> list[tuple[int, int]]:
-    """Where `text` has the answer as whole words."""
-    positions, start = [], text.find(answer)
-    while start >= 0:
-        end = start + len(answer)
-        if not (text[:start][-1:].isalnum() or text[end : end + 1].isalnum()):
-            positions.append((start, end))
-        start = text.find(answer, start + 1)
-    return positions
 
 
 def _shared_words(question: str, text: str) -> int:
