@@ -19,7 +19,7 @@ masked:
   strategy: spread
   gen_length: 64
   steps: 8
-  temperature: 0.1
+  min_length: 56  # about the median reference; without it, many answers end after one sentence
   batch_size: 4
   precision: bf16
   tuning:

@@ -161,6 +161,9 @@ class MaskedConfig:
     gen_length: int = key(
         32, "Masks on the canvas: the longest answer, in tokens. Training uses it too.", minimum=1
     )
+    min_length: int = key(
+        0, "No end token is proposed for this many first positions.", minimum=0, may_change=True
+    )
     steps: int = key(16, "Calls of the model for one answer.", minimum=1, may_change=True)
     block_length: int | None = key(
         None,

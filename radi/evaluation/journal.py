@@ -20,7 +20,14 @@ FORMAT_VERSION = 1
 _DECIDING = ("seed", "data.", "retrieval.", "qa.", "masked.", "llm.", "sample.", "eval.split")
 _HARMLESS = ("llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encoder")
 # These count only when they are set, so that a journal from before them keeps its name.
-_LATER_KEYS = ("sample.wave", "sample.clamp", "sample.beams", "data.limit", "qa.long_answer_words")
+_LATER_KEYS = (
+    "sample.wave",
+    "sample.clamp",
+    "sample.beams",
+    "data.limit",
+    "qa.long_answer_words",
+    "masked.min_length",
+)
 
 
 class Journal:

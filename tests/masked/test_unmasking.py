@@ -98,6 +98,17 @@ def test_only_masks_reach_the_output_layer(backbone):
     assert seen == [3 * 4, 3 * 4]
 
 
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_no_answer_ends_before_the_least_length(backbone, strategy):
+    ends = torch.tensor(backbone.vocabulary.end_ids)
+    head = backbone.network.get_output_embeddings()
+    with head.register_forward_hook(lambda _, __, logits: logits.index_fill(-1, ends, 1e3)):
+        canvases = unmask(
+            backbone, PROMPTS, strategy=strategy, gen_length=8, steps=4, min_length=5, temperature=1
+        )
+    assert torch.isin(canvases, ends).tolist() == [[False] * 5 + [True] * 3] * 3
+
+
 def test_a_threshold_reveals_more_and_saves_calls(backbone):
     common = {"strategy": "low-confidence", "gen_length": 8, "history": True}
     exact = unmask(backbone, PROMPTS, steps=4, **common)

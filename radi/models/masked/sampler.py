@@ -114,6 +114,9 @@ def unmask_batch(
                 if cache is not None:
                     cache.crop(block.start - length - backbone.shift)
                 rows = masked.nonzero()[:, 0]
+                if settings.min_length:
+                    early = (positions[masked] < settings.min_length).nonzero()
+                    reading.logits[early, list(backbone.vocabulary.end_ids)] = -torch.inf
                 proposals = Proposals(reading, rows, uniform[rows, positions[masked]], settings)
                 chosen = _best(strategy(proposals), masked, count)
                 if settings.threshold is not None:
