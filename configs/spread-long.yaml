@@ -1,5 +1,5 @@
 # SPREAD on answers of several sentences: ModernBERT with LoRA learns to quote the evidence.
-#   radi train spread-long data.train_path=SQUADSHIFTS data.path=XQUAD
+#   radi train spread-long data.train_path=SQUADSHIFTS/new_wiki_v1.0.json.gz data.path=XQUAD
 data:
   task: qa
   path: sample

@@ -1,5 +1,5 @@
 # The five strategies on answers of several sentences, with three trainings of ModernBERT:
-#   radi sweep spread-long data.train_path=SQUADSHIFTS data.path=XQUAD
+#   radi sweep spread-long data.train_path=SQUADSHIFTS/new_wiki_v1.0.json.gz data.path=XQUAD
 recipe: spread-long
 set:
   eval.limit: 200

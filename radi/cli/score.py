@@ -14,7 +14,10 @@ from radi.config.evaluation import PROTOCOLS, default_metrics
 from radi.errors import RadiError
 from radi.registry import METRICS
 
-_COLUMN_KEYS = ("data.task=text", "data.source_column", "data.target_column")
+_KEYS = (
+    "For your own pairs: data.task=text, data.source_column, data.target_column. "
+    "For questions: eval.limit, qa.long_answer_words, qa.drift_encoder."
+)
 _LAYOUTS = "A line per example, a line per reference, or predictions.jsonl."
 _DEFAULT_METRICS = ",".join(default_metrics("commongen"))
 
@@ -45,7 +48,7 @@ Columns = Annotated[
     list[str] | None,
     typer.Argument(
         metavar="[KEY=VALUE]...",
-        help=f"For your own pairs: {', '.join(_COLUMN_KEYS)}.",
+        help=_KEYS,
         show_default=False,
     ),
 ]
@@ -77,7 +80,7 @@ def compare(
         list[str] | None,
         typer.Argument(
             metavar="[MORE]... [KEY=VALUE]...",
-            help=f"Further systems. For your own pairs: {', '.join(_COLUMN_KEYS)}.",
+            help=f"Further systems. {_KEYS}",
             show_default=False,
         ),
     ] = None,
@@ -109,7 +112,7 @@ def _settings(arguments: list[str] | None, protocol: str) -> dict[str, Any]:
         if argument.partition("=")[0] not in keys:
             raise RadiError(
                 f"unexpected argument '{argument}'; the only keys here are "
-                f"{' and '.join(keys)}, and --help lists the options"
+                f"{', '.join(keys)}, and --help lists the options"
             )
     return settings
 

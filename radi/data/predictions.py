@@ -246,7 +246,8 @@ def _by_id(
     if missing := [str(key) for key in wanted if key not in places]:
         raise RadiError(
             f"{path} has no prediction for {len(missing):,} id(s): {', '.join(missing[:5])}"
-            f"{', ...' * bool(missing[5:])}; add them"
+            f"{', ...' * bool(missing[5:])}; add them, or for questions give the "
+            "eval.limit and qa.long_answer_words that chose them"
         )
     if len(rows) > len(examples) and not repeats_allowed:
         notice(f"{path}: left out {len(rows) - len(examples):,} prediction(s) with other ids.")

@@ -252,11 +252,11 @@ class Questions(Task):
                 if any(q.references[0] in c.text for c in chunked(q.passages, size))
             ]
         if not derived:
-            raise RadiError(
-                f"{path}: no {split} question has a context with two or more sentences of "
-                f"{least} to {most_words(least)} words from its answer on; "
-                "name other questions, or change or unset qa.long_answer_words"
-            )
+            lack = f"no answer starts two or more sentences of {least} to {most_words(least)} words"
+            if not any(question.passages for question in questions):
+                lack = "the questions have no context to take long answers from"
+            keys = "data.train_path and data.path" if split == "train" else "data.path"
+            raise RadiError(f"{path}: {lack}; set {keys}, or change qa.long_answer_words")
         notice(
             f"{path}: derived long answers for {len(derived):,} of {len(questions):,} questions."
         )

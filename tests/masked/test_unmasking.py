@@ -183,6 +183,7 @@ def test_a_schedule_reveals_every_mask(kind, masks, steps):
         ([7], {"strategy": "best"}, "one of random"),
         ([7], {"temperature": -1}, "at least 0"),
         ([7], {"prefix_cache": True}, "needs LLaDA or Dream"),
+        ([7], {"gen_length": 8, "min_length": 9}, "exceeds masked.gen_length=8"),
         ([7], {"gen_length": 512}, "no room for a prompt"),
         ([7], {"query_ids": QUERIES}, "3 queries for 1 prompts"),
         ([7] * 100, {}, "96 fit"),

@@ -78,6 +78,7 @@ def test_scores_say_that_the_answers_are_derived(tmp_path):
     assert report["data"] == f"{file}, with derived answers of 7 to 9 words"
 
 
-def test_data_without_any_is_refused(tmp_path):
-    with pytest.raises(RadiError, match=r"questions.jsonl: no dev question.*qa.long_answer_words"):
-        task(saved(tmp_path, ("1820", MILL)), 40).read("dev")
+@pytest.mark.parametrize(("context", "cause"), [(MILL, "40 to 53 words"), ("", "no context")])
+def test_data_without_any_is_refused(context, cause, tmp_path):
+    with pytest.raises(RadiError, match=rf"questions.jsonl: .*{cause}.*qa.long_answer_words"):
+        task(saved(tmp_path, ("1820", context)), 40).read("dev")

@@ -59,6 +59,11 @@ def unmask(
 
 def check_decoding(kind: str, settings: MaskedConfig) -> None:
     blocks_of(settings)
+    if settings.min_length > settings.gen_length:
+        raise RadiError(
+            f"masked.min_length={settings.min_length} exceeds "
+            f"masked.gen_length={settings.gen_length}; lower it"
+        )
     if settings.prefix_cache and kind == "encoder":
         raise RadiError("masked.prefix_cache needs LLaDA or Dream; leave it unset")
 
