@@ -99,8 +99,9 @@ def answering_backbone(stored: StoredModel, device: Device, precision: str) -> B
         return stored_backbone(stored, device, precision)
     placement = _placement(architecture_of(settings, stored.name), settings, device, precision)
     backbone = stored_backbone(stored, device, "fp32")
+    adapted = import_extra("peft", "lora").tuners.lora.LoraLayer
     for layer in backbone.network.modules():
-        if isinstance(layer, import_extra("peft", "lora").tuners.lora.LoraLayer):
+        if isinstance(layer, adapted):
             layer.merge()
     for weight in backbone.network.parameters():  # Not the buffers: positions need float32.
         weight.data = weight.data.to(placement["dtype"])
