@@ -87,8 +87,9 @@ def test_a_mixed_data_set_warns_in_the_tables_across_all(tmp_path):
 
 def test_one_data_set_keeps_the_sweeps_labels_and_its_own_correlations(tmp_path):
     folder = study(tmp_path, ["nq"])["nq", "spread"]
-    change_metrics(folder, correlations={"precision": -0.5, "redundancy": None, "copy_rate": 0.25})
+    stored = {"precision": -0.5, "redundancy": None, "copy_rate": 0.25, "recall": 0.75}
+    change_metrics(folder, correlations=stored)
     tables = {table.title: table for table in build_report(tmp_path).tables}
     assert "Precision and drift" not in tables
     correlations = texts(tables["Correlation of drift with other scores"])
-    assert correlations["dream, nq, SPREAD"][:3] == ["-0.50", "undefined", "+0.25"]
+    assert correlations["dream, nq, SPREAD"] == ["-0.50", "undefined", "+0.25", "+0.75"]
