@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 
 from radi.errors import RadiError
 
-_PAIRS_AT_ONCE = 16
+_PAIRS_ON_A_CPU, _PAIRS_ON_A_GPU, _QUERIES_ON_A_GPU = 16, 256, 64
 
 
 class Reranker(nn.Module):
@@ -27,13 +28,34 @@ class Reranker(nn.Module):
         logits = self.network(**inputs).logits.float()
         return (logits.diff() if logits.shape[1] == 2 else logits)[:, 0]
 
-    @torch.inference_mode()
     def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
+        return self._score_pairs([query] * len(texts), texts)
+
+    def score_each(
+        self, queries: Sequence[str], texts: Sequence[Sequence[str]]
+    ) -> Iterator[np.ndarray]:
+        """The scores of each query's texts. One query has too few pairs to keep a GPU busy."""
+        together = _QUERIES_ON_A_GPU if self._on_a_gpu else 1
+        for start in range(0, len(queries), together):
+            lists = texts[start : start + together]
+            asked = [queries[start + at] for at, own in enumerate(lists) for _ in own]
+            scores = self._score_pairs(asked, [*chain(*lists)])
+            yield from np.split(scores, np.cumsum([*map(len, lists)])[:-1])
+
+    @property
+    def _on_a_gpu(self) -> bool:
+        return self.network.device.type == "cuda"
+
+    @torch.inference_mode()
+    def _score_pairs(self, queries: Sequence[str], texts: Sequence[str]) -> np.ndarray:
         scores = np.zeros(len(texts), np.float32)
         by_length = np.argsort([len(text) for text in texts], kind="stable")
-        for start in range(0, len(texts), _PAIRS_AT_ONCE):
-            chosen = by_length[start : start + _PAIRS_AT_ONCE]
-            inputs = pairs(self.tokenizer, [query] * len(chosen), [texts[at] for at in chosen])
+        size = _PAIRS_ON_A_GPU if self._on_a_gpu else _PAIRS_ON_A_CPU
+        for start in range(0, len(texts), size):
+            chosen = by_length[start : start + size]
+            inputs = pairs(
+                self.tokenizer, *([own[at] for at in chosen] for own in (queries, texts))
+            )
             scores[chosen] = self(inputs.to(self.network.device)).cpu().numpy()
         return scores
 

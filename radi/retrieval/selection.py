@@ -75,9 +75,8 @@ class Selector:
         return chosen
 
     def _reranked(self, queries: Sequence[str], texts: Texts) -> Hits:
-        orders = []
-        for query, candidates in zip(track(queries, "Reranking"), texts, strict=True):
-            scores = self._reranker.score(query, candidates)
+        orders, scored = [], self._reranker.score_each(queries, texts)
+        for _, scores in zip(track(queries, "Reranking"), scored, strict=True):
             ranks = np.argsort(-scores, kind="stable")
             orders.append(Ranking(ranks, scores[ranks]))
         return Hits(orders)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support import ROOT
+from support import ROOT, on_a_gpu
 
 import radi
 from radi.config.recipes import load_config
@@ -27,7 +27,6 @@ EXAMPLES = [
 ]
 WHOLE = [slice(None)]
 each_family = pytest.mark.parametrize("family", ["genie", "pointer"])
-on_a_gpu = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")]
 
 
 @pytest.fixture(scope="module")

@@ -7,6 +7,7 @@ import math
 import pytest
 import torch
 from runs_support import losses
+from support import on_a_gpu
 
 import radi
 from radi.config.recipes import load_config
@@ -14,6 +15,7 @@ from radi.config.retrieval import RetrievalConfig
 from radi.errors import RadiError
 from radi.models.retrievers.dpr import distillation_loss
 from radi.models.retrievers.ranker import Ranker, list_mle
+from radi.retrieval.dense.encoder import load_pretrained
 from radi.retrieval.rerank import Reranker
 from radi.retrieval.search import search_index
 from radi.tasks.base import task_of
@@ -110,14 +112,26 @@ def test_a_split_batch_has_the_same_loss(settings, tiny_model, tmp_path):
 
 
 def test_every_k_shares_the_rerankers_work(tiny_model, corpus, monkeypatch):
-    scored, score = [], Reranker.score
-    monkeypatch.setattr(Reranker, "score", lambda *given: scored.append(1) or score(*given))
+    scored, score = [], Reranker.forward
+    monkeypatch.setattr(Reranker, "forward", lambda *given: scored.append(1) or score(*given))
     reranker, queries = str(tiny_model("BertForSequenceClassification")), ["dog ball"] * 100
     few, more = (
         search_index(RetrievalConfig(top_k=k, corpus=[str(corpus)], reranker=reranker), queries)
         for k in (1, 3)
     )
     assert (len(scored), few[0]) == (100, more[0][:1])
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=on_a_gpu)])
+def test_queries_scored_together_keep_their_own_scores(tiny_model, device):
+    folder = tiny_model("BertForSequenceClassification")
+    reranker = Reranker(*load_pretrained(folder, "AutoModelForSequenceClassification"))
+    texts = [f"{noun} {rest}" for noun in NOUNS for rest in ("run", "kicks rice", "cuts a ball")]
+    queries, lists = NOUNS * 12, [texts[: at % 19] for at in range(72)]
+    alone = list(map(reranker.score, queries, lists))
+    together = reranker.to(device).score_each(queries, lists)
+    for ours, expected in zip(together, alone, strict=True):
+        assert ours == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.parametrize(

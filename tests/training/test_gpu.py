@@ -16,7 +16,9 @@ INPUTS = [["dog", "frisbee", "catch"], ["chef", "onion", "chop", "knife"]]
 
 
 def train(folder, family, *overrides):
-    finish(command(training(folder, *FAMILIES[family], "train.devices=1", *overrides)))
+    # Without a metric that tokenises, these also run where spaCy cannot be installed.
+    settings = [*FAMILIES[family], "train.devices=1", "eval.metrics=[coverage]", *overrides]
+    finish(command(training(folder, *settings)))
     return folder
 
 
