@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS
+from radi.config.training import TrainConfig
 from radi.data.records import Example
 from radi.models.baselines import LOCAL, is_baseline
 from radi.retrieval.search import retrieves
@@ -23,14 +24,21 @@ def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]
     found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
     if retrieves(retrieval):
         dense = [retrieval.encoder, retrieval.query_encoder] * (retrieval.kind in DENSE_KINDS)
-        found["retriever"] = "".join(map(_of_folder, filter(None, [*dense, retrieval.reranker])))
+        found["retriever"] = "".join(map(_of_path, filter(None, [*dense, retrieval.reranker])))
     if stored and stored.weights_file:
         found["model"] = remembered_fingerprint(stored.weights_file)
     elif stored:
-        found["model"] = _of_folder(stored.name.removeprefix(LOCAL))
+        found["model"] = _of_path(stored.name.removeprefix(LOCAL))
         if is_baseline(stored.name) and (train := task.baseline_splits.train):
             found["training data"] = fingerprint([(one.query, one.references) for one in train])
     return {name: digest for name, digest in found.items() if digest}
+
+
+def models_learned_from(train: TrainConfig) -> dict[str, str]:
+    """A digest of `train.init` and of `train.teacher`, where they are local."""
+    named = {"starting model": train.init, "teacher": train.teacher}
+    found = {role: _of_path(name.removeprefix(LOCAL)) for role, name in named.items() if name}
+    return {role: digest for role, digest in found.items() if digest}
 
 
 def changed(then: object, now: Mapping[str, str]) -> list[str]:
@@ -39,9 +47,10 @@ def changed(then: object, now: Mapping[str, str]) -> list[str]:
     return [name for name, digest in now.items() if recorded.get(name, digest) != digest]
 
 
-def _of_folder(name: str) -> str:
-    folder = Path(name).expanduser()
-    folder = RunFolder(folder).model if RunFolder(folder).exists() else folder
+def _of_path(name: str) -> str:
+    if (path := Path(name).expanduser()).is_file():
+        return remembered_fingerprint(path)
+    folder = RunFolder(path).model if RunFolder(path).exists() else path
     if not folder.is_dir():
         return ""
     pickled = checksums_of(folder, [file.name for file in folder.glob("pytorch_model*.bin")])

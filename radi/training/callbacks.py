@@ -16,6 +16,7 @@ from torch.distributed.fsdp import FSDPModule, register_fsdp_forward_method
 
 from radi.console import notice, warn
 from radi.data.records import Output
+from radi.evaluation.contents import models_learned_from
 from radi.metrics.outputs import output_statistics, source_statistics
 from radi.metrics.scores import measure
 from radi.models.generator import Generator
@@ -49,6 +50,8 @@ class LogProgress(StepCallback):
     def on_fit_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         step, hardware = self.module.step, self.module.hardware
         parameters = sum(weight.numel() for weight in self.module.model.parameters())
+        # A resumed run reads its checkpoint, and no longer the model that it started from.
+        models = {} if step or not self.ranks.is_first else models_learned_from(self.config.train)
         row = {
             "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
             "world_size": hardware.world_size,
@@ -57,7 +60,7 @@ class LogProgress(StepCallback):
             "parameters": parameters,
             "data": self.module.data.name,
             "unfiltered": self.module.task.unfiltered({}),
-            "fingerprints": self.module.data.fingerprints,
+            "fingerprints": self.module.data.fingerprints | models,
             "versions": provenance.versions(),
             "commit": provenance.commit(),
         }

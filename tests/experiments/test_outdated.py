@@ -73,6 +73,29 @@ def test_a_model_is_trained_again_once_its_data_has_changed(sweep, tmp_path):
     assert len([*(tmp_path / "sweep").rglob("model.safetensors")]) == 2
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("key", "model", "role"),
+    [
+        ("train.init", "checkpoints/step-*.ckpt", "starting model"),
+        ("train.teacher", "model", "teacher"),
+    ],
+)
+def test_a_model_is_trained_again_once_what_it_learned_from_has_changed(
+    sweep, radi_cli, tmp_path, key, model, role
+):
+    def train_it(seed):
+        shutil.rmtree(tmp_path / "first", ignore_errors=True)
+        radi_cli(*training(tmp_path / "first", *QUICK, "train.steps=1", f"seed={seed}"))
+        return next((tmp_path / "first").glob(model))
+
+    keys = [f"{key}={train_it(0)}", "data.limit=8", "sample.steps=2", "eval.protocol=nlg-eval"]
+    sweep(TRAINING, *keys).json()
+    assert "1 of 1 cells are finished" in sweep(TRAINING, *keys).err
+    train_it(1)
+    assert f"as its {role} changed" in sweep(TRAINING, *keys).err
+
+
 def test_other_weights_under_the_same_path_get_their_own_folder(radi_cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for seed in (0, 1):

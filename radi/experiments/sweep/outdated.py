@@ -10,7 +10,7 @@ from pathlib import Path
 from radi.config.schema import Config
 from radi.console import notice
 from radi.errors import RadiError
-from radi.evaluation.contents import changed, contents_of
+from radi.evaluation.contents import changed, contents_of, models_learned_from
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.models.lookup import find_model
 from radi.progress import track
@@ -58,7 +58,8 @@ def _since_training(config: Config, run: Path, known: dict[str, dict[str, str]])
     if (key := repr((config.data, config.eval.split, retrieval))) not in known:
         known[key] = task_of(config).training_data().fingerprints
     starts = RunLog(RunFolder(run).log).rows("start")
-    return changed(starts and starts[-1].get("fingerprints"), known[key])
+    then = {name: digest for row in starts for name, digest in row.get("fingerprints", {}).items()}
+    return changed(then, known[key] | models_learned_from(config.train))
 
 
 def _since_evaluating(planned: Planned, folder: Path) -> list[str]:
