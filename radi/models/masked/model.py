@@ -39,7 +39,7 @@ from radi.models.masked.loader import (
     tokenizer_files,
     weights_folder,
 )
-from radi.models.masked.sampler import blocks_of, check_decoding, prompt_limit
+from radi.models.masked.sampler import check_canvas, check_decoding, prompt_limit
 from radi.store import StoredModel, write_folder
 from radi.tasks.base import TrainingData
 
@@ -227,7 +227,7 @@ class MaskedModel(Model):
                 f"{stored.name} is a masked model, which answers questions; set data.task=qa, "
                 "and to train it, model.family=masked"
             )
-        blocks_of(config.masked)  # Before a long download.
+        check_canvas(config.masked)  # Before a long download.
 
     def identity(self, stored: StoredModel, config: Config) -> dict[str, Any]:
         path, settings = Path(stored.name).expanduser(), config.masked

@@ -57,13 +57,17 @@ def unmask(
     return canvases if history else canvases[-1]
 
 
-def check_decoding(kind: str, settings: MaskedConfig) -> None:
+def check_canvas(settings: MaskedConfig) -> None:
     blocks_of(settings)
     if settings.min_length > settings.gen_length:
         raise RadiError(
             f"masked.min_length={settings.min_length} exceeds "
             f"masked.gen_length={settings.gen_length}; lower it"
         )
+
+
+def check_decoding(kind: str, settings: MaskedConfig) -> None:
+    check_canvas(settings)
     if settings.prefix_cache and kind == "encoder":
         raise RadiError("masked.prefix_cache needs LLaDA or Dream; leave it unset")
 
