@@ -123,12 +123,13 @@ def test_every_k_shares_the_rerankers_work(tiny_model, corpus, monkeypatch):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=on_a_gpu)])
-def test_queries_scored_together_keep_their_own_scores(tiny_model, device):
+def test_queries_scored_together_keep_their_own_scores(tiny_model, device, monkeypatch):
     folder = tiny_model("BertForSequenceClassification")
     reranker = Reranker(*load_pretrained(folder, "AutoModelForSequenceClassification"))
     texts = [f"{noun} {rest}" for noun in NOUNS for rest in ("run", "kicks rice", "cuts a ball")]
     queries, lists = NOUNS * 12, [texts[: at % 19] for at in range(72)]
     alone = list(map(reranker.score, queries, lists))
+    monkeypatch.setattr(Reranker, "_on_a_gpu", True)  # So that a CPU forms the same groups.
     together = reranker.to(device).score_each(queries, lists)
     for ours, expected in zip(together, alone, strict=True):
         assert ours == pytest.approx(expected, abs=1e-6)
