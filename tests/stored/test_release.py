@@ -76,7 +76,9 @@ def test_paid_replies_and_cached_indexes_keep_their_places(pinned, radi_cli, mon
     assert indexes == pinned["endpoint"]["indexes"]
 
 
-def test_a_killed_evaluation_keeps_its_answers(pinned, radi_cli):
+def test_a_killed_evaluation_keeps_its_answers(pinned, radi_cli, monkeypatch):
+    # They were written in bf16, and float32 rightly does not reuse them. Any CPU can emulate it.
+    monkeypatch.setattr("radi.models.masked.loader.has_bf16", lambda device_type: True)
     result = radi_cli(*release.ANSWER)
     assert result.status == 0, result.err
     assert "Resuming: 1 of 2" in result.err
