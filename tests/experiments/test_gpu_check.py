@@ -1,7 +1,6 @@
 import json
 
 import pytest
-import torch
 
 from radi.experiments.gpu_check import report
 
@@ -21,8 +20,6 @@ def doctor(radi_cli, tmp_path, *options):
     [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.gpu)],
 )
 def test_every_check_passes(radi_cli, tmp_path, device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
     result, checks = doctor(radi_cli, tmp_path, "--device", device)
     allowed = {"ok"} if device == "cpu" else {"ok", "skipped"}
     assert [check for check in checks if check["status"] not in allowed] == []

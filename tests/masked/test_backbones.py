@@ -118,7 +118,6 @@ def test_distilbert_fills_a_mask_from_the_hub():
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("name", ["llada", "dream"])
 @pytest.mark.parametrize("free_bytes", [2**40, 1])
 def test_gpus_follow_upstream_on_one_device_and_spread_over_all(name, free_bytes, monkeypatch):

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 import torch
-from support import ROOT, on_a_gpu
+from support import ROOT
 
 import radi
 from radi.config.recipes import load_config
@@ -184,7 +184,8 @@ def test_an_unavailable_path_gives_way_with_a_notice(monkeypatch, capsys):
 
 @each_family
 @pytest.mark.parametrize(
-    "device", [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=on_a_gpu)]
+    "device",
+    [pytest.param("cpu", marks=pytest.mark.slow), pytest.param("cuda", marks=pytest.mark.gpu)],
 )
 def test_compiled_sampling_writes_the_same(family, device, capsys):
     solver = {"sample.sampler": "dpm-solver++"}
@@ -206,7 +207,7 @@ def test_compiled_training_has_the_same_losses(tmp_path, radi_cli, family):
 
 
 @each_family
-@pytest.mark.parametrize("device", [pytest.param("cuda", marks=on_a_gpu)])
+@pytest.mark.parametrize("device", [pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_the_denoising_loop_never_waits_for_the_gpu(family, device, monkeypatch):
     def watched(*arguments, **keywords):
         torch.cuda.set_sync_debug_mode("error")

@@ -80,7 +80,6 @@ def test_a_small_set_is_learned_by_heart_and_sampled_back(prediction):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @each_prediction
 def test_a_small_set_is_learned_on_a_gpu_in_half_precision(prediction):
     model = learn(small_model(prediction=prediction), 400, "cuda")

@@ -183,7 +183,6 @@ def test_six_bits_keep_nine_hits_of_ten(tmp_path):
 
 
 @pytest.mark.gpu
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 def test_a_gpu_encodes_as_the_cpu_does(encoder, sentences):
     model = Encoder(encoder, "mean")
     expected = model.encode(sentences)

@@ -7,7 +7,6 @@ import math
 import pytest
 import torch
 from runs_support import losses
-from support import on_a_gpu
 
 import radi
 from radi.config.recipes import load_config
@@ -122,7 +121,7 @@ def test_every_k_shares_the_rerankers_work(tiny_model, corpus, monkeypatch):
     assert (len(scored), few[0]) == (100, more[0][:1])
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=on_a_gpu)])
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 def test_queries_scored_together_keep_their_own_scores(tiny_model, device, monkeypatch):
     folder = tiny_model("BertForSequenceClassification")
     reranker = Reranker(*load_pretrained(folder, "AutoModelForSequenceClassification"))

@@ -9,7 +9,6 @@ from radi.runs.checkpoint import read_checkpoint
 
 pytestmark = [
     pytest.mark.gpu,
-    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"),
     pytest.mark.parametrize("family", FAMILIES),
 ]
 INPUTS = [["dog", "frisbee", "catch"], ["chef", "onion", "chop", "knife"]]
