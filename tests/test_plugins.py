@@ -28,6 +28,7 @@ def in_an_empty_folder_with_no_plugins(tmp_path, monkeypatch):
         monkeypatch.setattr(registry, "registered", {})
 
 
+@pytest.mark.slow
 def test_the_example_package_appears_in_a_sweeps_report(tmp_path, radi_cli):
     sources = [EXAMPLE / "radi_example_plugin.py", EXAMPLE / "pyproject.toml"]
     assert sum(len(file.read_text().splitlines()) for file in sources) < 80
@@ -86,6 +87,7 @@ def test_a_metric_has_its_own_keys_in_both_tasks(capsys):
         radi.score(["a"], ["a"], {"eval.length.character": True})
 
 
+@pytest.mark.slow
 def test_registered_classes_reach_every_process_of_a_run():
     register_length()
     register_longest()

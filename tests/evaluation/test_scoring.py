@@ -91,6 +91,7 @@ def test_no_character_shifts_or_stops_the_java_scorers(protocol):
     assert result["meteor"] > 99
 
 
+@pytest.mark.slow
 def test_meteors_separator_does_not_split_a_reference():
     need_java()
     options = {"metrics": ["meteor"], "protocol": "nlg-eval"}

@@ -48,6 +48,7 @@ def stamps(folder):
     return {path: path.stat().st_mtime_ns for path in folder.glob("*/eval/*/metrics.json")}
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_finishes_without_repeating_a_cell(tmp_path, radi_cli, monkeypatch):
     folder = tmp_path / "the sweep"
     monkeypatch.setenv("RADI_CACHE", str(tmp_path / "cache"))
