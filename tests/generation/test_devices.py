@@ -22,6 +22,7 @@ def children(process):
     return Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
 
 
+@pytest.mark.slow
 def test_two_devices_write_what_one_does_also_after_a_kill(trained, radi_cli, tmp_path):
     one, two = tmp_path / "one", tmp_path / "two"
     expected = radi_cli("evaluate", trained, *SETTINGS, "--out", one, "--json").json()
