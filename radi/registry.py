@@ -127,7 +127,7 @@ _METRICS_IN_THE_PAPERS_ORDER = (
     *("bleu1", "bleu2", "bleu3", "bleu4", "nist"),
     *("precision", "recall", "f1", "exact_match", "rouge1"),
     *("rouge_l", "meteor", "cider", "spice", "coverage", "slot_errors", "exact_names"),
-    *("drift", "copy_rate", "redundancy"),
+    *("ngram_recall", "drift", "copy_rate", "redundancy"),
     *("answer_length", "seconds", "tokens_per_second"),
 )
 METRICS = Registry(

@@ -23,6 +23,11 @@ class SampleConfig:
     candidates: int = key(
         1, "Samples of each example, of which one is chosen without references.", minimum=1
     )
+    extra_word_penalty: float = key(
+        0.0,
+        "In the choice among candidates, the cost of each content word that is no concept.",
+        minimum=0,
+    )
     beams: int = key(
         4,
         "`seq2seq` at temperature 0 only: the width of beam search, or `sample.candidates` if that "

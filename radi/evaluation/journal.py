@@ -24,6 +24,7 @@ _LATER_KEYS = (
     "sample.wave",
     "sample.clamp",
     "sample.beams",
+    "sample.extra_word_penalty",
     "data.limit",
     "qa.long_answer_words",
     "masked.min_length",

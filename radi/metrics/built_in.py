@@ -90,6 +90,13 @@ class Cider(_Tokenised):
         return overlap.cider(*scoring.tokenised)
 
 
+class NgramRecall(_Tokenised):
+    title = "N-gram recall"
+
+    def measure(self, scoring: Scoring) -> Measurement:
+        return overlap.ngram_recall(*scoring.tokenised)
+
+
 class Spice(_Tokenised):
     title, slow = "SPICE", True
 

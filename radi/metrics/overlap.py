@@ -1,4 +1,4 @@
-"""BLEU, ROUGE-L and CIDEr from pycocoevalcap's scorers, and the diversity of candidates."""
+"""BLEU, ROUGE-L and CIDEr from pycocoevalcap's scorers, n-gram recall, and diversity."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from radi.metrics.base import Measurement, References, Sentences, mean_of
 from radi.progress import track
-from radi.text.words import normalise
+from radi.text.words import ngram_counts, normalise
 
 # The official scorer's guards against dividing by zero; they show in the scores of tiny corpora.
 _TINY, _SMALL = 1e-15, 1e-9
@@ -51,6 +51,20 @@ def cider(predictions: Sentences, references: References) -> Measurement:
     scorer.compute_doc_freq()
     scorer.ctest = track(scorer.ctest, "Scoring CIDEr")
     return mean_of(scorer.compute_cider())
+
+
+def ngram_recall(predictions: Sentences, references: References) -> Measurement:
+    """The share of a reference's n-grams in the prediction: the mean over n and references."""
+
+    def recall(prediction: str, group: Sequence[str]) -> float:
+        ours = ngram_counts(prediction.split())
+        return fmean(
+            (found & wanted).total() / max(wanted.total(), 1)
+            for reference in group
+            for found, wanted in zip(ours, ngram_counts(reference.split()), strict=True)
+        )
+
+    return mean_of(list(map(recall, track(predictions, "Scoring n-gram recall"), references)))
 
 
 def diversity(candidates: Sequence[Sequence[str]]) -> dict[str, float]:

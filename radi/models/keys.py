@@ -33,7 +33,7 @@ PROMPTING = (*COPYING, "llm.", "qa.instruction")
 _TRAINED_TO_WRITE = (
     *COPYING,
     *_within("model", "source_length target_length verbatim passages_apart dropout"),
-    *_within("sample", "candidates temperature batch_size precision"),
+    *_within("sample", "candidates extra_word_penalty temperature batch_size precision"),
     *_within("data", "sentences_only caption_files caption_examples limit"),
     *_within("train", "teacher fewest_passages"),
 )

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from radi.text.inflections import coverage, repeated_content_words
-from radi.text.words import FUNCTION_WORDS, normalised_words
+from radi.text.inflections import coverage, forms, repeated_content_words
+from radi.text.words import FUNCTION_WORDS, NGrams, ngram_counts, normalised_words
 
 _REPEAT_PENALTY = 0.2
-
-_NGrams = list[Counter[tuple[str, ...]]]
 
 
 def ranked(
@@ -20,17 +17,18 @@ def ranked(
     passages: Sequence[str],
     log_likelihoods: Sequence[float] = (),
     likelihood_weight: float = 2.0,
+    extra_word_penalty: float = 0.0,
 ) -> list[str]:
     """The different candidates, best first; an empty one only if there is no other.
 
-    The best is likely, agrees with the passages or the others, uses the concepts, and repeats
-    itself least. The earlier one wins a tie.
+    The best is likely, agrees with the passages or the others, uses the concepts, adds little
+    to them, and repeats itself least. The earlier one wins a tie.
     """
     written = [candidate for candidate in candidates if candidate]
     if len(set(written)) <= 1:
         return written[:1] or [""]
     likelihood = dict(zip(candidates, log_likelihoods, strict=False))
-    grams = [_ngrams(text) for text in (*written, *passages)]
+    grams = [ngram_counts(normalised_words(text)) for text in (*written, *passages)]
 
     def score(at: int) -> float:
         # Hypotheses of one search share their beginnings, so their agreement says nothing.
@@ -41,10 +39,18 @@ def ranked(
             + likelihood_weight * likelihood.get(written[at], 0.0)
             + coverage(concepts, written[at])
             - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
+            - extra_word_penalty * _extra_words(concepts, written[at])
         )
 
     order = sorted(range(len(written)), key=score, reverse=True)
     return list(dict.fromkeys(written[at] for at in order))
+
+
+def _extra_words(concepts: Sequence[str], text: str) -> int:
+    """Content words that are no form of a concept. A task without concepts has none."""
+    given = {form for word in " ".join(concepts).split() for form in forms(word)}
+    words = normalised_words(text) if concepts else []
+    return sum(word not in given and word not in FUNCTION_WORDS for word in words)
 
 
 def _stutters(text: str) -> int:
@@ -53,15 +59,7 @@ def _stutters(text: str) -> int:
     return sum(word == after and word in FUNCTION_WORDS for word, after in pairwise(words))
 
 
-def _ngrams(text: str) -> _NGrams:
-    words = normalised_words(text)
-    return [
-        Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
-        for order in range(1, 5)
-    ]
-
-
-def _overlap(first: _NGrams, second: _NGrams) -> float:
+def _overlap(first: NGrams, second: NGrams) -> float:
     """The mean F1 of the 1- to 4-grams."""
     scores = [
         2 * (ours & theirs).total() / max(ours.total() + theirs.total(), 1)

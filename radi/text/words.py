@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
 _CLITIC = r"'(?:s|re|ve|ll|d|m)\b"
 _TOKEN = re.compile(rf"{_CLITIC}|\d+(?:[.,:]\d+)+|\w+(?:-\w+|'t\b)*|[^\w\s]")
@@ -24,6 +25,7 @@ _SPACING = [
 ]
 _NEEDS_CAPITAL = re.compile(r"(?:^\W*|[.!?] )\w|\bi\b(?![.-]\w)")
 
+NGrams = list[Counter[tuple[str, ...]]]
 FUNCTION_WORDS = frozenset(
     """a an the this that these those some any each every another other no not and or but so as
     if then than while when where who which what of in on at to for from with by into onto over
@@ -88,3 +90,11 @@ def normalised_words(text: str) -> list[str]:
 
 def normalise(text: str) -> str:
     return " ".join(normalised_words(text))
+
+
+def ngram_counts(words: Sequence[str]) -> NGrams:
+    """Of the 1- to 4-grams."""
+    return [
+        Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
+        for order in range(1, 5)
+    ]

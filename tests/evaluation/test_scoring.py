@@ -151,6 +151,14 @@ def test_coverage_needs_concepts():
     assert "no concepts" in report["missing"]["coverage"]
 
 
+def test_ngram_recall_is_a_mean_over_orders_and_references_and_forgives_extra_words():
+    examples = [Example(("dog",), references=("a dog runs home", "a dog sleeps"))]
+    expected = 100 * (3 / 4 + 2 / 3 + 1 / 2 + 0 + 2 / 3 + 1 / 2 + 0 + 0) / 8
+    for prediction in ("a dog runs", "at noon a dog runs away"):
+        report = score([prediction], examples, metrics=["ngram_recall"])
+        assert report["scores"] == {"ngram_recall": pytest.approx(expected)}
+
+
 def test_unequal_counts_are_refused():
     with pytest.raises(RadiError, match="1 predictions for 2 examples"):
         score(PREDICTIONS[:1], EXAMPLES, metrics=["bleu4"])

@@ -9,6 +9,8 @@ from runs_support import checkpoints, command, finish, predictions, training
 
 import radi
 from radi.config.bundled import SAMPLE
+from radi.text.inflections import coverage
+from radi.text.words import FUNCTION_WORDS, normalised_words
 
 
 def dev_concepts():
@@ -59,6 +61,20 @@ def test_references_change_no_sentence_and_the_oracle_stands_apart(trained, radi
     assert report["selection"] == "chosen without references among 4 candidates"
     assert "oracle" in report["oracle"]["selection"]
     assert "oracle" not in other
+
+
+@pytest.mark.parametrize("trained", ["pointer"], indirect=True)
+def test_a_penalty_on_extra_words_chooses_fewer_of_them(trained, radi_cli, tmp_path):
+    def extra_words(penalty):
+        keys = ["sample.candidates=8", f"sample.extra_word_penalty={penalty}"]
+        radi_cli("evaluate", trained, *keys, "--out", folder := tmp_path / str(penalty))
+        return sum(
+            word not in FUNCTION_WORDS and not coverage(concepts, word)
+            for concepts, text in zip(dev_concepts(), predictions(folder), strict=False)
+            for word in normalised_words(text)
+        )
+
+    assert extra_words(100) < extra_words(0)
 
 
 def test_other_settings_leave_the_runs_own_results_alone(trained, radi_cli, tmp_path):

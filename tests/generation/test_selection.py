@@ -37,3 +37,15 @@ def test_missing_concepts_repeats_and_emptiness_lose():
 def test_the_likelier_of_two_otherwise_equal_candidates_wins():
     candidates = ["A dog catches a red frisbee.", "A dog catches a blue frisbee."]
     assert choose(candidates, CONCEPTS, [], [-2.0, -1.0]) == candidates[1]
+
+
+def test_a_penalty_counts_the_content_words_that_are_no_concept():
+    candidates = ["A dog catches a red frisbee.", "The dogs have caught some of their frisbees."]
+    arguments = (candidates, CONCEPTS, [], [-1.0, -1.05])
+    assert ranked(*arguments) == candidates
+    assert ranked(*arguments, extra_word_penalty=0.15) == candidates[::-1]
+
+
+def test_without_concepts_no_word_is_extra():
+    candidates = ["The Mill serves cheap French food.", "The Mill serves food."]
+    assert ranked(candidates, [], [], [-1.0, -1.05], extra_word_penalty=1) == candidates

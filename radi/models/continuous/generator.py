@@ -57,7 +57,13 @@ class DiffusionGenerator(Generator):
             candidates = [join(candidate.words) for candidate in own]
             likelihoods = [c.log_likelihood for c in own if c.log_likelihood is not None]
             passages = [passage.text for passage in example.passages[:read]]
-            ranking = ranked(candidates, example.concepts, passages, likelihoods)
+            ranking = ranked(
+                candidates,
+                example.concepts,
+                passages,
+                likelihoods,
+                extra_word_penalty=settings.extra_word_penalty,
+            )
             frames = own[candidates.index(ranking[0])].steps if traced else ()
             steps = [*map(join_verbatim, frames[:-1]), ranking[0]] if traced else []
             output = Output(ranking[0], read, bool(truncated), candidates, ranking[1:], steps)

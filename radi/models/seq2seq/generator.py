@@ -57,7 +57,12 @@ class Seq2SeqGenerator(Generator):
             candidates = texts[own]
             passages = [passage.text for passage in example.passages[:read]]
             best, *others = ranked(
-                candidates, example.concepts, passages, likelihoods[own], _LIKELIHOOD_WEIGHT
+                candidates,
+                example.concepts,
+                passages,
+                likelihoods[own],
+                _LIKELIHOOD_WEIGHT,
+                self._settings.extra_word_penalty,
             )
             outputs.append(
                 Output(best, read, truncated, candidates, others, model_calls=steps * self._rows)
