@@ -74,6 +74,8 @@ def generate(
         raise RadiError('give either concepts, such as "dog frisbee catch", or --input FILE')
     if words and Path(words[-1][:255]).is_dir() and " " in model and not Path(model).exists():
         raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
+    if sum(" " in word for word in words) > 1:
+        warn(f"the {len(words)} arguments are joined into one input; for several, use --input FILE")
     inputs = _input_lines(input_file) if input_file else [" ".join(words)]
 
     generator = radi.load(model, settings | ({"retrieval.kind": "none"} if passages else {}))

@@ -25,7 +25,8 @@ class SampleConfig:
     )
     extra_word_penalty: float = key(
         0.0,
-        "In the choice among candidates, the cost of each content word that is no concept.",
+        "In the choice among several candidates, the cost of each content word that is no concept. "
+        "A repeated word costs 0.2, so stay below that.",
         minimum=0,
     )
     beams: int = key(

@@ -198,6 +198,13 @@ def test_export_never_replaces_other_files(trained, radi_cli, tmp_path):
     assert (tmp_path / "README.md").read_text() == "mine"
 
 
+def test_several_quoted_sets_are_one_input_with_a_warning(trained, radi_cli):
+    quoted = radi_cli("generate", trained, "dog run", "cat sleep")
+    bare = radi_cli("generate", trained, "dog", "run", "cat", "sleep")
+    assert quoted.out == bare.out
+    assert "--input" in quoted.err and "--input" not in bare.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
