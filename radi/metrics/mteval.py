@@ -15,6 +15,7 @@ from radi.data.records import Example
 from radi.metrics.base import Measurement, Sentences
 from radi.metrics.overlap import pool_bleu
 from radi.progress import track
+from radi.text.words import ngrams
 
 _NIST_ORDER = 5
 _BREVITY = math.log(0.5) / math.log(1.5) ** 2
@@ -78,7 +79,7 @@ def _matched(
 
 def _ngrams(words: list[str], order: int) -> _NGrams:
     sizes = range(1, order + 1)
-    return Counter(tuple(words[at : at + n]) for n in sizes for at in range(len(words) - n + 1))
+    return Counter(gram for n in sizes for gram in ngrams(words, n))
 
 
 def _words(text: str) -> list[str]:

@@ -13,7 +13,7 @@ from pycocoevalcap.rouge.rouge import Rouge
 
 from radi.metrics.base import Measurement, References, Sentences, mean_of
 from radi.progress import track
-from radi.text.words import ngram_counts, normalise
+from radi.text.words import ngram_counts, ngrams, normalise
 
 # The official scorer's guards against dividing by zero; they show in the scores of tiny corpora.
 _TINY, _SMALL = 1e-15, 1e-9
@@ -85,9 +85,5 @@ def diversity(candidates: Sequence[Sequence[str]]) -> dict[str, float]:
 
 
 def _distinct(sentences: Sequence[str], order: int) -> float:
-    ngrams = [
-        tuple(words[start : start + order])
-        for words in map(str.split, sentences)
-        for start in range(len(words) - order + 1)
-    ]
-    return len(set(ngrams)) / max(len(ngrams), 1)
+    grams = [gram for sentence in sentences for gram in ngrams(sentence.split(), order)]
+    return len(set(grams)) / max(len(grams), 1)

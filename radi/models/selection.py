@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from radi.text.inflections import coverage, forms, repeated_content_words
+from radi.text.inflections import concept_forms, coverage, repeated_content_words
 from radi.text.words import FUNCTION_WORDS, NGrams, ngram_counts, normalised_words
 
 _REPEAT_PENALTY = 0.2
@@ -29,6 +29,7 @@ def ranked(
         return written[:1] or [""]
     likelihood = dict(zip(candidates, log_likelihoods, strict=False))
     grams = [ngram_counts(normalised_words(text)) for text in (*written, *passages)]
+    given = concept_forms(concepts)
 
     def score(at: int) -> float:
         # Hypotheses of one search share their beginnings, so their agreement says nothing.
@@ -39,17 +40,16 @@ def ranked(
             + likelihood_weight * likelihood.get(written[at], 0.0)
             + coverage(concepts, written[at])
             - _REPEAT_PENALTY * (repeated_content_words(written[at]) + _stutters(written[at]))
-            - extra_word_penalty * _extra_words(concepts, written[at])
+            - extra_word_penalty * _extra_words(given, written[at])
         )
 
     order = sorted(range(len(written)), key=score, reverse=True)
     return list(dict.fromkeys(written[at] for at in order))
 
 
-def _extra_words(concepts: Sequence[str], text: str) -> int:
-    """Content words that are no form of a concept. A task without concepts has none."""
-    given = {form for word in " ".join(concepts).split() for form in forms(word)}
-    words = normalised_words(text) if concepts else []
+def _extra_words(given: set[str], text: str) -> int:
+    """Content words beyond the `given` forms. A task without concepts has none."""
+    words = normalised_words(text) if given else []
     return sum(word not in given and word not in FUNCTION_WORDS for word in words)
 
 

@@ -37,6 +37,11 @@ def lemmas(word: str) -> tuple[str, ...]:
     return tuple(sorted({lemma for found in table.values() for lemma in found})) or (word,)
 
 
+def concept_forms(concepts: Sequence[str]) -> set[str]:
+    """Every form of every word of the `concepts`."""
+    return {form for word in " ".join(concepts).split() for form in forms(word)}
+
+
 def coverage(concepts: Sequence[str], sentence: str) -> float:
     """The share of `concepts` with an inflected form in `sentence`; 1 when there are none."""
     if not concepts:
@@ -64,7 +69,6 @@ def from_passages(
     words: Sequence[str], concepts: Sequence[str], passages: Sequence[str]
 ) -> list[bool]:
     """Whether each word is a content word that a passage has and the concepts do not."""
-    given = {form for word in " ".join(concepts).split() for form in forms(word)}
     offered = {word for passage in passages for word in split_words(passage) if word[0].isalnum()}
-    offered -= given | FUNCTION_WORDS
+    offered -= concept_forms(concepts) | FUNCTION_WORDS
     return [not offered.isdisjoint(split_words(word)) for word in words]

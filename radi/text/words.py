@@ -92,9 +92,10 @@ def normalise(text: str) -> str:
     return " ".join(normalised_words(text))
 
 
+def ngrams(words: Sequence[str], order: int) -> list[tuple[str, ...]]:
+    return [tuple(words[at : at + order]) for at in range(len(words) - order + 1)]
+
+
 def ngram_counts(words: Sequence[str]) -> NGrams:
     """Of the 1- to 4-grams."""
-    return [
-        Counter(tuple(words[at : at + order]) for at in range(len(words) - order + 1))
-        for order in range(1, 5)
-    ]
+    return [Counter(ngrams(words, order)) for order in range(1, 5)]
