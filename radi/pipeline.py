@@ -13,7 +13,7 @@ from radi.errors import RadiError
 from radi.models.baselines import is_baseline, open_baseline
 from radi.models.generator import Generator
 from radi.models.lookup import model_and_settings
-from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_mark
+from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_mark, retrieves
 from radi.store import StoredModel
 from radi.tasks.base import task_of
 from radi.tasks.inputs import Input, read_inputs
@@ -123,6 +123,12 @@ class Pipeline:
         known = stored.origin.get("fingerprints", {}).get("corpus")
         if as_trained and known and known != corpus_fingerprint(retrieval):
             warn("the corpus has changed since this model was trained")
+        added = retrieval.include_train and not stored.config.retrieval.include_train
+        if added and retrieves(retrieval) and not stored.train_sentences:
+            warn(
+                "retrieval.include_train adds nothing, as this model stores no training "
+                "sentences; add a file of them to retrieval.corpus"
+            )
         blocked = [*stored.blocked_references, *references]
         return self.task.search(split, stored.train_sentences, blocked)
 

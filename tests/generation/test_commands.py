@@ -164,6 +164,18 @@ def test_a_compact_export_still_filters_but_does_not_pass_the_references_on(
     assert "rouge_l" not in (tmp_path / "small/README.md").read_text()
 
 
+@pytest.mark.parametrize("compact", [True, False])
+def test_asking_for_training_sentences_warns_where_an_export_left_them_out(
+    compact, trained, radi_cli, tmp_path
+):
+    keys = ["retrieval.corpus=sample", "retrieval.include_train=false", *["--compact"] * compact]
+    radi_cli("export", trained, "--out", model := tmp_path / "model", *keys)
+    warning = "stores no training sentences"
+    assert warning not in radi_cli("generate", model, "dog").err
+    result = radi_cli("generate", model, "dog", "retrieval.include_train=true")
+    assert result.status == 0 and (warning in result.err) == compact
+
+
 def test_an_absent_corpus_falls_back_with_a_warning_unless_it_was_asked_for(
     trained, radi_cli, tmp_path
 ):
