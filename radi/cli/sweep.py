@@ -35,7 +35,7 @@ def sweep(
 
     plan = plan_sweep(read_grid(name, overrides or []))
     if plan.merged:
-        notice(f"{plan.merged} cell(s) equal another, and run once.")
+        notice(f"Left out: {plan.merged} duplicate(s) of other cells.")
     if dry_run:
         _list_cells(plan, as_json)
         _warn_of_wrong_paths(plan)

@@ -76,6 +76,12 @@ def is_hub_dataset(name: str) -> bool:
     return _could_be_on_the_hub(name) and ending(path) not in _FILE_ENDINGS and not path.exists()
 
 
+def is_missing_folder(name: str) -> bool:
+    """Whether a model's name reads as a path, and none is there. The hub is not asked."""
+    is_a_path = name.startswith("runs/") or not _could_be_on_the_hub(name)
+    return is_a_path and not Path(name).expanduser().is_dir()
+
+
 def _local_model(name: str) -> Path | None:
     path = Path(name).expanduser()
     if name and path.is_dir():

@@ -14,10 +14,9 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.progress import track
 from radi.retrieval.base import Ranking
-from radi.retrieval.dense.layout import download, model_fingerprint, read_settings
+from radi.retrieval.dense.layout import RANKER_FILE, download, model_fingerprint, read_settings
 from radi.retrieval.hit_cache import Hits, cached
 from radi.runs.checksums import check_weights
-from radi.runs.folder import RunFolder
 from radi.text.copies import nearly_equal
 from radi.text.inflections import coverage
 from radi.text.words import FUNCTION_WORDS, normalised_words
@@ -25,7 +24,7 @@ from radi.text.words import FUNCTION_WORDS, normalised_words
 if TYPE_CHECKING:
     from radi.retrieval.rerank import Reranker
 
-RANKER_FILE, RANKER_FOLDER, RANKER_VERSION = "ranker.json", "cross-encoder", 1
+RANKER_FOLDER, RANKER_VERSION = "cross-encoder", 1
 Texts = Sequence[Sequence[str]]
 
 
@@ -109,8 +108,6 @@ def _reranker_folder(name: str) -> Path:
                 raise RadiError(f"{folder / RANKER_FILE} is damaged or too new; upgrade radi")
             check_weights(folder / RANKER_FILE, saved.get("checksums"))
             return download(str(folder / RANKER_FOLDER))
-    if RunFolder(Path(name).expanduser()).exists():
-        raise RadiError(f"{name} is not a finished run of 'radi train ranker'; finish it first")
     return download(name)
 
 

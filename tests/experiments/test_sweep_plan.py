@@ -132,3 +132,12 @@ def test_a_dry_run_names_a_wrong_path(plan, key):
     result = plan(text, f"{key}=not/in/here")
     assert len(result.json()["cells"]) == 2
     assert "would not start" in result.err and "not/in/here does not exist" in result.err
+
+
+@pytest.mark.parametrize("key", ["encoder", "query_encoder", "reranker"])
+def test_a_dry_run_names_a_retriever_that_is_not_trained_yet(plan, key):
+    names = "runs/later, ./typo, runs/here, owner/on-the-hub"
+    text = f"recipe: tiny\nset: {{retrieval.kind: dpr}}\ngrid: {{retrieval.{key}: [{names}]}}"
+    Path("runs/here").mkdir(parents=True)
+    warned = [line for line in plan(text).err.splitlines() if "its cells will fail" in line]
+    assert [line.split()[1] for line in warned] == ["./typo", "runs/later"]

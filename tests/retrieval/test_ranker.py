@@ -3,10 +3,12 @@
 import itertools
 import json
 import math
+import shutil
 
 import pytest
 import torch
 from runs_support import losses
+from support import ROOT
 
 import radi
 from radi.config.recipes import load_config
@@ -145,3 +147,22 @@ def test_queries_scored_together_keep_their_own_scores(tiny_model, device, monke
 def test_settings_that_cannot_teach_an_order_are_refused(settings, keys, cause):
     with pytest.raises(RadiError, match=cause):
         radi.train("ranker", settings | keys)
+
+
+def test_a_run_of_another_kind_is_named_for_what_it_is(settings, tiny_model, encoder, tmp_path):
+    short = settings | {"train.steps": 1}
+    ranker = radi.train("ranker", short | {"model.pretrained": str(tiny_model("BertModel"))})
+    dense = {"retrieval.encoder": str(encoder), "run.dir": str(tmp_path / "dpr")}
+    dpr = radi.train("dpr", short | dense)
+    for key, model, message in [
+        ("reranker", dpr, "use it as retrieval.encoder"),
+        ("reranker", dpr / "model", "use it as retrieval.encoder"),
+        ("encoder", ranker, "use it as retrieval.reranker"),
+        ("reranker", ROOT / "checkpoints/commongen-cpu", "holds a generator"),
+        ("encoder", ROOT / "checkpoints/commongen-cpu", "holds a generator"),
+    ]:
+        with pytest.raises(RadiError, match=message):
+            top_hit(settings, kind="dpr" if key == "encoder" else "bm25", **{key: str(model)})
+    shutil.rmtree(ranker / "model")
+    with pytest.raises(RadiError, match="finish it first"):
+        top_hit(settings, reranker=str(ranker))

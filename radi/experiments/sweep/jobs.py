@@ -10,14 +10,16 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from radi.config.recipes import recipe_text
+from radi.config.retrieval import DENSE_KINDS
 from radi.config.schema import Config
-from radi.console import notice
+from radi.console import notice, warn
 from radi.data.corpus import corpus_files
-from radi.data.hub import is_hub_dataset
+from radi.data.hub import is_hub_dataset, is_missing_folder
 from radi.errors import RadiError
 from radi.experiments.manifest import MANIFEST, failure_note, read_manifest
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.experiments.sweep.outdated import set_aside
+from radi.retrieval.search import retrieves
 from radi.runs.atomic import write_error, write_text
 from radi.runs.folder import RunFolder
 from radi.tasks.base import task_of
@@ -123,6 +125,7 @@ def opened_sweep(plan: Plan) -> Iterator[list[Job]]:
 
 def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
     """A wrong path that every cell has is the user's to mend at once, not each cell's failure."""
+    _warn_of_untrained_retrievers(jobs)
     data = {job.config.data.path for job in jobs}
     if len(data) == 1 and (download or not is_hub_dataset(*data)):
         task_of(jobs[0].config).splits()
@@ -130,6 +133,18 @@ def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
     corpora = {() if one.fallback or one.chunk_characters else (*one.corpus,) for one in retrievals}
     if len(corpora) == 1 and (corpus := corpora.pop()):
         corpus_files(corpus)
+
+
+def _warn_of_untrained_retrievers(jobs: Sequence[Job]) -> None:
+    """`runs/dpr` has the form of a hub name, so a cell would only find it missing on its turn."""
+    names = set()
+    for retrieval in filter(retrieves, (job.config.retrieval for job in jobs)):
+        names.add(retrieval.reranker)
+        if retrieval.kind in DENSE_KINDS:
+            names |= {retrieval.encoder, retrieval.query_encoder}
+    for name in sorted(filter(None, names)):
+        if is_missing_folder(name):
+            warn(f"{name} does not exist, so its cells will fail; train it first, or mend the path")
 
 
 def _record(plan: Plan) -> None:

@@ -21,7 +21,8 @@ from radi.errors import RadiError
 from radi.models.base import Batch, Collator, Loss
 from radi.models.retrievers.base import PassageScorer
 from radi.retrieval.dense.encoder import Encoder, Inputs
-from radi.retrieval.dense.towers import PAIR_FILE, PAIR_VERSION, find_towers
+from radi.retrieval.dense.layout import PAIR_FILE
+from radi.retrieval.dense.towers import PAIR_VERSION, find_towers
 from radi.retrieval.selection import Selector, concepts_of, query_of
 from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.checksums import checksums_of

@@ -24,9 +24,9 @@ from radi.models.base import Batch, Collator, Loss
 from radi.models.retrievers.base import PassageScorer
 from radi.registry import METRICS
 from radi.retrieval.dense.encoder import load_pretrained
-from radi.retrieval.dense.layout import download, read_settings
+from radi.retrieval.dense.layout import RANKER_FILE, download, read_settings
 from radi.retrieval.rerank import Reranker, pairs
-from radi.retrieval.selection import RANKER_FILE, RANKER_FOLDER, RANKER_VERSION, query_of
+from radi.retrieval.selection import RANKER_FOLDER, RANKER_VERSION, query_of
 from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.checksums import checksums_of
 from radi.store import StoredModel

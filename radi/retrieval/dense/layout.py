@@ -12,8 +12,10 @@ from radi.errors import RadiError
 from radi.reading import read_text
 from radi.runs.checksums import remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
+from radi.runs.folder import RunFolder
 
 DPR_CLASSES = ("DPRContextEncoder", "DPRQuestionEncoder")
+PAIR_FILE, RANKER_FILE = "retriever.json", "ranker.json"
 
 _SETTINGS = ("*.json", "vocab.txt", "merges.txt", "*.model")
 _WEIGHTS = (
@@ -38,11 +40,27 @@ class Layout(NamedTuple):
 def download(name: str) -> Path:
     """A model's folder, with one copy of its weights: as safetensors where it has them."""
     folder = model_folder(name, [*_SETTINGS, *_WEIGHTS[0]])
+    _refuse_what_radi_trained(name, folder)
     if not any(folder.glob(_WEIGHTS[0][0])):
         folder = model_folder(name, [*_SETTINGS, *_WEIGHTS[1]])
     if not (folder / "config.json").is_file():
         raise RadiError(f"{name} has no config.json; name a Hugging Face model")
     return folder
+
+
+def _refuse_what_radi_trained(name: str, folder: Path) -> None:
+    """Callers have looked for their own kind of run, so this one is unfinished or another kind."""
+    run = RunFolder(folder)
+    model = run.model if run.exists() else folder
+    if (model / PAIR_FILE).is_file():
+        raise RadiError(f"{name} holds a dense retriever; use it as retrieval.encoder")
+    if (model / RANKER_FILE).is_file():
+        raise RadiError(f"{name} holds a ranker; use it as retrieval.reranker")
+    settings = read_settings(model / "config.json")
+    if isinstance(settings, dict) and {"format_version", "family"} <= settings.keys():
+        raise RadiError(f"{name} holds a generator, which scores no passages; name another model")
+    if run.exists():
+        raise RadiError(f"{name} is an unfinished run; finish it first")
 
 
 def model_fingerprint(folder: Path) -> str:

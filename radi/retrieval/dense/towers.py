@@ -12,7 +12,13 @@ import numpy as np
 from radi.config.retrieval import DEFAULT_ENCODER, POOLINGS, RetrievalConfig
 from radi.errors import RadiError
 from radi.retrieval.dense import nv_embed
-from radi.retrieval.dense.layout import download, model_fingerprint, read_layout, read_settings
+from radi.retrieval.dense.layout import (
+    PAIR_FILE,
+    download,
+    model_fingerprint,
+    read_layout,
+    read_settings,
+)
 from radi.runs.checksums import check_weights
 
 if TYPE_CHECKING:
@@ -20,7 +26,6 @@ if TYPE_CHECKING:
 
     from radi.retrieval.dense.encoder import Encoder
 
-PAIR_FILE = "retriever.json"
 PAIR_VERSION = 1
 
 
