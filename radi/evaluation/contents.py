@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from radi.config.retrieval import DENSE_KINDS
 from radi.config.training import TrainConfig
 from radi.data.records import Example
 from radi.models.baselines import LOCAL, is_baseline
-from radi.retrieval.search import retrieves
+from radi.retrieval.search import models_in_use
 from radi.runs.checksums import checksums_of, remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
@@ -22,9 +21,7 @@ def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]
     retrieval, split = task.config.retrieval, task.config.eval.split
     examples = [(e.query, e.references, [p.text for p in e.passages]) for e in whole]
     found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
-    if retrieves(retrieval):
-        dense = [retrieval.encoder, retrieval.query_encoder] * (retrieval.kind in DENSE_KINDS)
-        found["retriever"] = "".join(map(_of_path, filter(None, [*dense, retrieval.reranker])))
+    found["retriever"] = "".join(map(_of_path, models_in_use(retrieval)))
     if stored and stored.weights_file:
         found["model"] = remembered_fingerprint(stored.weights_file)
     elif stored:

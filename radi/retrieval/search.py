@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from radi.config.retrieval import RetrievalConfig
+from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.console import warn
 from radi.data.corpus import OPEN_NAME, corpus_files, corpus_path
 from radi.data.documents import document_files
@@ -161,6 +161,14 @@ class PassageSearch:
 
 def retrieves(config: RetrievalConfig) -> bool:
     return config.kind != "none" and config.top_k > 0
+
+
+def models_in_use(config: RetrievalConfig) -> list[str]:
+    """The encoders and the reranker that are named and used. Stored digests rest on the order."""
+    if not retrieves(config):
+        return []
+    dense = [config.encoder, config.query_encoder] * (config.kind in DENSE_KINDS)
+    return [name for name in (*dense, config.reranker) if name]
 
 
 def read_queries(path: Path) -> list[str]:

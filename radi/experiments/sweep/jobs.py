@@ -10,7 +10,6 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from radi.config.recipes import recipe_text
-from radi.config.retrieval import DENSE_KINDS
 from radi.config.schema import Config
 from radi.console import notice, warn
 from radi.data.corpus import corpus_files
@@ -19,7 +18,7 @@ from radi.errors import RadiError
 from radi.experiments.manifest import MANIFEST, failure_note, read_manifest
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.experiments.sweep.outdated import set_aside
-from radi.retrieval.search import retrieves
+from radi.retrieval.search import models_in_use
 from radi.runs.atomic import write_error, write_text
 from radi.runs.folder import RunFolder
 from radi.tasks.base import task_of
@@ -137,12 +136,7 @@ def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
 
 def _warn_of_untrained_retrievers(jobs: Sequence[Job]) -> None:
     """`runs/dpr` has the form of a hub name, so a cell would only find it missing on its turn."""
-    names = set()
-    for retrieval in filter(retrieves, (job.config.retrieval for job in jobs)):
-        names.add(retrieval.reranker)
-        if retrieval.kind in DENSE_KINDS:
-            names |= {retrieval.encoder, retrieval.query_encoder}
-    for name in sorted(filter(None, names)):
+    for name in sorted({name for job in jobs for name in models_in_use(job.config.retrieval)}):
         if is_missing_folder(name):
             warn(f"{name} does not exist, so its cells will fail; train it first, or mend the path")
 
