@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from radi.retrieval.base import PassageReader, Ranking
-from radi.text.copies import CopyFinder, nearly_equal
-from radi.text.words import normalise, normalised_words
+from radi.text.copies import CopyFinder, Normalised
+
+VERSION = 2
+"""Of the filter's rule, in the names of cached hits."""
 
 
 class _Sentence(NamedTuple):
-    normalised: str
-    blocked_references: bool
+    normalised: Normalised
+    blocked: bool
 
 
 class LeakFilter:
@@ -37,28 +39,23 @@ class LeakFilter:
         return [self._texts[position] for position in ranking.positions.tolist()]
 
     def count_blocked(self, ranking: Ranking, depth: int) -> int:
-        return sum(
-            self._sentence(at).blocked_references for at in ranking.positions[:depth].tolist()
-        )
+        return sum(self._sentence(at).blocked for at in ranking.positions[:depth].tolist())
 
     def keep(self, ranking: Ranking, own_references: Sequence[str], count: int) -> Ranking:
         """The first `count` hits that are not blocked, repeated or an own reference."""
-        own = [set(normalised_words(reference)) for reference in own_references]
+        own = list(map(Normalised, own_references))
         kept: dict[str, int] = {}
         for rank, position in enumerate(ranking.positions.tolist()):
             if len(kept) == count:
                 break
-            text, blocked_references = self._sentence(position)
-            if blocked_references or text in kept:
-                continue
-            words = set(text.split())
-            if not any(words == reference or nearly_equal(words, reference) for reference in own):
-                kept[text] = rank
+            text, blocked = self._sentence(position)
+            if not (blocked or text.letters in kept or any(map(text.leaks, own))):
+                kept[text.letters] = rank
         ranks = np.fromiter(kept.values(), np.intp)
         return Ranking(ranking.positions[ranks], ranking.scores[ranks])
 
     def _sentence(self, position: int) -> _Sentence:
         if position not in self._sentences:
-            text = self._texts[position]
-            self._sentences[position] = _Sentence(normalise(text), bool(self._blocked.find(text)))
+            text = Normalised(self._texts[position])
+            self._sentences[position] = _Sentence(text, bool(self._blocked.find(text)))
         return self._sentences[position]

@@ -16,10 +16,10 @@ from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.progress import track
 from radi.reading import read_lines
+from radi.retrieval import leakage
 from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
 from radi.retrieval.corpora import TRAIN_SOURCE, Corpus, file_corpus
 from radi.retrieval.hit_cache import Hits, cached
-from radi.retrieval.leakage import LeakFilter
 from radi.retrieval.selection import Selector, query_of
 from radi.retrieval.sources import Sources, given_index
 from radi.text.words import source_key
@@ -92,7 +92,7 @@ class PassageSearch:
             own = [(*r, self._targets.get(s, "")) for r, s in zip(own, sources, strict=True)]
         count = self._config.top_k + extra
         settings = (self._sources.identity, self._selector.identity, self._config.top_k, count)
-        key = (settings, asked, own, self._blocked, *self._targets.values())
+        key = (leakage.VERSION, settings, asked, own, self._blocked, *self._targets.values())
         hits = self._cached(key, len(examples), lambda: self._retrieve(examples, own, count))
         warn_if_suspect(list(map(query_of, examples)), hits.rankings)
         found = zip(examples, with_passages(self._passages, hits.rankings), strict=True)
@@ -102,7 +102,7 @@ class PassageSearch:
         self, examples: Sequence[Example], own: Sequence[Sequence[str]], count: int
     ) -> Hits:
         queries = [query_of(example) for example in examples]
-        leaks = LeakFilter(self._passages, self._blocked)
+        leaks = leakage.LeakFilter(self._passages, self._blocked)
         hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
         if not self._selector.active:
             return hits
@@ -110,7 +110,11 @@ class PassageSearch:
         return Hits(self._selector.choose(examples, hits.rankings, texts, count), hits.removed)
 
     def _filtered(
-        self, queries: list[str], own: Sequence[Sequence[str]], leaks: LeakFilter, count: int
+        self,
+        queries: list[str],
+        own: Sequence[Sequence[str]],
+        leaks: leakage.LeakFilter,
+        count: int,
     ) -> Hits:
         """Search ever deeper for those queries that the filters have left short of `count`."""
         kept, removed = [NO_HITS] * len(queries), [0] * len(queries)
