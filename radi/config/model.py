@@ -22,12 +22,18 @@ API_KEY = "OPENAI_API_KEY"
 class GenieConfig:
     pretrained: str | None = key(
         None,
-        "A T5, Flan-T5 or BART, as a folder or hub name, from which encoder and denoiser start. "
+        "The folder or hub name of the model that encoder and denoiser start from: a BERT, RoBERTa "
+        "or ModernBERT for one time for all positions, or a T5, Flan-T5 or BART for a wave. "
         "It gives the tokenizer and the sizes, in place of `model.pretrained` and the keys below.",
     )
     frozen_layers: int = key(
         0,
         "With `model.genie.pretrained`: the lowest encoder layers that stay as they are.",
+        minimum=0,
+    )
+    lora_rank: int = key(
+        0,
+        "From a masked language model: the rank of LoRA adapters; 0 trains the weights themselves.",
         minimum=0,
     )
     common_tokens: int = key(

@@ -35,7 +35,11 @@ class SampleConfig:
         "is more.",
         minimum=1,
     )
-    sampler: str = key("ancestral", "The sampler.", choices=("ancestral", "ddim", "dpm-solver++"))
+    sampler: str = key(
+        "ancestral",
+        "The sampler. `fresh-noise` noises each estimate anew, and forgets the latent before it.",
+        choices=("ancestral", "ddim", "dpm-solver++", "fresh-noise"),
+    )
     temperature: float = key(
         1.0,
         "Scales the sampler's noise; 1 is the exact reverse process. "
@@ -45,8 +49,14 @@ class SampleConfig:
     exploration: float = key(
         1.0,
         "The least temperature of all but one: of the blocks that continue a `pointer` candidate, "
-        "or of the samples of a `genie` from an encoder-decoder.",
+        "or of the samples of a `genie` with `model.genie.pretrained`.",
         minimum=0,
+    )
+    logit_scale: float = key(
+        1.0,
+        "With `model.genie.pretrained`: the weight of the denoiser's logits against a latent's own "
+        "evidence. 1 is the exact posterior, and more is closer to greedy decoding.",
+        minimum=0.1,
     )
     wave: int = key(
         3,

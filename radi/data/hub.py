@@ -5,6 +5,7 @@ The cache comes first, so that what was downloaded once works without a network.
 
 from __future__ import annotations
 
+import json
 import re
 import threading
 from collections.abc import Iterator, Sequence
@@ -54,6 +55,14 @@ def model_folder(name: str, patterns: Sequence[str], revision: str | None = None
     if not (_could_be_on_the_hub(name) and _COMMIT.fullmatch(revision)):
         raise RadiError(f"{name}@{revision} is not a hub name with a commit; check both")
     return _snapshot(name, "model", patterns, revision)
+
+
+def model_type(name: str) -> str:
+    """The architecture that a Transformers model's config.json names."""
+    try:
+        return str(json.loads(model_file(name, "config.json").read_bytes())["model_type"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise RadiError(f"{name}: its config.json names no model_type; get it again") from error
 
 
 def revision_of(name: str, folder: Path) -> str | None:

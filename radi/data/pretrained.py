@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 import transformers
+from tokenizers import Tokenizer
 
 from radi.data.hub import model_folder
 from radi.errors import RadiError, first_line
@@ -50,11 +52,23 @@ def load_with_tokenizer(
         network, report = getattr(transformers, class_name).from_pretrained(
             folder, output_loading_info=True, trust_remote_code=False, **NO_HUB_KERNELS, **placement
         )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     needed = network.base_model_prefix if new_head else ""
     absent = (key for key in report["missing_keys"] if key.startswith(needed))
     if missing := sorted(key for key in absent if "pooler" not in key):
         raise RadiError(f"{name} lacks weights such as {missing[0]}; is it the right model?")
+    return network.eval(), load_tokenizer(name, folder)
+
+
+def load_tokenizer(name: str | Path, folder: Path) -> Any:
+    with loading(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):
         raise RadiError(f"{name} has no tokenizer files; copy them beside its weights")
-    return network.eval(), tokenizer
+    return tokenizer
+
+
+def plain_tokenizer(tokenizer: Any) -> Tokenizer:
+    """Without added tokens, so that "<mask>" in a user's text is only text."""
+    described = json.loads(tokenizer.backend_tokenizer.to_str())
+    described |= {"added_tokens": [], "padding": None, "truncation": None}
+    return Tokenizer.from_str(json.dumps(described))

@@ -5,6 +5,7 @@ Scores are computed in float32 or better, also under autocast: half precision co
 
 from __future__ import annotations
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import linear, normalize
@@ -52,3 +53,17 @@ def whitened_embeddings(vectors: Tensor, dim: int, squared_norm: float) -> Tenso
     axes = axes * axes.sum(0).sign()  # An eigenvector's sign differs between libraries.
     components = directions @ axes / variances.clamp(min=1e-9).sqrt()
     return (normalize(components, dim=1) * squared_norm**0.5).float()
+
+
+def random_embeddings(words: int, dim: int, squared_norm: float) -> Tensor:
+    """Nearly orthogonal rows of one norm. `RandomState` gives the same in every NumPy."""
+    directions = torch.from_numpy(np.random.RandomState(0).standard_normal((words, dim)))
+    return (normalize(directions, dim=1) * squared_norm**0.5).float()
+
+
+def estimate_x0(posterior_logits: Tensor, table: Tensor, clamp: bool) -> Tensor:
+    """E[x0 | x_t] = softmax(logits) @ table; with `clamp`, the likeliest row itself."""
+    if clamp:
+        return table[posterior_logits.argmax(-1)]
+    with torch.autocast(table.device.type, enabled=False):
+        return full_precision(posterior_logits).softmax(-1) @ table

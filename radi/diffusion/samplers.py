@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from radi.diffusion.corruption import noised
 from radi.diffusion.schedule import Level
 
 State = TypeVar("State")
@@ -78,7 +79,8 @@ def sample(
 ) -> tuple[Tensor, State]:
     """Call `estimate` once at each level, noisiest first, and return its last answer.
 
-    `temperature` scales the ancestral sampler's fresh noise; 1 is the exact reverse process.
+    `temperature` scales the noise that a step adds; at 1, `ancestral` is the exact reverse process.
+    `fresh-noise` draws x_end from q(x_end | x0) alone, so that it can let an early error go.
     """
     before: tuple[Tensor, Level] | None = None
     for start, end in pairwise(levels):
@@ -94,6 +96,8 @@ def sample(
             x_t = posterior_mean(x_t, x0, start, end)
             if temperature:
                 x_t = x_t + temperature * variance(start, end) ** 0.5 * noise.like(x_t)
+        elif sampler == "fresh-noise":
+            x_t = noised(x0, end, temperature * noise.like(x_t))
         else:
             raise ValueError(f"unknown sampler {sampler!r}")
     return estimate(x_t, levels[-1], state)

@@ -70,11 +70,12 @@ class SqrtSchedule:
         alpha_squared = float(self._products[step])
         return Level(alpha_squared**0.5, (1 - alpha_squared) ** 0.5, step)
 
-    def levels(self, count: int) -> list[Level]:
-        """`count` evenly spaced levels from the last step to step 0; one alone is the last."""
+    def levels(self, count: int, last_time: float = 0.0) -> list[Level]:
+        """`count` evenly spaced levels from time 1 to `last_time`; one alone is at time 1."""
         if not 1 <= count <= self.steps:
             raise ValueError(f"a schedule of {self.steps} steps has no {count} levels")
-        return [self.level(round(step)) for step in np.linspace(self.steps - 1, 0, count).tolist()]
+        steps = np.linspace(self.steps - 1, last_time * (self.steps - 1), count)
+        return [self.level(round(step)) for step in steps.tolist()]
 
 
 def wave_times(length: int, steps: int, width: int) -> Tensor:

@@ -72,3 +72,9 @@ class LossAwareTimesteps(UniformTimesteps):
 
     def _move(self, device: torch.device | str) -> None:
         self._losses, self._counts = self._losses.to(device), self._counts.to(device)
+
+
+def stratified_times(uniform: Tensor, draws: int, last: float) -> Tensor:
+    """(n, draws) times in [`last`, 1] from n numbers in [0, 1], one in each equal part."""
+    shares = (uniform[:, None] + torch.arange(draws)) / draws
+    return (last + (1 - last) * shares).float()

@@ -23,6 +23,7 @@ _HARMLESS = ("llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encode
 _LATER_KEYS = (
     "sample.wave",
     "sample.clamp",
+    "sample.logit_scale",
     "sample.beams",
     "sample.extra_word_penalty",
     "data.limit",

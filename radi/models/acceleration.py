@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from radi.config.schema import SampleConfig
 from radi.console import notice
@@ -75,11 +75,46 @@ def accelerated(model: DiffusionModel, settings: SampleConfig) -> DiffusionModel
 
 
 def sampling_autocast(settings: SampleConfig, device: torch.device) -> torch.autocast:
-    if settings.precision == "auto":
-        enabled = gains_from_bf16(device.type)
-    else:
-        enabled = settings.precision == "bf16" and has_bf16(device.type)
+    enabled = _samples_in_bf16(settings, device.type)
     return torch.autocast(device.type, torch.bfloat16, enabled=enabled)
+
+
+def _samples_in_bf16(settings: SampleConfig, device_type: str) -> bool:
+    if settings.precision == "auto":
+        return gains_from_bf16(device_type)
+    return settings.precision == "bf16" and has_bf16(device_type)
+
+
+class PackedLinear(nn.Linear):
+    """Under a CPU's autocast it uses a bf16 copy in oneDNN's layout, which is made only once."""
+
+    def __init__(self, linear: nn.Linear) -> None:
+        super().__init__(linear.in_features, linear.out_features, device="meta")
+        self.weight, self.bias = linear.weight, linear.bias
+        self._packed = torch.ops.mkldnn._reorder_linear_weight(self.weight.detach().bfloat16())
+        self._bias = None if self.bias is None else self.bias.detach().bfloat16()
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or not (input.is_cpu and torch.is_autocast_enabled("cpu")):
+            return super().forward(input)
+        product = torch.ops.mkldnn._linear_pointwise
+        return product(input.bfloat16(), self._packed, self._bias, "none", [], "")
+
+
+def pack_for_bf16(module: nn.Module, settings: SampleConfig) -> None:
+    """For one sentence, converting the weights at each call takes longer than using them."""
+    if (
+        next(module.parameters()).is_cpu
+        and _samples_in_bf16(settings, "cpu")
+        and not settings.compile
+    ):
+        replace_modules(module, nn.Linear, PackedLinear)
+
+
+def replace_modules(module: nn.Module, kind: type, make: Callable[..., nn.Module]) -> None:
+    for name, child in list(module.named_modules()):
+        if type(child) is kind:
+            module.set_submodule(name, make(child))
 
 
 def compiled(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:

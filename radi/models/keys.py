@@ -50,8 +50,8 @@ _GENIE_SIZES = _within(
 GENIE = (*_ANY_GENIE, *_GENIE_SIZES, "model.pretrained", "model.genie.timestep_sampler")
 PRETRAINED_GENIE = (
     *_ANY_GENIE,
-    *_within("model.genie", "frozen_layers common_tokens"),
-    *_within("sample", "wave exploration"),
+    *_within("model.genie", "frozen_layers lora_rank common_tokens"),
+    *_within("sample", "wave exploration logit_scale"),
 )
 POINTER = (
     *_DIFFUSION,
@@ -91,7 +91,7 @@ _FIXED_BY_INIT = (
     *_GENIE_SIZES,
     *_within("model.pointer", "width heads feed_forward encoder_layers decoder_layers"),
     *("model.pretrained", "model.pointer.pretrained_layers"),
-    *_within("model.genie", "pretrained embedding_width"),
+    *_within("model.genie", "pretrained embedding_width lora_rank"),
 )
 _OF_MODELS = (
     *(*GENIE, *PRETRAINED_GENIE, *POINTER, *SEQ2SEQ, *MASKED),

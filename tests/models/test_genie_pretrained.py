@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
-from encoder_decoder_support import EXAMPLES, INPUTS, save_bart
+from pretrained_support import EXAMPLES, INPUTS, on_a_hub, perturbed, save_bart
 from runs_support import assert_identical_state, checkpoints, command, finish, losses, training
 
 import radi
@@ -37,14 +37,6 @@ def starting_from(name):
 def new_model(folder, *overrides):
     config = load_config("tiny", [*starting_from(folder), "model.dropout=0", *overrides]).model
     return MODELS["genie"].create(config, EXAMPLES)
-
-
-def perturbed(model):
-    """So that the parts which start at zero have an effect."""
-    torch.manual_seed(0)
-    for weight in model.parameters():
-        weight.data += 0.02 * torch.randn_like(weight)
-    return model
 
 
 @pytest.fixture(scope="module")
@@ -167,12 +159,7 @@ def test_the_controls_work(finished):
 def test_a_compact_model_holds_its_changes_to_a_pinned_commit(
     starts, tmp_path, monkeypatch, radi_cli
 ):
-    home, commit = tmp_path / "hub/models--lab--t5", "a" * 40
-    shutil.copytree(starts / "flan", home / "snapshots" / commit)
-    (home / "refs").mkdir()
-    (home / "refs/main").write_text(commit)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(home.parent))
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    home, commit = on_a_hub(starts / "flan", "lab/t5", tmp_path / "hub", monkeypatch)
     assert radi_cli(*training(tmp_path / "run", *starting_from("lab/t5"))).status == 0
     small, whole = tmp_path / "small", tmp_path / "run/model"
     assert radi_cli("export", tmp_path / "run", "--out", small, "--compact").status == 0
@@ -213,9 +200,10 @@ def test_settings_that_it_cannot_follow_are_named(starts, tmp_path, radi_cli, se
     assert said in radi_cli(*arguments).json()["missing"][0]
 
 
-def test_a_start_that_is_no_encoder_decoder_is_refused(bert_folder, tmp_path, radi_cli):
-    result = radi_cli(*training(tmp_path, *starting_from(bert_folder)))
-    assert result.status == 2 and "T5, Flan-T5 or BART" in result.err.splitlines()[-1]
+def test_a_start_of_another_kind_is_refused(tmp_path, radi_cli):
+    (tmp_path / "config.json").write_text('{"model_type": "gpt2"}')
+    result = radi_cli(*training(tmp_path / "run", *starting_from(tmp_path)))
+    assert result.status == 2 and "is a gpt2; name a BERT" in result.err.splitlines()[-1]
 
 
 def test_passes_are_the_rows_that_go_through_the_denoiser(finished):

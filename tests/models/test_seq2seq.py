@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import torch
 import transformers
-from encoder_decoder_support import EXAMPLES, INPUTS, SENTENCES, save_bart
+from pretrained_support import EXAMPLES, INPUTS, SENTENCES, save_bart
 from runs_support import assert_identical_state, checkpoints, command, finish, losses, training
 
 import radi

@@ -22,6 +22,7 @@ RECIPES = {
     "genie": ["tiny", *SHORT, "model.genie.timestep_sampler=loss-aware"],
     "genie, passages apart": ["tiny", *SHORT, "model.passages_apart=true", "sample.length=5"],
     "genie from T5": ["tiny", *SHORT, *T5],
+    "genie from BERT": ["tiny", *SHORT, "model.genie.pretrained={bert}", "model.genie.lora_rank=2"],
     "pointer": ["tiny", *SMALL_POINTER, *SHORT],
     "seq2seq": [
         "tiny",

@@ -6,8 +6,8 @@ import re
 import shutil
 
 import pytest
-from encoder_decoder_support import save_bart
 from own_data_support import NAMES, rows, save_e2e, write_table
+from pretrained_support import save_bart
 from runs_support import SMALL_POINTER, assert_identical_state
 from support import shared
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.text.copies import Copy, CopyFinder
+from radi.text.copies import Copy, CopyFinder, Normalised
 from radi.text.words import normalise
 
 VOCABULARY = list("abcdefghijklmnopqrstuvwx0123456789")
@@ -50,8 +50,45 @@ def test_the_index_finds_what_comparing_every_pair_finds(data):
 
     references, words = [variation() for _ in range(6)], variation()
     expected = [
-        Copy(at, other == words)
+        Copy(at, exact)
         for at, other in enumerate(references)
-        if words and Fraction(len({*words} & {*other}), len({*words, *other})) >= Fraction(4, 5)
+        for exact in [other == words or (len(other) > 3 and " ".join(other) in " ".join(words))]
+        if words
+        and (exact or Fraction(len({*words} & {*other}), len({*words, *other})) >= Fraction(4, 5))
     ]
-    assert CopyFinder(map(" ".join, references)).find(" ".join(words)) == expected
+    texts = list(map(" ".join, references))
+    assert CopyFinder(texts).find(" ".join(words)) == expected
+    passage = Normalised(" ".join(words))
+    leaked = [at for at, text in enumerate(texts) if passage.leaks(Normalised(text))]
+    assert leaked == [copy.reference for copy in expected]
+
+
+@pytest.mark.parametrize(
+    ("reference", "passage", "exact"),
+    [
+        ("The girl's cat can't swim.", "the girl 's cat ca n't swim .", True),
+        ("A well-fed cat sleeps.", "A well - fed cat sleeps .", True),
+        ("A cat sleeps outside.", "It rains. A cat sleeps outside. Nobody minds at all.", True),
+        ("A cat sleeps outside.", "0017.jpg,a cat sleeps outside,3 votes", True),
+        ("She sits in a caf\u00e9.", "Now she sits in a cafe\u0301 by the old harbour.", True),
+        ("小猫在沙发上睡着了", "下雨了。小猫在沙发上睡着了。", True),
+        ("A cat sleeps on the porch.", "It rains hard. The cat sleeps on a porch. I wait.", False),
+        ("The girl's cat can't swim.", "ca n't the girl 's cat swim", False),
+    ],
+)
+def test_a_reference_is_found_in_a_longer_or_tokenised_passage(reference, passage, exact):
+    assert CopyFinder([reference]).find(passage) == [Copy(0, exact)]
+    assert Normalised(passage).leaks(Normalised(reference))
+
+
+@pytest.mark.parametrize(
+    ("reference", "passage"),
+    [
+        ("Yes", "Yes. The mill was built in 1820."),
+        ("Man sits on a bench", "The tired old woman sits on a bench by the lake."),
+        ("किताब", "कताब"),
+    ],
+)
+def test_a_few_words_or_a_part_of_a_word_are_no_copy(reference, passage):
+    assert CopyFinder([reference]).find(passage) == []
+    assert not Normalised(passage).leaks(Normalised(reference))

@@ -5,13 +5,16 @@ Weights that started from a hub model are stored as their changes, which are sma
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor
 
+from radi.errors import RadiError
+
 _SCALES = ".scales"
-_FEWEST_WEIGHTS = 16_384
+_FEWEST_WEIGHTS = 8_192
 _LARGEST = 127
 
 
@@ -41,3 +44,15 @@ def changes(weights: Mapping[str, Tensor], start: Mapping[str, Tensor]) -> dict[
 
 def with_changes(start: Mapping[str, Tensor], stored: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {**stored, **{name: value + stored[name] for name, value in start.items()}}
+
+
+@contextmanager
+def needing_the_hub(name: str, revision: str | None) -> Iterator[None]:
+    try:
+        yield
+    except RadiError as error:
+        raise RadiError(
+            f"a compact model holds only its changes to {name} at {revision}, which did not "
+            f"load: {str(error).rpartition('; ')[0]}; run this once with a network, or copy "
+            "that model into the Hugging Face cache"
+        ) from error

@@ -13,10 +13,12 @@ from torch import Tensor, nn
 from radi.config.schema import Config, SampleConfig
 from radi.console import warn
 from radi.data.records import Example
+from radi.diffusion.samplers import RowNoise
 from radi.models.acceleration import accelerated
 from radi.models.base import Batch, Collator, Model
 from radi.models.continuous.compact import changes, packed, unpacked, with_changes
 from radi.models.generator import Generator
+from radi.runs.fingerprint import derive_seed
 from radi.store import CHANGES_VERSION, FORMAT_VERSION, SENTENCES, StoredModel, parsed, write_folder
 from radi.text.words import write_sentence
 
@@ -37,6 +39,14 @@ class Candidate(NamedTuple):
     """If traced: the model's guess at the words after each step."""
     passes: float = 0
     """Its share of the times that a row went through the denoiser."""
+
+
+def candidate_noise(seeds: Sequence[int], settings: SampleConfig) -> RowNoise:
+    """An example's first row has `sample.temperature`; the others, `exploration` if higher."""
+    count, exploration = settings.candidates, max(settings.temperature, settings.exploration)
+    scales = [settings.temperature] + [exploration] * (count - 1)
+    row_seeds = [derive_seed(seed, number) for seed in seeds for number in range(count)]
+    return RowNoise(row_seeds, scales * len(seeds))
 
 
 class CanvasCollator(Collator):
@@ -63,6 +73,8 @@ class DiffusionModel(Model):
     file_names = (TOKENIZER, SENTENCES)
     steady_shapes: ClassVar[bool]
     """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
+    tokenizer_on_hub: ClassVar[bool] = False
+    """Whether it is the hub model's own, which a compact model then need not hold."""
     tokenizer: Tokenizer
     denoiser: nn.Module
 
@@ -128,7 +140,13 @@ class DiffusionModel(Model):
         model: Any = stored.load()
         weights, start = model.state_dict(), model.hub_weights() if compact else {}
         stored = replace(stored, version=CHANGES_VERSION if start else FORMAT_VERSION)
-        write_folder(folder, stored, packed(changes(weights, start)) if compact else weights, card)
+        files = {} if start and model.tokenizer_on_hub else model.files()
+        write_folder(
+            folder,
+            replace(stored, files=files),
+            packed(changes(weights, start)) if compact else weights,
+            card,
+        )
 
     @classmethod
     def check_use(cls, stored: StoredModel, config: Config) -> None:

@@ -15,6 +15,7 @@ from radi.config.model import ModelConfig
 from radi.config.schema import Config, SampleConfig
 from radi.console import notice
 from radi.data.corpus import corpus_files
+from radi.data.hub import model_type
 from radi.data.order import Order, RandomOrder
 from radi.data.paragraphs import Paragraphs
 from radi.data.records import Example
@@ -32,6 +33,7 @@ from radi.models.continuous.tokenizer import (
 )
 from radi.models.footprint import Footprint
 from radi.models.genie.collator import PairCollator, ParagraphCollator
+from radi.models.genie.masked_lm.model import MaskedLmGenie
 from radi.models.genie.network import (
     Denoiser,
     Encoder,
@@ -48,6 +50,10 @@ from radi.tasks.base import Task, TrainingData
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
+_BY_BACKBONE: dict[str, type[DiffusionModel]] = {
+    **dict.fromkeys(("t5", "bart"), PretrainedGenie),
+    **dict.fromkeys(("bert", "roberta", "modernbert"), MaskedLmGenie),
+}
 _BERT_POSITIONS = 512
 
 _MOST_TRACED_STEPS = 50
@@ -83,7 +89,13 @@ class GenieModel(DiffusionModel):
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> DiffusionModel:
         if config.genie.pretrained:
-            return PretrainedGenie.create(config, examples)
+            kind = model_type(config.genie.pretrained)
+            if kind not in _BY_BACKBONE:
+                raise RadiError(
+                    f"model.genie.pretrained={config.genie.pretrained} is a {kind}; name a "
+                    "BERT, RoBERTa or ModernBERT, or a T5, Flan-T5 or BART"
+                )
+            return _BY_BACKBONE[kind].create(config, examples)
         name = config.pretrained
         if not name:
             tokenizer = tokenizer_from_examples(examples, config.verbatim)
@@ -105,6 +117,12 @@ class GenieModel(DiffusionModel):
         if "pretrained" in description:
             return PretrainedGenie.from_description(description, tokenizer)
         return cls(Settings(**description), tokenizer)
+
+    @classmethod
+    def from_stored(cls, stored: StoredModel) -> DiffusionModel:
+        if "network" in stored.description:
+            return MaskedLmGenie.from_stored(stored)
+        return super().from_stored(stored)
 
     def describe(self) -> dict[str, Any]:
         return asdict(self.settings)

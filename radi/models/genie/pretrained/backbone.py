@@ -27,24 +27,18 @@ class Backbone(NamedTuple):
 
 
 def read_backbone(name: str, revision: str | None = None) -> Backbone:
-    from radi.data.pretrained import SMALL_FILES, load_with_tokenizer, loading  # Slow to import.
+    from radi.data.pretrained import SMALL_FILES, load_with_tokenizer, plain_tokenizer
 
     folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"], revision)
-    with loading(name):
-        kind = json.loads((folder / "config.json").read_bytes())["model_type"]
-    if kind not in ("t5", "bart"):
-        raise RadiError(f"model.genie.pretrained={name} is a {kind}; name a T5, Flan-T5 or BART")
     network, loaded = load_with_tokenizer(name, folder, "AutoModelForSeq2SeqLM", dtype="float32")
     config = network.config
-    weights = (_t5_weights if kind == "t5" else _bart_weights)(network)
+    weights = (_t5_weights if config.model_type == "t5" else _bart_weights)(network)
     weights |= {
         "vectors": network.get_input_embeddings().weight,
         "denoiser.output_vectors": network.lm_head.weight,
     }
     weights = {key: value.detach() for key, value in weights.items()}
-    # Without added tokens, "<mask>" in a user's text is only text.
-    described = json.loads(loaded.backend_tokenizer.to_str())
-    described |= {"added_tokens": [], "padding": None, "truncation": None}
+    described = json.loads(plain_tokenizer(loaded).to_str())
     _add_article(described["model"], weights)
     architecture = _architecture(config, len(weights["vectors"]))
     if architecture.activation not in ACTIVATIONS:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -16,26 +15,26 @@ from torch.nn import functional as F
 from radi.config.model import ModelConfig
 from radi.config.schema import SampleConfig
 from radi.data.records import Example
+from radi.diffusion.corruption import noised
+from radi.diffusion.losses import cross_entropy, posterior_cross_entropy
 from radi.diffusion.rounding import evidence, whitened_embeddings
 from radi.diffusion.schedule import SqrtSchedule, level_at
 from radi.errors import RadiError
 from radi.models.base import Batch, Loss
+from radi.models.continuous.compact import needing_the_hub
 from radi.models.continuous.model import Candidate, DiffusionModel
 from radi.models.genie.pretrained.backbone import read_backbone
 from radi.models.genie.pretrained.collator import Collator
 from radi.models.genie.pretrained.denoiser import Context, Denoiser
 from radi.models.genie.pretrained.sampler import WaveSampler
-from radi.models.genie.pretrained.settings import Settings, training_choices
+from radi.models.genie.pretrained.settings import Settings
 from radi.models.genie.pretrained.transformer import Architecture, Encoder, Memory
+from radi.models.genie.subwords import frequencies, rarity, training_choices
 from radi.models.source import UNUSED, same_piece
 
 _SQUARED_NORM = 8.0
 """Of the diffused embeddings. At GENIE's 128, a token is readable over nearly all of the schedule,
 and the network never has to use the source."""
-_COMMONEST, _RAREST = 2.0, 4.0
-"""-log10 of a token's frequency, between which repeating it becomes a fault."""
-_INHERITED_COUNTS = 20_000
-"""The weight of the earlier targets, so that fine-tuning on a few keeps the common tokens."""
 
 
 class PretrainedGenie(DiffusionModel):
@@ -66,7 +65,9 @@ class PretrainedGenie(DiffusionModel):
         backbone, width = read_backbone(name), config.genie.embedding_width
         # A local folder is never read again, and its path would mean nothing to others.
         name = name if backbone.revision else Path(name).name
-        settings = Settings(name, backbone.revision, backbone.architecture, width, **choices)
+        settings = Settings(
+            name, backbone.revision, width, architecture=backbone.architecture, **choices
+        )
         model = cls(settings, backbone.tokenizer)
         embeddings = whitened_embeddings(backbone.weights["vectors"], width, _SQUARED_NORM)
         model.load_state_dict(model.state_dict() | backbone.weights | {"embeddings": embeddings})
@@ -87,14 +88,8 @@ class PretrainedGenie(DiffusionModel):
 
     def hub_weights(self) -> dict[str, Tensor]:
         name, revision = self.settings.pretrained, self.settings.revision
-        try:
+        with needing_the_hub(name, revision):
             return read_backbone(name, revision).weights if revision else {}
-        except RadiError as error:
-            raise RadiError(
-                f"a compact model holds only its changes to {name} at {revision}, which did not "
-                f"load: {str(error).rpartition('; ')[0]}; run this once with a network, or copy "
-                "that model into the Hugging Face cache"
-            ) from error
 
     def collator(self) -> Collator:
         return Collator(self.tokenizer, self.settings, self.counts)
@@ -116,7 +111,7 @@ class PretrainedGenie(DiffusionModel):
         if draws > 1:
             caches = [cache._replace(own=cache.own.take(rows)) for cache in caches]
         table, level = self.embeddings[batch["vocabulary"]], level_at(self.schedule, times)
-        x_t = level.alpha * table[targets[rows]] + level.sigma * batch["noise"].flatten(0, 1)
+        x_t = noised(table[targets[rows]], level, batch["noise"].flatten(0, 1))
         seen = evidence(x_t, level, table)
         positions = torch.arange(len(blocks), device=x_t.device)
         starts = torch.searchsorted(blocks, blocks)
@@ -130,10 +125,12 @@ class PretrainedGenie(DiffusionModel):
         if batch["self_conditioned"]:
             with torch.no_grad():
                 prior = denoise(prior)
-        denoising = _cross_entropy(denoise(prior) + seen, targets[rows], batch["denoised"][rows])
+        denoising = posterior_cross_entropy(
+            denoise(prior), seen, targets[rows], batch["denoised"][rows]
+        )
         terms = {
             "denoising": denoising / batch["denoised_count"],
-            "next_token": _cross_entropy(reading, targets, batch["read"]) / batch["read_count"],
+            "next_token": cross_entropy(reading, targets, batch["read"]) / batch["read_count"],
         }
         return Loss(terms["denoising"] + terms["next_token"], terms)
 
@@ -158,7 +155,7 @@ class PretrainedGenie(DiffusionModel):
         """Encode the sources, each for `copies` rows."""
         vocabulary, is_form = batch["vocabulary"], batch["is_form"]
         weights = batch["source_weights"]
-        unigram = (self.counts[vocabulary] + 0.1) / (self.counts.sum() + 1)
+        unigram = frequencies(self.counts, vocabulary)
         in_source = torch.zeros_like(is_form[:, 0]).scatter_add(1, batch["source"], weights)
         concepts = F.normalize(is_form, p=1, dim=-1).sum(1)
         prior = 0.5 * unigram + 0.25 * F.normalize(in_source, p=1, dim=-1) + 0.08 * concepts
@@ -171,7 +168,7 @@ class PretrainedGenie(DiffusionModel):
             output_vectors=self.denoiser.output_vectors[vocabulary],
             output_bias=self.denoiser.bias_of(vocabulary) + barred,
             log_prior=prior.log() + barred,
-            rarity=((-unigram.log10() - _COMMONEST) / (_RAREST - _COMMONEST)).clamp(0, 1),
+            rarity=rarity(unigram),
             closes=batch["closes"],
             is_form=is_form,
             source=batch["source"],
@@ -190,15 +187,5 @@ class PretrainedGenie(DiffusionModel):
         return states.reshape(len(ids), -1, states.shape[-1]), mask.flatten(1)
 
     def _counting(self, examples: Sequence[Example]) -> PretrainedGenie:
-        references = (reference for example in examples for reference in example.references)
-        ids = torch.tensor([*chain.from_iterable(map(self.collator().target_ids, references))])
-        inherited = self.counts * (
-            _INHERITED_COUNTS / self.counts.sum().clamp(min=_INHERITED_COUNTS)
-        )
-        self.counts.copy_(ids.long().bincount(minlength=len(self.counts)) + inherited)
+        self.counts.copy_(self.collator().token_counts(examples, self.counts))
         return self
-
-
-def _cross_entropy(logits: Tensor, targets: Tensor, counted: Tensor) -> Tensor:
-    losses = F.cross_entropy(logits.flatten(0, 1), targets.flatten(), reduction="none")
-    return (losses * counted.flatten()).sum()

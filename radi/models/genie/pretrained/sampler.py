@@ -16,14 +16,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from radi.config.schema import SampleConfig
-from radi.diffusion.rounding import evidence
-from radi.diffusion.samplers import RowNoise, sample
+from radi.diffusion.rounding import estimate_x0, evidence
+from radi.diffusion.samplers import sample
 from radi.diffusion.schedule import Level, level_at, wave_times
 from radi.models.base import Batch
-from radi.models.continuous.model import FREE, Candidate
-from radi.models.genie.pretrained.collator import END
+from radi.models.continuous.model import FREE, Candidate, candidate_noise
 from radi.models.genie.pretrained.denoiser import Context
-from radi.runs.fingerprint import derive_seed
+from radi.models.genie.subwords import END
 
 if TYPE_CHECKING:
     from radi.models.genie.pretrained.model import PretrainedGenie
@@ -52,12 +51,8 @@ class WaveSampler:
         self._priors, self._caches = model.denoiser.read(self._tokens[:, :0], context)
 
     def run(self, seeds: Sequence[int]) -> list[Candidate]:
-        """An example's first row has `sample.temperature`; the others, `exploration` if higher."""
-        settings, count = self._settings, self._settings.candidates
-        exploration = max(settings.temperature, settings.exploration)
-        scales = [settings.temperature] + [exploration] * (count - 1)
-        row_seeds = [derive_seed(seed, number) for seed in seeds for number in range(count)]
-        noise = RowNoise(row_seeds, scales * len(seeds))
+        settings = self._settings
+        noise = candidate_noise(seeds, settings)
         x_t = noise.draw(self._tokens.shape[1], self._table.shape[1]).to(self._table)
         levels = [
             level_at(self._model.schedule, times)._replace(step=step)
@@ -102,10 +97,9 @@ class WaveSampler:
             context,
             self._caches,
         )
-        posterior = (logits + seen).softmax(-1)
-        self._tokens[rows, window] = likeliest = posterior.argmax(-1)
-        mean = self._table[likeliest] if self._clamp else posterior @ self._table
-        x0[rows, window] = mean.to(x0)
+        posterior = self._settings.logit_scale * logits + seen
+        self._tokens[rows, window] = posterior.argmax(-1)
+        x0[rows, window] = estimate_x0(posterior, self._table, self._clamp).to(x0)
         self._priors = torch.cat([priors[:, :1], logits[:, 1:]], dim=1)
         self._passes[rows] += 1 + (clean > first)
         if clean > first:

@@ -1,0 +1,35 @@
+# The paper's method from RoBERTa, on a laptop: one time for all positions.
+# Its corpus comes from `radi setup corpus`.
+data:
+  holdout: 400
+  sentences_only: true
+  caption_files: [flickr30k, comve]
+  caption_examples: 60000
+retrieval:
+  kind: bm25
+  top_k: 3
+  corpus: [open]
+  include_train: false
+model:
+  family: genie
+  source_length: 256
+  target_length: 30
+  genie:
+    pretrained: FacebookAI/roberta-base
+    lora_rank: 16
+    noise_draws: 2
+train:
+  steps: 2260
+  batch_size: 32
+  learning_rate: 7.0e-4
+  warmup_steps: 60
+  decay_share: 0.3
+  adam_beta2: 0.98
+  adam_eps: 1.0e-8
+  clip: 1.0
+  ema_decay: 0.99
+  fewest_passages: 1
+  passage_dropout: 0.2
+  checkpoint_every: 150
+eval:
+  every: 0

@@ -1,0 +1,1 @@
+"""`genie` from a masked language model, with one time for all positions."""

@@ -1,0 +1,226 @@
+"""The masked language model as encoder and denoiser. N counts a batch's target tokens, and V its
+vocabulary.
+
+It reads a latent as a belief, w = softmax(log prior + evidence)^2. Its input is sum_v w_v E_v, and
+the mask token's vector takes the weight that is left. So pure noise reads as masks and a clean
+latent as text, as in pre-training, and the network needs no input for the time.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from radi.models.base import Batch
+from radi.models.genie.masked_lm.attention import Layout, Memory
+from radi.models.genie.masked_lm.backbone import Backbone, Settings
+from radi.models.genie.subwords import END, frequencies, rarity
+
+_PRIOR_SHARES = (0.45, 0.25, 0.3)
+"""Of the targets' tokens, the source's, and the concepts' forms."""
+_FARTHEST_END = 8
+_USUAL_LENGTH = 13
+
+
+class Context(NamedTuple):
+    """What all steps share."""
+
+    batch: Batch
+    memory: Memory
+    vectors: Tensor  # (V, width)
+    output_bias: Tensor  # (examples, V): -inf for a token that the example may not use
+    frequency: Tensor  # (V,)
+    log_prior: Tensor  # (examples, V)
+    length_mean: Tensor  # (examples,): of the logarithm of the target's tokens, with its end
+    length_spread: Tensor
+
+
+class Beliefs(NamedTuple):
+    own: Tensor  # (N, V)
+    others: Tensor  # (N, V): the sum over the rest of the sentence
+    said: Tensor  # (N, concepts): how far the rest holds each concept
+    unsaid: Tensor
+    forms: Tensor  # (N, concepts, forms)
+    room: Tensor  # (N,): the masks in the rest of the sentence
+
+
+class Denoiser(nn.Module):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        self._query_start, self._mask_id = settings.target_length, settings.mask_id
+        self.backbone, width = Backbone(settings), settings.network["hidden_size"]
+        self.plan, self.gates = Plan(width), Gates(width)
+        self.length = Probe(width, [math.log(_USUAL_LENGTH), math.log(0.25)])
+
+    def encode(self, batch: Batch, counts: Tensor) -> Context:
+        """Read the passages, and then the query, which attends to them."""
+        vectors, vocabulary = self.backbone.vectors, batch["vocabulary"]
+        passages, query = Layout.read(batch, "passage"), Layout.read(batch, "query")
+        # Most tokens are the passages', so leaving out their gradient saves a third of a step.
+        with torch.no_grad():
+            inputs = vectors[batch["passage_ids"]]
+            _, memory = self.backbone(inputs, batch["passage_positions"], passages)
+        torch.clear_autocast_cache()  # Its copies of the weights were made without a gradient.
+        positions = self._query_start + query.places
+        states, memory = self.backbone(vectors[batch["query_ids"]], positions, query, memory)
+        mean, log_spread = self.length(query.padded(states)[:, 0]).unbind(-1)
+        frequency = frequencies(counts, vocabulary)
+        prior = _prior(batch, frequency)
+        barred = batch.get("allowed", torch.ones_like(prior)).float().log()
+        bias = self.backbone.output_bias[vocabulary] + barred
+        log_prior = prior.log() + barred
+        return Context(
+            batch, memory, vectors[vocabulary], bias, frequency, log_prior, mean, log_spread.exp()
+        )
+
+    def beliefs(self, evidence: Tensor, layout: Layout, context: Context) -> Tensor:
+        return (context.log_prior[layout.examples] + evidence).softmax(-1).square()
+
+    def forward(self, beliefs: Tensor, layout: Layout, context: Context) -> Tensor:
+        """Logits (N, V), before each position's own evidence is added."""
+        is_end = (layout.remaining == 0)[:, None]
+        own = torch.where(
+            is_end, torch.arange(beliefs.shape[1], device=beliefs.device) == END, beliefs
+        )
+        masked = 1 - own.sum(-1, keepdim=True)
+        sentence = _in_sentence(own, masked, layout, context)
+        inputs = own @ context.vectors + masked * self.backbone.vectors[self._mask_id]
+        inputs = inputs + self.plan(sentence, layout, context)
+        states, _ = self.backbone(inputs, layout.places + 1, layout, context.memory)
+        logits = F.linear(states, context.vectors).float() + context.output_bias[layout.examples]
+        return self.gates(logits, states, sentence, layout, context)
+
+
+class Probe(nn.Module):
+    """A linear map of normalised states, which starts at given outputs.
+
+    Adam moves every weight at about one rate, which is too fast for the matrix and too slow for
+    the bias, so both are scaled.
+    """
+
+    def __init__(self, width: int, start: list[float]) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(len(start), width))
+        self.bias = nn.Parameter(torch.tensor(start) / 5)
+
+    def forward(self, states: Tensor) -> Tensor:
+        normalised = F.layer_norm(states, states.shape[-1:])
+        return 0.1 * F.linear(normalised, self.weight).float() + 5 * self.bias
+
+
+class Plan(nn.Module):
+    """What attention is slow to learn: the unsaid concepts, the room for them, and the end."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.of_concepts = nn.Parameter(torch.zeros(width))
+        self.of_counts = nn.Parameter(torch.zeros(5 + _FARTHEST_END, width))
+
+    def forward(self, beliefs: Beliefs, layout: Layout, context: Context) -> Tensor:
+        forms = context.batch["forms"]
+        shares = F.normalize((forms != END).float(), p=1, dim=-1)
+        concepts = (shares[..., None] * context.vectors[forms]).sum(2)
+        unsaid = (beliefs.unsaid[..., None] * concepts[layout.examples]).sum(1)
+        count, room = beliefs.unsaid.sum(-1), beliefs.room
+        counts = [
+            count / 2,
+            count.clamp(max=1),
+            count / (room + 1),
+            room.log1p() / 2,
+            beliefs.own.sum(-1),
+        ]
+        to_end = F.one_hot(layout.remaining.clamp(max=_FARTHEST_END - 1), _FARTHEST_END)
+        features = torch.cat([torch.stack(counts, -1), to_end.float()], -1)
+        return 3 * self.of_concepts * unsaid + 0.3 * features @ self.of_counts
+
+
+class Gates(nn.Module):
+    """Learned weights, for each position, on terms that are added to its logits."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.of_vocabulary = Probe(width, [0.0, -2.0])  # frequent; repeated
+        self.of_concepts = Probe(width, [3.0, -1.0])  # unsaid; said
+        self.of_phrases = Probe(width, [0.3, 0.3, 0.3, 0.0, 0.0, 0.0, 0.0, 0.0, 2.0, 2.0])
+
+    def forward(
+        self, logits: Tensor, states: Tensor, beliefs: Beliefs, layout: Layout, context: Context
+    ) -> Tensor:
+        frequent, repeated = self.of_vocabulary(states).split(1, -1)
+        logits = logits.addcmul(frequent, context.frequency.log() / 3)
+        logits = logits.addcmul(repeated, beliefs.others.clamp(max=1) * rarity(context.frequency))
+        unsaid, said = self.of_concepts(states).split(1, -1)
+        concepts = (unsaid * beliefs.unsaid + said * beliefs.said)[..., None] * (
+            beliefs.forms != END
+        )
+        logits = logits.scatter_add(1, beliefs.forms.flatten(1), concepts.flatten(1))
+        phrases = context.batch["phrases"][layout.examples]
+        counts = _phrase_counts(beliefs.own, phrases, layout, context.batch)
+        return logits.scatter_add(1, phrases, (self.of_phrases(states)[..., None] * counts).sum(1))
+
+
+def _prior(batch: Batch, frequency: Tensor) -> Tensor:
+    """(examples, V): what a position is likely to hold, wherever it is."""
+    phrases, forms = batch["phrases"], batch["forms"]
+    zeros = frequency.new_zeros(len(phrases), len(frequency))
+    weights = (batch["phrase_weights"] + 0.3 * batch["phrase_is_form"]) * (phrases != END)
+    in_source = zeros.scatter_add(1, phrases, weights) / weights.sum(1, keepdim=True).clamp(min=5)
+    usual = (frequency + in_source).sqrt().gather(1, forms.flatten(1)).view_as(forms)
+    shares = F.normalize(usual * (forms != END), p=1, dim=-1).flatten(1)
+    of_concepts = F.normalize(zeros.scatter_add(1, forms.flatten(1), shares), p=1, dim=-1)
+    common, copied, conceptual = _PRIOR_SHARES
+    return common * frequency + copied * in_source + conceptual * of_concepts
+
+
+def _in_sentence(own: Tensor, masked: Tensor, layout: Layout, context: Context) -> Beliefs:
+    first = torch.arange(len(own), device=own.device) - layout.places
+
+    def of_others(values: Tensor) -> Tensor:
+        return (torch.zeros_like(values).index_add_(0, first, values)[first] - values).clamp(min=0)
+
+    others, forms = of_others(own), context.batch["forms"][layout.examples]
+    held = others.gather(1, forms.flatten(1)).view_as(forms) * (forms != END)
+    said = held.sum(-1).clamp(max=1)
+    unsaid = (forms[..., 0] != END).float() - said
+    return Beliefs(own, others, said, unsaid, forms, of_others(masked)[:, 0])
+
+
+def _phrase_counts(beliefs: Tensor, phrases: Tensor, layout: Layout, batch: Batch) -> Tensor:
+    """(N, 10, source tokens): how often the source has a token beside a position's neighbours.
+
+    A token's count stands at its first place in the source.
+    """
+
+    def match(distance: int) -> Tensor:
+        """How far the neighbour at `distance` is the token that far from each source token."""
+        neighbours = (torch.arange(len(beliefs), device=beliefs.device) + distance) % len(beliefs)
+        # Before a sentence stands the end of another, so its start matches a passage's too.
+        inside = (layout.places + distance >= -1) & (distance <= layout.remaining)
+        tokens = F.pad(phrases, (-distance, distance), value=END)
+        return beliefs[neighbours[:, None], tokens] * inside[:, None]
+
+    before, after, two_before, two_after = map(match, (-1, 1, -2, 2))
+    weights, is_form = (
+        batch[name][layout.examples] for name in ("phrase_weights", "phrase_is_form")
+    )
+    contexts = [
+        before,
+        after,
+        two_before,
+        two_after,
+        before * two_before,
+        after * two_after,
+        before * after,
+    ]
+    terms = [weights, *(weights * context for context in contexts)]
+    terms += [
+        is_form * before * (F.pad(phrases, (1, -1)) != END),
+        is_form * after * (F.pad(phrases, (-1, 1)) != END),
+    ]
+    stacked = torch.stack(terms, 1) * (phrases != END)[:, None]
+    firsts = batch["phrase_firsts"][layout.examples, None].expand_as(stacked)
+    return (3 * torch.zeros_like(stacked).scatter_add_(2, firsts, stacked)).log1p()

@@ -1,0 +1,246 @@
+"""Text to a pre-trained model's tokens, over the part of the vocabulary that a batch can use.
+
+`source_ids` are the tokenizer's ids. All other tokens are indices into the batch's `vocabulary`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any, ClassVar, NamedTuple
+
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+from radi.config.model import ModelConfig
+from radi.data.records import Example
+from radi.errors import RadiError
+from radi.models.continuous.model import FREE, Canvas, CanvasCollator
+from radi.models.continuous.tokenizer import token_ids
+from radi.models.source import fit_source, source_size
+from radi.text.inflections import coverage, forms
+from radi.text.words import write_sentence
+
+END = 0
+"""The index of the token that ends a sentence, and pads it."""
+_COMMONEST, _RAREST = 2.0, 4.0
+"""-log10 of a token's frequency, between which repeating it becomes a fault."""
+_INHERITED_COUNTS = 20_000
+"""The weight of the earlier targets, so that fine-tuning on a few keeps the common tokens."""
+
+
+@dataclass(frozen=True)
+class SubwordSettings:
+    """Stored with every model, so a new field needs a default that keeps the old behaviour."""
+
+    pretrained: str
+    revision: str | None
+    embedding_width: int
+    source_length: int
+    target_length: int
+    dropout: float
+    passages_apart: bool
+    noise_draws: int
+    diffusion_steps: int
+    clamp: bool
+    frozen_layers: int
+    common_tokens: int
+    verbatim: bool = field(default=False, kw_only=True)
+
+    def refuse_above(self, limits: dict[str, int]) -> None:
+        for key, most in limits.items():
+            if (value := getattr(self, key.removeprefix("genie."))) > most:
+                raise RadiError(
+                    f"model.{key}={value} is more than {self.pretrained} has room for; "
+                    f"set it to {most} or less"
+                )
+
+
+def training_choices(config: ModelConfig) -> dict[str, Any]:
+    """The settings that are not architecture, and so may change for fine-tuning."""
+    genie = config.genie
+    if (genie.prediction, genie.objective) != ("x0", "pairs"):
+        raise RadiError(
+            "a genie with model.genie.pretrained predicts x0 and learns from pairs; "
+            "set model.genie.prediction=x0 and model.genie.objective=pairs"
+        )
+    return {
+        "source_length": config.source_length,
+        "target_length": config.target_length,
+        "dropout": config.dropout,
+        "passages_apart": config.passages_apart,
+        "noise_draws": genie.noise_draws,
+        "diffusion_steps": genie.diffusion_steps,
+        "clamp": genie.clamp,
+        "frozen_layers": genie.frozen_layers,
+        "common_tokens": genie.common_tokens,
+        "verbatim": config.verbatim,
+    }
+
+
+class Source(NamedTuple):
+    query: list[int]
+    passages: list[list[int]]
+    truncated: bool
+    weights: list[float]
+    """For the query and each passage: how much its phrases count as worth copying."""
+    concepts: list[list[list[int]]]
+    """The tokens of each form of each concept."""
+    words: list[int]
+    """The tokens of a free text's words by themselves."""
+
+    def tokens(self) -> list[int]:
+        return [*self.query, *chain(*self.passages)]
+
+    def usable_tokens(self) -> list[int]:
+        return [*self.tokens(), *chain(*chain(*self.concepts)), *self.words]
+
+
+class SubwordCollator(CanvasCollator):
+    prompt: ClassVar[str] = "{}"
+    separator: ClassVar[str] = " "
+    """Between the concepts in the prompt."""
+    first_space: ClassVar[str] = ""
+    """Before a text. With a space, its first word has the tokens that it would have elsewhere."""
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        settings: SubwordSettings,
+        counts: Tensor,
+        opening: list[int],
+        end: int,
+        special: Iterable[int],
+    ) -> None:
+        """`counts` are those of the tokens in the training targets."""
+        self.tokenizer, self._settings, self._opening, self._end = tokenizer, settings, opening, end
+        unknown = getattr(tokenizer.model, "unk_token", None) or "<unk>"
+        self._special = {*special, end, *opening, tokenizer.token_to_id(unknown)}
+        commonest = counts.cpu().argsort(descending=True, stable=True)[: settings.common_tokens]
+        self._full_stop = token_ids(tokenizer, "dog.")[-1]
+        self._common = [*dict.fromkeys([end, *opening, self._full_stop, *commonest.tolist()])]
+
+    @property
+    def longest_output(self) -> int:
+        return self._settings.target_length - len(self._opening) - 1
+
+    def target_ids(self, reference: str) -> list[int]:
+        ids = self._target_tokens(reference)
+        return [*self._opening, *ids[: self.longest_output], self._end]
+
+    def lengths(self, example: Example) -> tuple[int, int]:
+        query, passages = self._source_ids(example, self._passage_texts(example))
+        size = source_size(query, passages, 0, self._settings.passages_apart)
+        target, frame = self._target_tokens(example.references[0]), len(self._opening) + 1
+        return size + frame, len(target) + frame
+
+    def written(self, text: str) -> str:
+        return self.text(self._encode(text)).strip()
+
+    def join(self, words: Sequence[str]) -> str:
+        return " ".join(words) if self._settings.verbatim else write_sentence(words)
+
+    def text(self, ids: Iterable[int]) -> str:
+        return self.tokenizer.decode([token for token in ids if token not in self._special])
+
+    def token_counts(self, examples: Sequence[Example], earlier: Tensor) -> Tensor:
+        """How often the targets have each token, with a share of the `earlier` targets' counts."""
+        references = (reference for example in examples for reference in example.references)
+        ids = torch.tensor([*chain.from_iterable(map(self.target_ids, references))])
+        inherited = earlier * (_INHERITED_COUNTS / earlier.sum().clamp(min=_INHERITED_COUNTS))
+        return ids.long().bincount(minlength=len(earlier)) + inherited
+
+    def _sampling_vocabulary(
+        self, sources: Sequence[Source], canvases: Sequence[list[int]]
+    ) -> tuple[dict[int, int], Tensor]:
+        """The batch's index, and which of its tokens each example may write."""
+        usable = [source.usable_tokens() for source in sources]
+        for row, ids in enumerate(canvases):
+            usable[row * len(sources) // len(canvases)] += [one for one in ids if one != FREE]
+        index = self._index(chain(*usable))
+        # Each example keeps to its own tokens, or its sentence would depend on its batch.
+        allowed = torch.zeros(len(sources), len(index), dtype=torch.bool)
+        for flags, tokens in zip(allowed, usable, strict=True):
+            flags[[index[token] for token in chain(self._common, tokens)]] = True
+        return index, allowed
+
+    def _target_tokens(self, reference: str) -> list[int]:
+        return self._encode(self.first_space + self.join(reference.split()))
+
+    def _passage_texts(self, example: Example) -> list[str]:
+        return [self.join(passage.text.split()) for passage in example.passages]
+
+    def _source_ids(self, example: Example, texts: list[str]) -> tuple[list[int], list[list[int]]]:
+        listed = self.prompt.format(self.separator.join(example.concepts))
+        asked = self.first_space + (listed if example.concepts else example.text)
+        return self._encode(asked), [self._encode(" " + text) for text in texts]
+
+    def _source(self, example: Example) -> Source:
+        concepts, settings, texts = example.concepts, self._settings, self._passage_texts(example)
+        query, passages, truncated = fit_source(
+            example,
+            *self._source_ids(example, texts),
+            room=settings.source_length - len(self._opening) - 1,
+            apart=settings.passages_apart,
+        )
+        weights = [float(not concepts), *(coverage(concepts, text) ** 2 for text in texts)]
+        spellings = [
+            [
+                *(
+                    text
+                    for form in forms(concept)
+                    for text in (" " + form, self.first_space + form.capitalize())
+                ),
+                " " + concept,
+            ]
+            for concept in concepts
+        ]
+        tokens = [[ids for text in own if (ids := self._encode(text))] for own in spellings]
+        # "[Zizzi" has other tokens than " Zizzi" and "Zizzi", which a target needs.
+        words = re.findall(r"\w+", example.text) if settings.verbatim else []
+        alone = [*self._encode(" ".join(["", *words])), *chain(*map(self._encode, words))]
+        return Source([*self._opening, *query], passages, truncated, weights, tokens, alone)
+
+    def _canvas_ids(self, canvas: Canvas) -> list[int]:
+        ids = []
+        for at, word in enumerate(canvas):
+            space = " " if at else self.first_space
+            spaced = space if word and word[0].isalnum() else ""
+            ids += self._encode(spaced + word) if word else [FREE]
+        if len(ids) >= self.longest_output:
+            raise RadiError(
+                f"the template and its gaps take {len(ids)} tokens, but this model writes at most "
+                f"{self.longest_output - 1}; shorten it, or set a lower sample.length"
+            )
+        return [*self._opening, *ids, self._full_stop, self._end]
+
+    def _starts_word(self, token: int) -> bool:
+        return self.tokenizer.decode([self._full_stop, token]).startswith(". ")
+
+    def _first_piece(self, ids: list[int]) -> int:
+        """The first that is more than a space."""
+        return next((token for token in ids if self.tokenizer.decode([token]).strip()), ids[0])
+
+    def _index(self, tokens: Iterable[int]) -> dict[int, int]:
+        return {token: at for at, token in enumerate(dict.fromkeys(chain(self._common, tokens)))}
+
+    def _encode(self, text: str) -> list[int]:
+        """T5's vocabulary would match "</s>" in a user's text."""
+        return [token for token in token_ids(self.tokenizer, text) if token != self._end]
+
+
+def frequencies(counts: Tensor, vocabulary: Tensor) -> Tensor:
+    return (counts[vocabulary] + 0.1) / (counts.sum() + 1)
+
+
+def rarity(frequency: Tensor) -> Tensor:
+    """From 0, for a token that a sentence may repeat, to 1."""
+    return ((-frequency.log10() - _COMMONEST) / (_RAREST - _COMMONEST)).clamp(0, 1)
+
+
+def padded(rows: Sequence[Sequence[float]], filler: int) -> Tensor:
+    return pad_sequence(list(map(torch.tensor, rows)), batch_first=True, padding_value=filler)
