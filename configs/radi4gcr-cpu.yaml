@@ -4,7 +4,7 @@ data:
   holdout: 400
   sentences_only: true
   caption_files: [flickr30k, comve]
-  caption_examples: 60000
+  caption_examples: 42000
 retrieval:
   kind: bm25
   top_k: 3
@@ -18,12 +18,14 @@ model:
     pretrained: FacebookAI/roberta-base
     lora_rank: 16
     noise_draws: 2
+    draft_share: 0.25
+    evidence_weight: 0.2
 train:
-  steps: 2260
+  steps: 1700
   batch_size: 32
   learning_rate: 7.0e-4
-  warmup_steps: 60
-  decay_share: 0.3
+  warmup_steps: 30
+  decay_share: 0.5
   adam_beta2: 0.98
   adam_eps: 1.0e-8
   clip: 1.0

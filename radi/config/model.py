@@ -36,6 +36,20 @@ class GenieConfig:
         "From a masked language model: the rank of LoRA adapters; 0 trains the weights themselves.",
         minimum=0,
     )
+    draft_share: float = key(
+        0.0,
+        "From a masked language model: the share of positions at which training noises the "
+        "model's own guess in place of the target, so that it learns to mend errors.",
+        minimum=0,
+        maximum=1,
+    )
+    evidence_weight: float = key(
+        1.0,
+        "From a masked language model: the weight of a latent's own evidence in the posterior. "
+        "1 is Bayes' rule, under which a sampler soon believes its first guess.",
+        minimum=0,
+        maximum=1,
+    )
     common_tokens: int = key(
         2000,
         "With `model.genie.pretrained`: the commonest tokens of the targets, which any output may "

@@ -74,7 +74,7 @@ class LossAwareTimesteps(UniformTimesteps):
         self._losses, self._counts = self._losses.to(device), self._counts.to(device)
 
 
-def stratified_times(uniform: Tensor, draws: int, last: float) -> Tensor:
-    """(n, draws) times in [`last`, 1] from n numbers in [0, 1], one in each equal part."""
-    shares = (uniform[:, None] + torch.arange(draws)) / draws
-    return (last + (1 - last) * shares).float()
+def stratified_times(uniform: Tensor, draws: int, first: float, last: float) -> Tensor:
+    """(draws, n) times from n numbers in [0, 1]: one in each equal part from `first` to `last`."""
+    shares = (torch.arange(draws)[:, None] + uniform) / draws
+    return (first + (last - first) * shares).float()

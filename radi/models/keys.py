@@ -50,7 +50,7 @@ _GENIE_SIZES = _within(
 GENIE = (*_ANY_GENIE, *_GENIE_SIZES, "model.pretrained", "model.genie.timestep_sampler")
 PRETRAINED_GENIE = (
     *_ANY_GENIE,
-    *_within("model.genie", "frozen_layers lora_rank common_tokens"),
+    *_within("model.genie", "frozen_layers common_tokens lora_rank draft_share evidence_weight"),
     *_within("sample", "wave exploration logit_scale"),
 )
 POINTER = (

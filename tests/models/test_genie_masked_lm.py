@@ -30,7 +30,14 @@ def starts(tmp_path_factory):
 
 
 def starting_from(name):
-    sizes = ["lora_rank=4", "noise_draws=2", "common_tokens=60", f"pretrained={name}"]
+    sizes = [
+        "lora_rank=4",
+        "noise_draws=2",
+        "draft_share=0.25",
+        "evidence_weight=0.2",
+        "common_tokens=60",
+        f"pretrained={name}",
+    ]
     own = ["train.passage_dropout=0.5", "model.dropout=0", "model.genie.embedding_width=64"]
     return [*(f"model.genie.{size}" for size in sizes), *own]
 

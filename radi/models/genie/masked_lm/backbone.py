@@ -40,6 +40,8 @@ class Settings(SubwordSettings):
     end_id: int
     mask_id: int
     lora_rank: int
+    draft_share: float = 0.0
+    evidence_weight: float = 1.0
 
     def __post_init__(self) -> None:
         room = self.network["max_position_embeddings"] - self.first_position - 2

@@ -1,4 +1,4 @@
-"""Examples to unpadded tokens: the passages, the query, and a target for each noise draw.
+"""Examples to unpadded tokens: the passages, the query, and the target.
 
 Positions are those of `start target end ... end query end passages end`.
 """
@@ -21,8 +21,8 @@ from radi.models.genie.masked_lm.attention import Layout
 from radi.models.genie.masked_lm.backbone import Settings
 from radi.models.genie.subwords import END, Source, SubwordCollator, padded
 
-LAST_TIME = 0.25
-"""Below it every token can be read off its latent, so neither training nor sampling goes there."""
+FIRST_TIME, LAST_TIME = 0.85, 0.15
+"""Above these times no token can be read off its latent, and below them all can."""
 
 
 class Collator(SubwordCollator):
@@ -41,9 +41,11 @@ class Collator(SubwordCollator):
         # One vocabulary for the whole batch: one for each example would give its target away.
         index = self._index(chain(*(source.usable_tokens() for source in sources), *targets))
         rng = np.random.default_rng(seed)
-        times = stratified_times(torch.from_numpy(rng.random(len(examples))), draws, LAST_TIME)
-        width = self._settings.embedding_width
-        noise = [rng.standard_normal((draws * len(ids), width), np.float32) for ids in targets]
+        uniform = torch.from_numpy(rng.random(len(examples)))
+        times = stratified_times(uniform, draws, FIRST_TIME, LAST_TIME)
+        width, share = self._settings.embedding_width, self._settings.draft_share
+        noise = [rng.standard_normal((draws, len(ids), width), np.float32) for ids in targets]
+        drafted = [rng.random((draws, len(ids))) < share for ids in targets]
         shared = {
             "token_count": max(draws * sum(len(ids) - 1 for ids in targets), 1),
             "example_count": len(examples),
@@ -51,12 +53,13 @@ class Collator(SubwordCollator):
         return [
             shared
             | self._source_batch(sources[part], index)
-            | Layout.of([[len(ids)] * draws for ids in targets[part]]).named("target")
+            | Layout.of([[len(ids)] for ids in targets[part]]).named("target")
             | {
-                "targets": torch.tensor([index[t] for ids in targets[part] for t in ids * draws]),
+                "targets": torch.tensor([index[token] for token in chain(*targets[part])]),
                 "lengths": torch.tensor(list(map(len, targets[part]))),
-                "times": times[part].flatten(),
-                "noise": torch.from_numpy(np.concatenate(noise[part])),
+                "times": times[:, part].contiguous(),
+                "noise": torch.from_numpy(np.concatenate(noise[part], axis=1)),
+                "drafted": torch.from_numpy(np.concatenate(drafted[part], axis=1)),
             }
             for part in parts
         ]

@@ -57,7 +57,7 @@ class MaskedLmGenie(DiffusionModel):
 
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> MaskedLmGenie:
-        choices, genie = training_choices(config), config.genie
+        choices, genie = _training_choices(config), config.genie
         facts, tokenizer, weights = read_pretrained(name := str(genie.pretrained))
         # A local folder is never read again, and its path would mean nothing to others.
         name = name if facts["revision"] else Path(name).name
@@ -86,7 +86,7 @@ class MaskedLmGenie(DiffusionModel):
         return asdict(self.settings)
 
     def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> MaskedLmGenie:
-        model = MaskedLmGenie(replace(self.settings, **training_choices(config)), self.tokenizer)
+        model = MaskedLmGenie(replace(self.settings, **_training_choices(config)), self.tokenizer)
         model.load_state_dict(self.state_dict())
         return model._counting(examples)
 
@@ -103,13 +103,27 @@ class MaskedLmGenie(DiffusionModel):
         return self.denoiser.backbone.layers()
 
     def forward(self, batch: Batch) -> Loss:
-        """The posterior's cross-entropy, and the length's log-normal likelihood."""
+        """The posterior's cross-entropy at each noise draw, and the length's log-normal one.
+
+        Draws go from the noisiest down. In each, some latents are made from the draw before's
+        guess and not from the target, so that the denoiser learns to mend its own errors.
+        """
         context, layout = self.denoiser.encode(batch, self.counts), Layout.read(batch, "target")
         table, targets = self.embeddings[batch["vocabulary"]], batch["targets"]
-        level = level_at(self.schedule, batch["times"][layout.rows])
-        seen = evidence(noised(table[targets], level, batch["noise"]), level, table)
-        logits = self.denoiser(self.denoiser.beliefs(seen, layout, context), layout, context)
-        denoising = posterior_cross_entropy(logits, seen, targets, layout.remaining > 0)
+        guess, denoising = targets, table.new_zeros(())
+        for times, noise, drafted in zip(
+            batch["times"], batch["noise"], batch["drafted"], strict=True
+        ):
+            level = level_at(self.schedule, times[layout.rows])
+            seen = evidence(
+                noised(table[guess.where(drafted, targets)], level, noise), level, table
+            )
+            logits = self.denoiser(self.denoiser.beliefs(seen, layout, context), layout, context)
+            seen = self.settings.evidence_weight * seen
+            denoising = denoising + posterior_cross_entropy(
+                logits, seen, targets, layout.remaining > 0
+            )
+            guess = (logits.detach() + seen).argmax(-1)
         error = (batch["lengths"].log() - context.length_mean) / context.length_spread
         length = (error.square() / 2 + context.length_spread.log()).sum()
         terms = {
@@ -138,3 +152,14 @@ class MaskedLmGenie(DiffusionModel):
     def _counting(self, examples: Sequence[Example]) -> MaskedLmGenie:
         self.counts.copy_(self.collator().token_counts(examples, self.counts))
         return self
+
+
+def _training_choices(config: ModelConfig) -> dict[str, Any]:
+    genie = config.genie
+    if genie.draft_share and genie.noise_draws < 2:
+        raise RadiError(
+            "model.genie.draft_share takes its guesses from an earlier noise draw; "
+            "set model.genie.noise_draws=2, or model.genie.draft_share=0"
+        )
+    own = {"draft_share": genie.draft_share, "evidence_weight": genie.evidence_weight}
+    return training_choices(config) | own

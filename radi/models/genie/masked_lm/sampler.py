@@ -74,9 +74,10 @@ class SentenceSampler:
         self, x_t: Tensor, level: Level, guesses: list[Tensor]
     ) -> tuple[Tensor, list[Tensor]]:
         denoiser, layout, context = self._model.denoiser, self._layout, self._context
-        seen = evidence(x_t[layout.rows, layout.places], level, self._table) + self._barred
-        logits = denoiser(denoiser.beliefs(seen, layout, context), layout, context)
-        posterior = self._settings.logit_scale * logits + seen
+        seen = evidence(x_t[layout.rows, layout.places], level, self._table)
+        logits = denoiser(denoiser.beliefs(seen + self._barred, layout, context), layout, context)
+        posterior = logits + self._model.settings.evidence_weight * seen + self._barred
+        posterior = self._settings.logit_scale * posterior
         x0 = torch.zeros_like(x_t)
         x0[layout.rows, layout.places] = estimate_x0(posterior, self._table, self._clamp)
         return x0, [*guesses, posterior.argmax(-1)]
