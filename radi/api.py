@@ -56,8 +56,8 @@ def evaluate(
 
 @file_errors_explained()
 def score(
-    predictions: Sequence[str] | str | Path,
-    references: Sequence[Sequence[str] | str] | str | Path,
+    predictions: Sequence[str] | Mapping[Any, Any] | str | Path,
+    references: Sequence[Sequence[str] | str] | Mapping[Any, Any] | str | Path,
     settings: Settings = None,
     *,
     metrics: Sequence[str] | None = None,
@@ -69,15 +69,24 @@ def score(
     from radi.config.keys import flatten
     from radi.config.recipes import with_settings
     from radi.config.schema import Config
-    from radi.evaluation.files import reference_set, score_file, scoring_keys
+    from radi.evaluation.files import (
+        aligned_by_id,
+        named_references,
+        reference_set,
+        score_file,
+        scoring_keys,
+    )
     from radi.models.keys import warn_of_unread
 
     given = flatten(settings or {})
     read = scoring_keys(given, protocol)
     warn_of_unread({name: "scoring" for name in given if name not in read})
+    outputs, targets = aligned_by_id(predictions, references)
+    if isinstance(targets, str | Path):
+        targets = named_references([str(targets)])
     return score_file(
-        Path(predictions) if isinstance(predictions, str) else predictions,
-        *reference_set(references, split, with_settings(Config(), given, "settings"), protocol),
+        Path(outputs) if isinstance(outputs, str) else outputs,
+        *reference_set(targets, split, with_settings(Config(), given, "settings"), protocol),
         [metrics] if isinstance(metrics, str) else metrics or default_metrics(protocol),
     )
 

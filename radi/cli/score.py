@@ -16,14 +16,19 @@ from radi.registry import METRICS
 
 _KEYS = (
     "For your own pairs: data.task=text, data.source_column, data.target_column. "
+    "Where two columns could be the prediction: eval.prediction_column. "
     "For questions: eval.limit, qa.long_answer_words, qa.drift_encoder."
 )
 _LAYOUTS = "A line per example, a line per reference, or predictions.jsonl."
 _DEFAULT_METRICS = ",".join(default_metrics("commongen"))
 
 References = Annotated[
-    str,
-    typer.Option("--references", metavar="PATH", help="A file, a folder or a hub data set."),
+    list[str],
+    typer.Option(
+        "--references",
+        metavar="PATH",
+        help="A file, a folder or a hub data set; or, repeated, files with a line per example.",
+    ),
 ]
 Protocol = Annotated[
     str,
@@ -65,9 +70,16 @@ def score(
     as_json: Json = False,
 ) -> None:
     """Score any system's output with the official scorers."""
+    from radi.evaluation.files import named_references
+
     settings, names = _settings(columns, protocol), _names(metrics, protocol)
     report = radi.score(
-        predictions, references, settings, metrics=names, protocol=protocol, split=split
+        predictions,
+        named_references(references),
+        settings,
+        metrics=names,
+        protocol=protocol,
+        split=split,
     )
     (print_json if as_json else print_report)(report)
 
@@ -92,12 +104,12 @@ def compare(
     """Test whether systems' scores differ, by a paired bootstrap of each pair."""
     from radi.config.recipes import looks_like_override, with_settings
     from radi.config.schema import Config
-    from radi.evaluation.files import compare_files, reference_set
+    from radi.evaluation.files import compare_files, named_references, reference_set
 
     keys = [one for one in more or [] if looks_like_override(one) and not Path(one).exists()]
     paths = [a, b, *(Path(one) for one in more or [] if one not in keys)]
     config = with_settings(Config(), _settings(keys, protocol), "command line")
-    examples = reference_set(references, split, config, protocol)
+    examples = reference_set(named_references(references), split, config, protocol)
     report = compare_files(paths, *examples, _names(metrics, protocol))
     (print_json if as_json else print_comparison)(report)
 

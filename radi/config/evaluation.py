@@ -39,6 +39,9 @@ class EvalConfig(Extensible):
         choices=METRICS,
     )
     protocol: str = key("commongen", "The scoring protocol; `qa` has its own.", choices=PROTOCOLS)
+    prediction_column: str | None = key(
+        None, "`radi score` and `radi compare` only: the column or field with the predictions."
+    )
     limit: int | None = key(None, "Evaluate only the first N examples.", minimum=1)
     split: str = key("dev", "The split of the final evaluation.", choices=("dev", "test"))
     weights: str = key("ema", "Averaged or raw weights.", choices=("ema", "raw"))

@@ -13,6 +13,8 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from radi.errors import RadiError
+
 _LONGEST_LIST = 100_000
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]")
@@ -90,19 +92,39 @@ def first_present(names: Iterable[str], keys: Container[str]) -> str | None:
     return None
 
 
+def only_present(
+    names: Iterable[str], row: Mapping[str, Any], place: str, role: str, key: str
+) -> str | None:
+    """The one of the columns `names` that holds the row's `role`. `key` chooses among several.
+
+    An empty column gives way, and so does one that repeats another or an item of it, as GEM's do.
+    """
+    present = [name for name in names if name in row]
+    filled = [name for name in present if not (is_missing(row[name]) or row[name] in ("", []))]
+    for other in filled[1:]:
+        first = row[filled[0]]
+        if row[other] not in (first, *(first if isinstance(first, list) else ())):
+            raise RadiError(
+                f"{place}: {filled[0]} and {other} could each be the {role}; set {key} to one"
+            )
+    return next(iter(filled or present), None)
+
+
 def given_concepts(given: Sequence[str] | str) -> tuple[str, ...]:
     """A user's own: a list item, or what lies between commas, is one concept.
 
     One of several words keeps its case, as it is often a name.
     """
-    items = [given] if isinstance(given, str) else given
-    if isinstance(given, str) and "," not in given.strip(", "):
+    if not isinstance(given, str):
+        return tuple(filter(None, map(_concept, given)))
+    if "," not in given.strip(", "):
         return parse_concepts(given)
-    concepts: list[str] = []
-    for part in (part for item in items for part in re.split("[,;#|]", item)):
-        words = _words(part)
-        concepts += [" ".join(words)] if len(words) > 1 else parse_concepts(part)
-    return tuple(concepts)
+    return given_concepts([" ".join(_words(part)) for part in re.split("[,;#|]", given)])
+
+
+def _concept(item: str) -> str:
+    words = unicodedata.normalize("NFC", item).replace("\u200b", " ").strip(" ,;").split()
+    return " ".join(words) if words[1:] else _PART_OF_SPEECH.sub("", "".join(words).lower())
 
 
 def parse_concepts(text: str) -> tuple[str, ...]:

@@ -83,7 +83,7 @@ def layout_of_file(file: Path) -> Layout:
     """A table, or the parallel text that `file` is part of."""
     if ending(file) in NOT_TEXT and ending(file) != ".parquet":
         raise RadiError(f"{file} is not a data format; save it as CSV, TSV or JSON Lines")
-    if ending(file) in _TABLES or is_json(file):
+    if _is_table(file):
         return Table((file,))
     if not _role(file):
         return (
@@ -96,6 +96,19 @@ def layout_of_file(file: Path) -> Layout:
         if file in layout.files:
             return layout
     raise RadiError(f"{file} has no source file beside it; add one, named with src for tgt")
+
+
+def is_plain_lines(file: Path) -> bool:
+    """Whether it is text without columns, and no part of a parallel text."""
+    if not file.is_file() or ending(file) in NOT_TEXT:
+        return False
+    parallel = _parallel_texts(visible_files(file.parent))
+    is_part = any(file in layout.files for layout in parallel)
+    return not (is_part or _is_table(file) or "\t" in read_start(file).partition("\n")[0].strip())
+
+
+def _is_table(file: Path) -> bool:
+    return ending(file) in _TABLES or is_json(file)
 
 
 def layouts_in(folder: Path, split: str) -> list[Layout]:

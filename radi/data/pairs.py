@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -14,8 +15,10 @@ from radi.data.cells import (
     as_list,
     column_key,
     first_present,
+    given_concepts,
     id_of,
     is_missing,
+    only_present,
     parse_concepts,
 )
 from radi.data.files import Rows, ending, is_json, read_json_rows, read_parquet_rows
@@ -27,13 +30,14 @@ _CONCEPT_COLUMNS = ("concepts", "concept_set", "concept", "keywords")
 SOURCE_COLUMNS = (
     *_CONCEPT_COLUMNS,
     *("source", "src", "input", "inputs", "prompt", "question", "mr", "meaning_representation"),
+    "instruction",
 )
-_LIST_COLUMNS = ("references", "scene", "targets", "outputs", "answers", "sentences")
 _TARGET_COLUMNS = (
-    *_LIST_COLUMNS,
+    *("references", "scene", "targets", "outputs", "answers", "sentences"),
     *("target", "reference", "tgt", "output", "completion", "response", "answer", "sentence"),
     *("ref", "human_reference"),
 )
+_NUMBERED_TARGET = re.compile(r"(?:reference|ref|target)_?\d+")
 _INDEX_COLUMN = "concept_set_idx"
 
 
@@ -61,8 +65,22 @@ class Columns:
 
     def find(self, keys: Collection[str]) -> tuple[str | None, str | None]:
         source = first_present([column_key(self.source)] if self.source else SOURCE_COLUMNS, keys)
-        targets = [column_key(self.target)] if self.target else _TARGET_COLUMNS
+        targets = [column_key(self.target)] if self.target else (*_TARGET_COLUMNS, *_numbered(keys))
         return source, first_present(targets, set(keys) - {source})
+
+    def of_row(self, row: dict[str, Any], location: str) -> tuple[list[str], list[str]]:
+        """The columns that make up a row's source, and those with its references."""
+        source, target = self.find(row)
+        sources, targets = [source] if source else [], [target] if target else []
+        if source and not self.source:
+            usual = [name for name in SOURCE_COLUMNS[:-1] if not (self.target and name == target)]
+            source = only_present(usual, row, location, "source", "data.source_column")
+            sources = [name for name in ("instruction", source) if name and name in row]
+        if target and not self.target:
+            usual = [name for name in _TARGET_COLUMNS if name not in sources]
+            target = only_present(usual, row, location, "target", "data.target_column")
+            targets = [*filter(None, [target]), *_numbered(row)]
+        return sources, targets
 
 
 def read_table(path: Path, columns: Columns) -> Iterator[Pair]:
@@ -88,7 +106,8 @@ def read_parallel(
     for number, row in enumerate(zip_longest(*contents, fillvalue=""), 1):
         if any(map(str.strip, row)):
             location = f"{source}, line {number}"
-            example = _example(row[0], row[1:2] if target else (), concepts, location)
+            asked = Example(parse_concepts(row[0])) if concepts else Example(text=row[0].strip())
+            example = _example(asked, row[1:2] if target else (), location)
             yield Pair(location, example, as_index(row[-1]) if index else None)
 
 
@@ -106,8 +125,7 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[tuple[int, dict[st
         delimited.check_width(cells, keys, path, number)
         if column_key(cells[0]) == keys[0] and list(map(column_key, cells)) == keys:
             continue  # The header again, where two files were joined.
-        row = zip_longest(keys, cells[: len(keys)], fillvalue="")
-        yield number, {key: as_list(cell) if key in _LIST_COLUMNS else cell for key, cell in row}
+        yield number, dict(zip_longest(keys, cells[: len(keys)], fillvalue=""))
 
 
 def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
@@ -127,24 +145,35 @@ def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
 
 
 def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
-    source, target = columns.find(row)
-    if target and (row[target] == [] or is_missing(row[target])):  # As in GEM's training rows.
-        target = columns.find(row.keys() - {target})[1] or target
-    if source is None or (target is None and columns.needs_target):
-        role = "target" if source else "source"
-        usual = "target or references" if source else "source or concepts"
+    listed = {*_TARGET_COLUMNS, column_key(columns.target or "")} - {
+        column_key(columns.source or "")
+    }
+    listed |= set() if columns.as_text else {*_CONCEPT_COLUMNS}
+    row = {k: as_list(v) if k in listed and isinstance(v, str) else v for k, v in row.items()}
+    sources, targets = columns.of_row(row, location)
+    if not sources or (not targets and columns.needs_target):
+        role = "target" if sources else "source"
+        usual = "target or references" if sources else "source or concepts"
         raise RadiError(
             f"{location}: no column named {getattr(columns, role) or usual}; "
             f"set data.{role}_column to one of: {', '.join(map(repr, row))[:200]}"
         )
-    given, targets = row[source], row[target] if target else None
-    concepts = not columns.as_text and (source in _CONCEPT_COLUMNS or isinstance(given, list))
-    text = " ".join(_texts(given, source, location))
-    example = _example(text, _texts(targets, target, location), concepts, location)
-    example = replace(example, id=id_of(row))
-    return Pair(
-        location, example, as_index(row.get(_INDEX_COLUMN)), whole=isinstance(targets, list)
-    )
+    references = [text for name in targets for text in _texts(row[name], name, location)]
+    source, is_list = sources[-1], isinstance(row[sources[-1]], list)
+    if not columns.as_text and (is_list or source in _CONCEPT_COLUMNS):
+        items = _texts(row[source], source, location)
+        concepts = given_concepts(items) if is_list else parse_concepts(" ".join(items))
+        example = _example(Example(concepts), references, location)
+    else:
+        text = " ".join(text for name in sources for text in _texts(row[name], name, location))
+        example = _example(Example(text=text.strip()), references, location)
+    whole = len(targets) > 1 or any(isinstance(row[name], list) for name in targets)
+    return Pair(location, replace(example, id=id_of(row)), as_index(row.get(_INDEX_COLUMN)), whole)
+
+
+def _numbered(keys: Collection[str]) -> list[str]:
+    """Columns such as `reference2`."""
+    return list(filter(_NUMBERED_TARGET.fullmatch, keys))
 
 
 def _texts(value: Any, column: str | None, location: str) -> list[str]:
@@ -154,12 +183,8 @@ def _texts(value: Any, column: str | None, location: str) -> list[str]:
     return [str(item) for item in values]
 
 
-def _example(source: str, targets: Sequence[str], concepts: bool, location: str) -> Example:
-    references = tuple(target for target in targets if target.strip())
-    if concepts:
-        example = Example(parse_concepts(source), references)
-    else:
-        example = Example((), references, source.strip())
+def _example(source: Example, targets: Sequence[str], location: str) -> Example:
+    example = replace(source, references=tuple(target for target in targets if target.strip()))
     if not example.query:
         raise RadiError(f"{location}: the source is empty; fill it in or delete the row")
     return example

@@ -11,14 +11,25 @@ from typing import Any, NamedTuple
 
 from radi.console import notice, warn
 from radi.data import delimited
-from radi.data.cells import as_index, as_list, column_key, first_present, id_of, parse_concepts
+from radi.data.cells import (
+    as_index,
+    as_list,
+    column_key,
+    first_present,
+    id_of,
+    only_present,
+    parse_concepts,
+)
 from radi.data.files import NOT_TEXT, ending, is_json, parse_json, read_json_rows
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.reading import read_lines, read_text
 from radi.text.words import source_key
 
-_COLUMNS = ("prediction", "predictions", "pred", "hypothesis", "generated", "generation", "output")
+_COLUMNS = (
+    *("prediction", "predictions", "pred", "hypothesis", "generated", "generated_text"),
+    *("generation", "output"),
+)
 _AS_GIVEN = "as given"
 _FIRST_LINE = "the first of each example's lines"
 
@@ -52,13 +63,15 @@ def read_predictions(
     questions: bool = False,
     sources: Sequence[str] = (),
     by_source: bool = False,
+    column: str | None = None,
 ) -> Predictions:
     """Read a line or row per example, or one per reference, of which the first counts.
 
     Rows with the examples' ids may come in any order. `questions` are checked against the rows'.
     With `by_source`, so may rows that have their example's source in one of the columns `sources`.
     """
-    rows = _without_spare_blanks(_read_rows(path, sources), examples)
+    columns = [column_key(column)] if column else _COLUMNS
+    rows = _without_spare_blanks(_read_rows(path, columns, sources), examples)
     found = (_by_source(path, rows, examples) if by_source else None) or _by_id(
         path, rows, examples
     )
@@ -86,40 +99,40 @@ def read_predictions(
     )
 
 
-def _read_rows(path: Path, sources: Sequence[str]) -> list[_Row]:
+def _read_rows(path: Path, columns: Sequence[str], sources: Sequence[str]) -> list[_Row]:
     if ending(path) in NOT_TEXT:
         raise RadiError(f"{path} is not a format for predictions; save it as text, CSV or JSON")
     if is_json(path):
         unit, values = read_json_rows(path)
         values = list(values)
-        if len(values) == 1 and _is_answers_by_id(only := values[0][1]):
+        if len(values) == 1 and _is_answers_by_id(only := values[0][1], columns):
             return [_Row(text, f"{path}, id {key}", id=key) for key, text in only.items()]
-        return [_json_row(f"{path}, {unit} {at}", value, sources) for at, value in values]
+        return [_json_row(f"{path}, {unit} {at}", value, columns, sources) for at, value in values]
     if ending(path) in delimited.DELIMITED:
-        if header := delimited.find_header(path, lambda keys: bool(first_present(_COLUMNS, keys))):
-            return list(_table_rows(path, *header, sources))
+        if header := delimited.find_header(path, lambda keys: bool(first_present(columns, keys))):
+            return list(_table_rows(path, *header, columns, sources))
         mark = "\t" if ending(path) == ".tsv" else ","
         if any(mark in line or line.startswith('"') for line in read_lines(path)):
             raise RadiError(
-                f"{path} has no header with a column named prediction; add one, "
+                f"{path} has no header with a column named {columns[0]}; add one, "
                 "or name the file .txt if each line is a sentence"
             )
     return [_Row(line, blank=not line.strip()) for line in read_lines(path)]
 
 
-def _is_answers_by_id(value: Any) -> bool:
+def _is_answers_by_id(value: Any, columns: Sequence[str]) -> bool:
     """The layout that SQuAD's scorer takes."""
     if not (isinstance(value, dict) and all(isinstance(text, str) for text in value.values())):
         return False
-    return len(value) > 1 and not first_present((*_COLUMNS, "id"), set(map(column_key, value)))
+    return len(value) > 1 and not first_present((*columns, "id"), set(map(column_key, value)))
 
 
-def _json_row(location: str, value: Any, sources: Sequence[str]) -> _Row:
-    fields = value if isinstance(value, dict) else {"prediction": value}
+def _json_row(location: str, value: Any, columns: Sequence[str], sources: Sequence[str]) -> _Row:
+    fields = value if isinstance(value, dict) else {columns[0]: value}
     row = {column_key(key): cell for key, cell in fields.items()}
-    sentence = row.get(first_present(_COLUMNS, row) or "prediction")
+    sentence = _sentence(row, columns, location)
     if not isinstance(sentence, str):
-        raise RadiError(f'{location}: expected an object with the text under "prediction"')
+        raise RadiError(f'{location}: expected an object with the text under "{columns[0]}"')
     concepts, texts = row.get("concepts"), row.get("passages") or []
     return _Row(
         sentence,
@@ -134,9 +147,14 @@ def _json_row(location: str, value: Any, sources: Sequence[str]) -> _Row:
 
 
 def _table_rows(
-    path: Path, line: int, delimiter: str, keys: list[str], sources: Sequence[str]
+    path: Path,
+    line: int,
+    delimiter: str,
+    keys: list[str],
+    columns: Sequence[str],
+    sources: Sequence[str],
 ) -> Iterator[_Row]:
-    column = first_present(_COLUMNS, keys) or "prediction"
+    column = first_present(columns, keys) or ""
     if keys.count(column) > 1:
         raise RadiError(f"{path}, line {line}: two columns are named {column}; rename one")
     # With one column, a blank row is an empty prediction.
@@ -144,7 +162,7 @@ def _table_rows(
         delimited.check_width(cells, keys, path, number)
         row, location = dict(zip(keys, cells, strict=False)), f"{path}, line {number}"
         yield _Row(
-            row.get(column, ""),
+            _sentence(row, columns, location) or "",
             location,
             row.get("concepts", ""),
             _passages(location, as_list(row.get("passages", "").strip()) or []),
@@ -154,6 +172,14 @@ def _table_rows(
             id=id_of(row),
             source=_source(row, sources),
         )
+
+
+def _sentence(row: dict[str, Any], columns: Sequence[str], location: str) -> Any:
+    """An empty prediction is one too, so it must not give way to a column of gold text."""
+    marked = {name: [row[name]] for name in columns if name in row}
+    return row.get(
+        only_present(columns, marked, location, "prediction", "eval.prediction_column") or ""
+    )
 
 
 def _source(row: dict[str, Any], columns: Sequence[str]) -> str:

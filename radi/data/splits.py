@@ -13,7 +13,7 @@ from radi.config.data import DataConfig
 from radi.data.datasets import load_split
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.text.words import normalise, written_as_a_sentence
+from radi.text.words import normalise, source_key, written_as_a_sentence
 
 _SHARE_OF_DEV = {3: 0.5, 4: 0.25, 5: 0.25}
 _MOST_CONCEPTS_FOR_TRIPLES = 10
@@ -45,6 +45,29 @@ def read_split(data: DataConfig, split: str) -> list[Example]:
 def sentences_of(examples: Iterable[Example]) -> list[str]:
     """The different references, in order."""
     return list(dict.fromkeys(text.strip() for example in examples for text in example.references))
+
+
+def without_pairs(train: Sequence[Example], others: Sequence[Example]) -> tuple[list[Example], int]:
+    """`train` less the references that `others` have for the same source, and their number."""
+    taken: dict[object, set[str]] = defaultdict(set)
+    for example in others:
+        taken[_source_of(example)].update(map(normalise, example.references))
+    kept, count = [], 0
+    for example in train:
+        targets = taken.get(_source_of(example))
+        references = tuple(
+            r for r in example.references if not targets or normalise(r) not in targets
+        )
+        count += len(example.references) - len(references)
+        if references == example.references:
+            kept.append(example)
+        elif references:
+            kept.append(replace(example, references=references))
+    return kept, count
+
+
+def _source_of(example: Example) -> object:
+    return frozenset(example.concepts) or source_key(example.text).lower()
 
 
 def split_holdout(train: Sequence[Example], count: int) -> tuple[list[Example], list[Example]]:

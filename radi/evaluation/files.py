@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from radi.config.keys import plugin_of
 from radi.config.recipes import with_settings
 from radi.config.schema import Config
-from radi.data.layouts import split_of
+from radi.data.layouts import is_plain_lines, split_of
 from radi.data.predictions import Predictions
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -19,6 +19,7 @@ from radi.metrics import bootstrap
 from radi.metrics.base import Scoring
 from radi.metrics.scores import check_names, measure, report_header, score_report
 from radi.progress import track
+from radi.reading import read_lines
 from radi.tasks.base import Task, task_for_scoring
 
 
@@ -44,13 +45,53 @@ def reference_set(
         examples = task.references(split or "dev")
         named = (split_of(file) or "unknown") if file.is_file() else "dev"
         return task, ReferenceSet(examples, task.data_name(examples), split or named)
-    listed = [(own,) if isinstance(own, str) else tuple(own) for own in given]
-    for number, own in enumerate(listed or [()], start=1):
-        if not (own and all(isinstance(text, str) for text in own)):
+    examples = []
+    for number, own in enumerate(list(given) or [()], start=1):
+        # sacreBLEU's users pad with empty references.
+        texts = [text for text in ([own] if isinstance(own, str) else own) if text is not None]
+        if not (all(isinstance(text, str) for text in texts) and "".join(texts).strip()):
             raise RadiError(f"references, item {number}: give one or more strings for each example")
-    examples = [Example(references=own) for own in listed]
+        examples.append(Example(references=tuple(filter(str.strip, texts))))
     references = ReferenceSet(examples, "the given references", split or "unknown")
     return task_for_scoring(config, protocol), references
+
+
+def named_references(paths: Sequence[str]) -> str | list[tuple[str, ...]]:
+    """A data set's name, or each example's references from files with a line for each example."""
+    files = [Path(path).expanduser() for path in paths]
+    others = [path for path, file in zip(paths, files, strict=True) if not is_plain_lines(file)]
+    if others and len(paths) == 1:
+        return paths[0]
+    if others:
+        raise RadiError(
+            f"{others[0]} is not a file with a reference on each line, as each of several "
+            "--references must be; name a data set alone"
+        )
+    columns = [list(read_lines(file)) for file in files]
+    rows = list(zip_longest(*columns))
+    while rows and not "".join(filter(None, rows[-1])).strip():
+        rows.pop()
+    for path, lines in zip(paths, columns, strict=True):
+        if len(lines) < len(rows):
+            raise RadiError(
+                f"{path} has {len(lines):,} lines, but another has {len(rows):,}; give each "
+                "a line for each example, and leave it empty where there is no reference"
+            )
+    return rows
+
+
+def aligned_by_id(predictions: Any, references: Any) -> tuple[Any, Any]:
+    """pycocoevalcap's two `{id: [texts]}` as lists in one order. Anything else stays as it is."""
+    by_id = [isinstance(given, Mapping) for given in (predictions, references)]
+    if not any(by_id):
+        return predictions, references
+    if not all(by_id) or predictions.keys() != references.keys():
+        raise RadiError(
+            "give predictions and references as two lists, or as dicts with the same ids"
+        )
+    given = [predictions[key] for key in references]
+    texts = [own[0] if isinstance(own, list | tuple) and len(own) == 1 else own for own in given]
+    return texts, list(references.values())
 
 
 def scoring_keys(settings: Mapping[str, Any], protocol: str) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from radi.metrics.drift import SentenceEncoder
 from radi.metrics.protocols import tokenise
 from radi.progress import track
 from radi.registry import METRICS, Component
+from radi.text.words import composed
 
 Sentences = Sequence[str]
 References = Sequence[Sequence[str]]
@@ -61,6 +62,14 @@ class Scoring:
     outputs: Sequence[Output] = ()
     """Known only where radi generated the predictions."""
     config: EvalConfig | None = None
+
+    def composed(self) -> Scoring:
+        """With its texts in NFC and without outer space, which the official scorers would count."""
+        examples = [
+            replace(example, references=tuple(map(composed, example.references)))
+            for example in self.examples
+        ]
+        return replace(self, predictions=list(map(composed, self.predictions)), examples=examples)
 
     @property
     def tokenised(self) -> tuple[Sentences, References]:

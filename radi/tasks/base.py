@@ -13,12 +13,12 @@ from typing import Any
 
 from radi.config.evaluation import PROTOCOLS
 from radi.config.schema import Config
-from radi.console import warn
+from radi.console import notice, warn
 from radi.data.cells import column_key, given_concepts
 from radi.data.pairs import SOURCE_COLUMNS
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.records import Example, Output
-from radi.data.splits import Splits, sentences_of, split_holdout
+from radi.data.splits import Splits, sentences_of, split_holdout, without_pairs
 from radi.errors import RadiError
 from radi.metrics.base import Scoring
 from radi.metrics.outputs import copy_baseline, output_sections
@@ -61,7 +61,11 @@ class Task(Component):
     """Whether predictions.jsonl holds each example's references and scores."""
     aligns_by_source = False
     """Whether each source is one example, so that predictions may come in any order."""
-    scoring_keys: tuple[str, ...] = ("data.source_column", "data.target_column")
+    scoring_keys: tuple[str, ...] = (
+        "data.source_column",
+        "data.target_column",
+        "eval.prediction_column",
+    )
     recipe: Path | None = None
     """The defaults of a model without settings of its own."""
     inputs = 'inputs, such as [["dog", "frisbee"]]'
@@ -89,9 +93,24 @@ class Task(Component):
 
     def divide(self, training: list[Example]) -> Splits:
         """`training` less its holdout, and the other splits. A single file has no others."""
-        others = [split for split in self.splits()[1:] if split != "train"]
-        train, holdout = split_holdout(training, self.config.data.holdout)
-        return Splits(train, holdout, {split: self.read(split) for split in others})
+        others = {split: self.read(split) for split in self.splits()[1:] if split != "train"}
+        training = self.without_pairs_of(others, training)
+        return Splits(*split_holdout(training, self.config.data.holdout), others)
+
+    def without_pairs_of(
+        self, others: Mapping[str, Sequence[Example]], training: list[Example]
+    ) -> list[Example]:
+        """`training` less the pairs of a source and a target that the other splits have too."""
+        for split, examples in others.items():
+            training, count = without_pairs(training, examples)
+            if not training:
+                raise RadiError(
+                    f"{self.config.data.path}: every training pair is also in {split}; "
+                    f"give {split} other examples"
+                )
+            if count:
+                notice(f"{count:,} training pair(s) are also in {split}, and are left out.")
+        return training
 
     @cached_property
     def baseline_splits(self) -> Splits:
@@ -205,7 +224,13 @@ class Task(Component):
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
         own = [column_key(name) for name in [self.config.data.source_column] if name]
         sources = [*own, *SOURCE_COLUMNS]
-        return read_predictions(path, examples, sources=sources, by_source=self.aligns_by_source)
+        return read_predictions(
+            path,
+            examples,
+            sources=sources,
+            by_source=self.aligns_by_source,
+            column=self.config.eval.prediction_column,
+        )
 
     def references(self, split: str) -> list[Example]:
         """The examples that a file of predictions is scored against."""
@@ -247,7 +272,9 @@ class Task(Component):
         outputs: Sequence[Output] = (),
     ) -> Scoring:
         encoder = LazyEncoder(self.config.qa.drift_encoder)
-        return Scoring(predictions, examples, self.protocol, encoder, outputs, self.config.eval)
+        return Scoring(
+            predictions, examples, self.protocol, encoder, outputs, self.config.eval
+        ).composed()
 
     def sections(
         self, report: dict[str, Any], scoring: Scoring, measured: Measured, removed_hits: int

@@ -54,7 +54,10 @@ _HIT_FIELDS = ("id", "text", "score", "source")
 
 class Questions(Task):
     protocols, unit, scores_each_example = (QA_PROTOCOL,), "question", True
-    scoring_keys, recipe = ("eval.limit", "qa.long_answer_words"), RECIPES / "spread.yaml"
+    scoring_keys, recipe = (
+        ("eval.limit", "qa.long_answer_words", "eval.prediction_column"),
+        RECIPES / "spread.yaml",
+    )
     inputs = 'questions, such as ["Who built the mill?"]'
     usage = 'answer THIS_FOLDER "YOUR QUESTION" retrieval.corpus=YOUR_DOCUMENTS'
     pipeline_tag = "question-answering"
@@ -91,11 +94,12 @@ class Questions(Task):
     def training_data(self) -> TrainingData:
         config, asked = self.config, self.read("train")
         source, final = path_of(config.data, "train"), None
-        train, holdout = split_questions(asked, config.data.holdout)
         with suppress(
             *() if config.data.train_path or config.eval.split == "test" else (RadiError,)
         ):
             final = None if self._learned_files(source) else config.eval.split
+        train = self.without_pairs_of({final: self.read(final)} if final else {}, asked)
+        train, holdout = split_questions(train, config.data.holdout)
         contents = [(q.text, q.references, [p.text for p in q.passages]) for q in asked]
         digests = {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)}
         notes = ["Nothing is evaluated, as data.path has only the training questions."]
@@ -182,7 +186,9 @@ class Questions(Task):
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
         """A line for each question, however many answers it has."""
         single = [replace(example, references=example.references[:1]) for example in examples]
-        return read_predictions(path, single, questions=True)
+        return read_predictions(
+            path, single, questions=True, column=self.config.eval.prediction_column
+        )
 
     @property
     def protocol(self) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from radi.text.words import FUNCTION_WORDS, split_words
+import regex
 
-_WORD = re.compile(r"\w+")
+from radi.text.words import FUNCTION_WORDS, UNSPACED, composed, split_words
+
+_WORD = regex.compile(r"\w+")  # Unlike re's, it keeps combining marks.
 _OPEN_CLASSES = ("NOUN", "VERB", "ADJ")
 
 
@@ -46,11 +47,13 @@ def coverage(concepts: Sequence[str], sentence: str) -> float:
     """The share of `concepts` with an inflected form in `sentence`; 1 when there are none."""
     if not concepts:
         return 1.0
-    words = set(_WORD.findall(sentence.lower()))
-    used = sum(
-        all(not words.isdisjoint(forms(part)) for part in _WORD.findall(concept))
-        for concept in concepts
-    )
+    text = composed(sentence).lower()
+    words = set(_WORD.findall(text))
+
+    def is_used(word: str) -> bool:
+        return word in text if UNSPACED.search(word) else not words.isdisjoint(forms(word))
+
+    used = sum(all(map(is_used, _WORD.findall(concept))) for concept in concepts)
     return used / len(concepts)
 
 

@@ -78,9 +78,14 @@ def write_sentence(words: Iterable[str]) -> str:
     return text if text.rstrip('")').endswith((".", "!", "?")) else text + "."
 
 
+def composed(text: str) -> str:
+    """In NFC and without outer space, so that texts which look the same score the same."""
+    return unicodedata.normalize("NFC", text).strip()
+
+
 def source_key(text: str) -> str:
     """The form in which two sources are the same: as they look, whatever their bytes."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(composed(text).split())
 
 
 def normalised_words(text: str) -> list[str]:

@@ -2,16 +2,20 @@
 
 import csv
 import json
+import unicodedata
 
 import numpy as np
 import pytest
 from support import need_java, shared
 
 import radi
+from radi.config.recipes import with_settings
+from radi.config.schema import Config
 from radi.data.corpus import read_passages
 from radi.data.datasets import load_split
 from radi.data.questions import load_questions
 from radi.errors import RadiError
+from radi.tasks.base import task_of
 
 MILL, BRIDGE = "The mill grinds barley all winter.", "The bridge spans the river."
 CHOICES = ["a well", "a barn", "a mill"]
@@ -201,3 +205,125 @@ def test_pandas_missing_value_is_no_answer(saved):
     rows = [{"question": "When?", "answer": answer} for answer in ("1790", float("nan"))]
     with pytest.raises(RadiError, match="line 2: the answer is empty"):
         answers(saved("dev.jsonl", *rows))
+
+
+def read(path, **columns):
+    return [(e.concepts or e.text, e.references) for e in load_split(str(path), "dev", **columns)]
+
+
+@pytest.mark.parametrize("name", ["dev.csv", "dev.jsonl"])
+@pytest.mark.parametrize(
+    ("other", "key", "expected"),
+    [
+        ("question", "source_column", ("Why?", (MILL,))),
+        ("answer", "target_column", ("wiki", ("Why?",))),
+    ],
+)
+def test_two_columns_for_one_role_are_refused_until_a_key_chooses(
+    saved, name, other, key, expected
+):
+    path = saved(name, {"src": "wiki", other: "Why?", "target": MILL})
+    with pytest.raises(RadiError, match=f"and {other} could each be .* data.{key}"):
+        read(path)
+    assert read(path, **{key: other}) == [expected]
+
+
+@pytest.mark.parametrize("name", ["dev.csv", "dev.jsonl"])
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        (
+            {"source": "mill", "target": MILL, "references": [MILL, BRIDGE]},
+            ("mill", (MILL, BRIDGE)),
+        ),
+        (
+            {"instruction": "Describe:", "input": "mill", "output": MILL},
+            ("Describe: mill", (MILL,)),
+        ),
+        ({"instruction": "Describe.", "input": "", "output": MILL}, ("Describe.", (MILL,))),
+        ({"source": "mill", "ref1": MILL, "ref2": "", "ref3": BRIDGE}, ("mill", (MILL, BRIDGE))),
+        ({"source": "mill", "reference": MILL, "Reference 2": BRIDGE}, ("mill", (MILL, BRIDGE))),
+        ({"source": "mill", "target": str([MILL, BRIDGE])}, ("mill", (MILL, BRIDGE))),
+        (
+            {"concepts": ["water mill", "1,000", "C#"], "target": MILL},
+            (("water mill", "1,000", "c#"), (MILL,)),
+        ),
+    ],
+)
+def test_every_column_and_item_of_a_row_is_read(saved, name, row, expected):
+    assert read(saved(name, row)) == [expected]
+
+
+def bleu(predictions, references, settings=None):
+    return radi.score(predictions, references, settings, metrics="bleu4", protocol="nlg-eval")[
+        "scores"
+    ]["bleu4"]
+
+
+@pytest.mark.parametrize("name", ["outputs.csv", "outputs.jsonl"])
+@pytest.mark.parametrize("written", [BRIDGE, ""])
+def test_gold_text_beside_a_prediction_is_never_scored_in_silence(saved, name, written):
+    path = saved(name, {"output": MILL, "generated_text": written})
+    with pytest.raises(RadiError, match=r"generated_text and output .* eval\.prediction_column"):
+        bleu(path, [MILL])
+    assert bleu(path, [MILL], {"eval.prediction_column": "generated_text"}) < 1
+
+
+def test_dicts_are_scored_by_their_texts_and_aligned_by_id():
+    references = {"the id of the mill": [MILL], "the id of the bridge": [BRIDGE]}
+    predictions = {
+        "the id of the bridge": [BRIDGE],
+        "the id of the mill": ["The mill grinds corn."],
+    }
+    assert bleu(predictions, references) == bleu(["The mill grinds corn.", BRIDGE], [MILL, BRIDGE])
+    with pytest.raises(RadiError, match="the same ids"):
+        bleu({"another": [MILL]}, references)
+
+
+def test_an_empty_reference_is_padding():
+    short, reference = ["The mill grinds barley"], f"{MILL} {BRIDGE}"
+    assert bleu(short, [[reference, "", None]]) == bleu(short, [[reference]]) < 50
+
+
+def test_each_file_of_plain_references_counts(saved, radi_cli):
+    outputs = saved("outputs.txt", MILL, BRIDGE)
+    files = [saved("a.txt", MILL, ""), saved("b.txt", "It turns.", BRIDGE)]
+    scoring = ["--metrics=bleu4", "--protocol=nlg-eval", "--json"]
+    report = radi_cli("score", outputs, *(f"--references={file}" for file in files), *scoring)
+    assert report.json()["scores"]["bleu4"] == pytest.approx(100)
+    assert bleu(outputs, outputs) == pytest.approx(100)
+    for other, said in ((saved("c.txt", MILL), "has 1 lines"), (saved("d.csv", {"a": 1}), "alone")):
+        arguments = ["--references", files[1], "--references", other]
+        assert said in radi_cli("score", outputs, *arguments).refusal()
+
+
+@pytest.mark.parametrize("protocol", ["commongen", "nlg-eval"])
+def test_texts_that_look_the_same_score_the_same(protocol):
+    text, metrics = "Zo\u00eb eats cr\u00e8me by the mill.", ["bleu4", "rouge_l"]
+    report = radi.score(
+        [" " + unicodedata.normalize("NFD", text)], [text], metrics=metrics, protocol=protocol
+    )
+    assert report["scores"] == pytest.approx(dict.fromkeys(metrics, 100))
+
+
+@pytest.mark.parametrize(
+    ("concepts", "output"), [(["猫", "沙发"], "小猫睡着了。"), (["किताब", "कातिब"], "किताब यहाँ है")]
+)
+def test_coverage_finds_words_in_other_scripts(saved, concepts, output):
+    references = saved("dev.jsonl", {"concepts": concepts, "references": [output]})
+    assert radi.score([output], references, metrics="coverage")["scores"]["coverage"] == 50
+
+
+@pytest.mark.parametrize(
+    ("task", "source"), [("text", "source"), ("sentences", "concepts"), ("qa", "question")]
+)
+def test_pairs_of_dev_are_not_trained_on(saved, capsys, task, source):
+    pairs = [("mill", MILL), ("bridge", BRIDGE), ("winter", MILL), ("river", "It is wide.")]
+    saved("train.jsonl", *({source: asked, "target": target} for asked, target in pairs))
+    dev = saved(
+        "dev.jsonl", {source: "Mill", "target": MILL.lower()}, {source: "river", "target": BRIDGE}
+    )
+    settings = {"data.path": str(dev.parent), "data.task": task, "data.holdout": 0}
+    train = task_of(with_settings(Config(), settings, "test")).training_data().train
+    assert [(one.query, *one.references) for one in train] == pairs[1:]
+    assert "1 training pair(s) are also in dev" in capsys.readouterr().err

@@ -1,3 +1,4 @@
+import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -45,6 +46,24 @@ def test_guarded_references_are_left_out_and_counted(write_corpus, any_kind):
     assert [passage.text for passage in found.examples[0].passages] == ["The dog sleeps."]
     assert found.removed == 2
     assert len(texts(config(corpus, filter=False, **any_kind), blocked_references=[REFERENCE])) == 3
+
+
+@pytest.mark.parametrize("training", [False, True])
+def test_a_reference_planted_anywhere_in_a_passage_is_never_a_hit(write_corpus, training):
+    chance, filler = (
+        random.Random(0),
+        ["the", "old", "dog", "frisbee.", "17,", "café", "(it)", "ran!"],
+    )
+    spellings = [REFERENCE, REFERENCE.upper(), REFERENCE.replace(".", " ."), REFERENCE[:-1]]
+    clean, planted = [], []
+    for _ in range(100):
+        words = ["dog", *chance.choices(filler, k=chance.randint(3, 40))]
+        clean.append(" ".join(words))
+        words.insert(chance.randint(0, len(words)), chance.choice(spellings))
+        planted.append(" ".join(words))
+    settings = config(write_corpus([*planted, *clean]), top_k=200)
+    found = texts(settings, blocked_references=[] if training else [REFERENCE], training=training)
+    assert set(found) == set(clean)
 
 
 def test_a_training_example_loses_its_own_references_even_unfiltered(write_corpus):

@@ -163,7 +163,7 @@ def _by_scoring(result: Result, metrics: Sequence[str]) -> Resampled:
         config = with_settings(Config(), own, str(result.folder)).eval
         predictions = [record.prediction for record in result.records]
         scoring = Scoring(predictions, examples, result.report["protocol"], config=config)
-        measured, missing = measure(scoring, metrics)
+        measured, missing = measure(scoring.composed(), metrics)
     except RadiError as error:
         return dict.fromkeys(metrics, str(error))
     if not all(_agree(one.value, result.scores[metric]) for metric, one in measured.items()):
