@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,8 +10,10 @@ from typing import Any
 from radi.config.keys import PATH_KEYS, value_of
 from radi.config.recipes import with_settings
 from radi.config.schema import Config
+from radi.data.files import parse_json
 from radi.errors import RadiError
 from radi.models.keys import refuse_idle_keys, usable_keys
+from radi.reading import read_text
 from radi.registry import MODELS
 from radi.store import SENTENCES, StoredModel, open_model, run_of
 from radi.tasks.base import Task, task_of
@@ -135,7 +136,7 @@ def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:
     """The run's own evaluation, if it was of these very weights."""
     run = run_of(name)
     if run and (path := run.evaluations / "dev" / "metrics.json").is_file():
-        report = json.loads(path.read_bytes())
+        report = parse_json(read_text(path), path)
         scored = report["settings"].get("step"), report["settings"]["eval"]["weights"]
         if scored == (stored.origin.get("step"), stored.origin.get("weights")):
             yield report

@@ -39,6 +39,7 @@ CHANGES_VERSION = 2
 CONFIG, SENTENCES = "config.json", "sentences.json.gz"
 WEIGHTS, CARD = "model.safetensors", "README.md"
 _CHEAP_TO_VERIFY = 4 << 30
+_FILE_MANAGERS_OWN = {".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 @dataclass
@@ -114,6 +115,8 @@ def check_model(name: str | Path) -> None:
     if not (path := Path(name).expanduser()).exists():
         if path.suffix == ".ckpt":
             raise RadiError(f"{name}: no such checkpoint; check the path")
+        if str(name).startswith("runs/"):
+            raise RadiError(f"{name}: no such run; check the path")
         model_folder(str(name), [CONFIG])
 
 
@@ -140,6 +143,7 @@ def write_folder(
 
     if folder.exists():
         present = {path.name for path in folder.iterdir()} if folder.is_dir() else {""}
+        present -= _FILE_MANAGERS_OWN
         ours = {CONFIG, WEIGHTS, CARD, *MODELS[stored.family].file_names}
         marked = CONFIG in present and b'"format_version"' in (folder / CONFIG).read_bytes()
         if present and not (marked and present <= ours):

@@ -112,6 +112,11 @@ class RunLog:
         except OSError as error:
             raise write_error(self.path, error) from error
 
+    def fingerprints(self) -> dict[str, str]:
+        """Of the inputs that the run was started with."""
+        recorded = (row.get("fingerprints", {}) for row in self.rows("start"))
+        return {name: digest for digests in recorded for name, digest in digests.items()}
+
     def rewind(self, step: int) -> None:
         """Drop the rows after `step`, whose work is about to be done again."""
         kept = [row for row in self.rows() if row.get("step", 0) <= step]

@@ -7,6 +7,7 @@ from radi.config.model import SHORTEST
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
+from radi.evaluation.contents import changed, models_learned_from
 from radi.metrics.base import metric_class
 from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
 from radi.runs.folder import RunFolder, RunLog
@@ -95,6 +96,10 @@ def _refuse_changes(
         )
         if stored.origin["fingerprints"][kind := _COMPARED_BY_CONTENT[name]]
         != data.fingerprints[kind]
+    ]
+    then = RunLog(folder.log).fingerprints()
+    changes = changes or [
+        f"other contents of its {role}" for role in changed(then, models_learned_from(config.train))
     ]
     if changes:
         raise RadiError(

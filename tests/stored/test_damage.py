@@ -143,3 +143,13 @@ def test_any_zeroed_file_of_an_index_is_refused(radi_cli, tmp_path):
 def test_a_shipped_model_has_its_checksum(name):
     folder = ROOT / "checkpoints" / name
     assert json.loads((folder / "config.json").read_text())["checksums"] == checksums_of(folder)
+
+
+def test_a_truncated_result_is_named_by_an_export(trained, radi_cli, tmp_path):
+    run = shutil.copytree(trained, tmp_path / "run", symlinks=True)
+    (run / "eval/dev/metrics.json").write_text('{"scores": {')
+    assert "metrics.json" in radi_cli("export", run, "--out", tmp_path / "out").refusal()
+
+
+def test_a_missing_run_is_not_looked_for_on_the_hub(radi_cli):
+    assert "runs/nope: no such run" in radi_cli("evaluate", "runs/nope").refusal()

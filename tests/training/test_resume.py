@@ -153,6 +153,18 @@ def test_data_may_move_but_not_change(copy, radi_cli, tmp_path):
     assert "other contents of data.path" in radi_cli(*again(copy, moved[0])).refusal()
 
 
+def test_the_starting_model_may_go_but_not_change(copy, radi_cli, tmp_path):
+    tuning = training(
+        tmp_path / "tuned", *FAMILIES[copy.name], f"train.init={copy}", "eval.every=0"
+    )
+    assert radi_cli(*tuning).status == 0
+    (copy / "model/.DS_Store").write_bytes(b"\0")  # Which must not block its new weights.
+    assert radi_cli(*again(copy, "train.steps=7")).status == 0
+    assert "other contents of its starting model" in radi_cli(*tuning).err.splitlines()[-1]
+    shutil.rmtree(copy)
+    assert radi_cli(*tuning).status == 0
+
+
 def test_a_full_disk_leaves_the_previous_checkpoint_usable(copy, radi_cli):
     before = {path: path.read_bytes() for path in checkpoints(copy)}
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -57,8 +57,7 @@ def _since_training(config: Config, run: Path, known: dict[str, dict[str, str]])
     retrieval = config.retrieval
     if (key := repr((config.data, config.eval.split, retrieval))) not in known:
         known[key] = task_of(config).training_data().fingerprints
-    starts = RunLog(RunFolder(run).log).rows("start")
-    then = {name: digest for row in starts for name, digest in row.get("fingerprints", {}).items()}
+    then = RunLog(RunFolder(run).log).fingerprints()
     return changed(then, known[key] | models_learned_from(config.train))
 
 
