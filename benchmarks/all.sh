@@ -12,7 +12,7 @@ every=(sampling against_t5 training long_sources quality training_memory audit s
 run() {
     case $1 in
     against_t5)
-        for shipped in checkpoints/commongen-genie "$model"; do
+        for shipped in checkpoints/commongen-{radi4gcr,genie} "$model"; do
             python benchmarks/against_t5.py "$data" "$corpus" --model "$shipped" || return
         done ;;
     sampling | training | long_sources | audit | scaling)

@@ -20,6 +20,7 @@ model:
     noise_draws: 2
     draft_share: 0.25
     evidence_weight: 0.2
+    clamp: false
 train:
   steps: 1700
   batch_size: 32
@@ -35,3 +36,12 @@ train:
   checkpoint_every: 150
 eval:
   every: 0
+sample:
+  steps: 10
+  sampler: fresh-noise
+  candidates: 8
+  temperature: 0.0
+  exploration: 0.3
+  coverage_weight: 2.0
+  extra_word_penalty: 0.15
+  precision: auto

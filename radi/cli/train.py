@@ -71,7 +71,7 @@ def demo(
     if not as_json and (records := shipped_model_records()):
         fallback = records[0].get("fallback_corpus")
         corpus = f"the fallback corpus '{fallback}'" if fallback else "the open corpus"
-        _show_records(f"checkpoints/commongen-genie, the paper's method, with {corpus}:", records)
+        _show_records(f"checkpoints/commongen-genie, a diffusion model, with {corpus}:", records)
     if not (evaluation := run.train(config)):
         return
     if as_json:

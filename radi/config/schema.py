@@ -37,7 +37,7 @@ class SampleConfig:
     )
     sampler: str = key(
         "ancestral",
-        "The sampler. `fresh-noise` noises each estimate anew, and forgets the latent before it.",
+        "The sampler. `fresh-noise` noises the average of the latest estimates anew.",
         choices=("ancestral", "ddim", "dpm-solver++", "fresh-noise"),
     )
     temperature: float = key(
@@ -52,11 +52,11 @@ class SampleConfig:
         "or of the samples of a `genie` with `model.genie.pretrained`.",
         minimum=0,
     )
-    logit_scale: float = key(
-        1.0,
-        "With `model.genie.pretrained`: the weight of the denoiser's logits against a latent's own "
-        "evidence. 1 is the exact posterior, and more is closer to greedy decoding.",
-        minimum=0.1,
+    coverage_weight: float = key(
+        0.0,
+        "A `genie` from a masked language model only: what each step adds to the logits of a "
+        "concept that no other position holds, and takes from those of a word that another does.",
+        minimum=0,
     )
     wave: int = key(
         3,

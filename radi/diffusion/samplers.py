@@ -80,7 +80,8 @@ def sample(
     """Call `estimate` once at each level, noisiest first, and return its last answer.
 
     `temperature` scales the noise that a step adds; at 1, `ancestral` is the exact reverse process.
-    `fresh-noise` draws x_end from q(x_end | x0) alone, so that it can let an early error go.
+    `fresh-noise` draws x_end from q(x_end | x0) alone, so that it can let an early error go. Its x0
+    is a moving average, or two positions would take up and drop the same word in turn.
     """
     before: tuple[Tensor, Level] | None = None
     for start, end in pairwise(levels):
@@ -97,7 +98,8 @@ def sample(
             if temperature:
                 x_t = x_t + temperature * variance(start, end) ** 0.5 * noise.like(x_t)
         elif sampler == "fresh-noise":
-            x_t = noised(x0, end, temperature * noise.like(x_t))
+            x0 = (x0 + before[0]) / 2 if before else x0
+            x_t, before = noised(x0, end, temperature * noise.like(x_t)), (x0, start)
         else:
             raise ValueError(f"unknown sampler {sampler!r}")
     return estimate(x_t, levels[-1], state)

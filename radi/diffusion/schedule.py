@@ -70,11 +70,11 @@ class SqrtSchedule:
         alpha_squared = float(self._products[step])
         return Level(alpha_squared**0.5, (1 - alpha_squared) ** 0.5, step)
 
-    def levels(self, count: int, last_time: float = 0.0) -> list[Level]:
-        """`count` evenly spaced levels from time 1 to `last_time`; one alone is at time 1."""
+    def levels(self, count: int, first: float = 1.0, last: float = 0.0) -> list[Level]:
+        """`count` evenly spaced levels from the time `first` to `last`; one alone is the first."""
         if not 1 <= count <= self.steps:
             raise ValueError(f"a schedule of {self.steps} steps has no {count} levels")
-        steps = np.linspace(self.steps - 1, last_time * (self.steps - 1), count)
+        steps = np.linspace(first * (self.steps - 1), last * (self.steps - 1), count)
         return [self.level(round(step)) for step in steps.tolist()]
 
 

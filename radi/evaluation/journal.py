@@ -23,7 +23,7 @@ _HARMLESS = ("llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encode
 _LATER_KEYS = (
     "sample.wave",
     "sample.clamp",
-    "sample.logit_scale",
+    "sample.coverage_weight",
     "sample.beams",
     "sample.extra_word_penalty",
     "data.limit",

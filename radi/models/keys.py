@@ -48,11 +48,18 @@ _GENIE_SIZES = _within(
     "model.genie", "width heads encoder_feed_forward encoder_layers decoder_layers"
 )
 GENIE = (*_ANY_GENIE, *_GENIE_SIZES, "model.pretrained", "model.genie.timestep_sampler")
-PRETRAINED_GENIE = (
+_FROM_A_BACKBONE = (
     *_ANY_GENIE,
-    *_within("model.genie", "frozen_layers common_tokens lora_rank draft_share evidence_weight"),
-    *_within("sample", "wave exploration logit_scale"),
+    *_within("model.genie", "frozen_layers common_tokens"),
+    "sample.exploration",
 )
+_FROM_AN_ENCODER_DECODER = (*_FROM_A_BACKBONE, "sample.wave")
+_FROM_A_MASKED_LM = (
+    *_FROM_A_BACKBONE,
+    *_within("model.genie", "lora_rank draft_share evidence_weight"),
+    "sample.coverage_weight",
+)
+PRETRAINED_GENIE = (*_FROM_AN_ENCODER_DECODER, *_FROM_A_MASKED_LM)
 POINTER = (
     *_DIFFUSION,
     *("model.pretrained", "model.pointer.", "sample.block_words", "sample.exploration"),
@@ -180,7 +187,7 @@ def unread_by(stored: StoredModel, config: Config, given: Iterable[str]) -> dict
     """The same, for a model that is only evaluated."""
     reads = _FAMILIES.get(stored.family, _DIFFUSION)
     if stored.family == "genie" and "pretrained" in stored.description:
-        reads = PRETRAINED_GENIE
+        reads = _FROM_A_MASKED_LM if "network" in stored.description else _FROM_AN_ENCODER_DECODER
     if stored.family != "masked" and config.data.task == "qa" and not stored.bare:
         return {}
     return _unread(

@@ -130,3 +130,16 @@ def test_dpm_solver_is_of_second_order_where_ddim_is_of_first():
     assert error("ddim", 41) / error("ddim", 81) == pytest.approx(2, abs=0.2)
     assert error("dpm-solver++", 41) / error("dpm-solver++", 81) == pytest.approx(4, abs=0.8)
     assert error("dpm-solver++", 11) < error("ddim", 41)
+
+
+def test_fresh_noise_forgets_the_latent_and_averages_the_estimates():
+    levels, seen = SqrtSchedule(100).levels(3, 0.8, 0.2), []
+
+    def estimate(x_t, level, calls):
+        seen.append(x_t.item())
+        return torch.full_like(x_t, [4.0, 2.0, 7.0][calls]), calls + 1
+
+    start = torch.full((1, 1, 1), 9.0)
+    x0, _ = sample(estimate, start, 0, levels, RowNoise([0]), sampler="fresh-noise", temperature=0)
+    assert seen == pytest.approx([9, 4 * levels[1].alpha, 3 * levels[2].alpha])
+    assert x0.item() == 7

@@ -30,6 +30,8 @@ ENCODERS = (
     "google-bert/bert-base-uncased",
     "distilbert/distilbert-base-uncased",
     "sentence-transformers/all-MiniLM-L6-v2",
+    "FacebookAI/roberta-base",
+    "FacebookAI/roberta-large",
     "GSAI-ML/LLaDA-8B-Instruct",
     "cross-encoder/ms-marco-MiniLM-L6-v2",
 )
@@ -46,6 +48,7 @@ FOR_RECIPE = {
     "commongen-cpu": [*SMALL_POINTER, "data.caption_examples=0"],
     "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
     **dict.fromkeys(("genie-cpu", "radi4gcr-t5"), SMALL_FLAN),
+    **dict.fromkeys(("radi4gcr-cpu", "radi4gcr-roberta"), SMALL_FLAN[2:]),
     "seq2seq-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
     **dict.fromkeys(("e2e-seq2seq-cpu", "mine.yaml"), ("model.seq2seq.frozen_layers=1",)),
     "e2e-cpu": [*SMALL_FLAN[:2], "sample.steps=4"],
@@ -152,9 +155,10 @@ def stand_ins(tmp_path_factory):
     save_data(folder)
     assert run(training(folder / "trained", *SMALL_POINTER, f"data.path={folder}/COMMONGEN")) == 0
     places = [f"data.path={folder}/COMMONGEN", f"retrieval.corpus={folder}/open"]
-    places += [f"model.genie.pretrained={folder}/google/flan-t5-small"]
-    places += [f"run.dir={folder}/trained-genie"]
-    assert run(["train", "genie-cpu", *places, *SHORT, *SMALL_FLAN, *QUICK_SCORES]) == 0
+    for name, start in {"genie": "google/flan-t5-small", "radi4gcr": ENCODERS[3]}.items():
+        own = [f"model.genie.pretrained={folder}/{start}", f"run.dir={folder}/trained-{name}"]
+        own += FOR_RECIPE[f"{name}-cpu"]
+        assert run(["train", f"{name}-cpu", *places, *own, *SHORT, *QUICK_SCORES]) == 0
     return folder
 
 
@@ -168,8 +172,11 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
         if f"report {name} " in f"{text} " or f"init={name}" in text:
             shutil.copytree(stand_ins / "trained", folder / name, symlinks=True)
     shutil.copytree(ROOT / "checkpoints/commongen-cpu", folder / "checkpoints/commongen-cpu")
-    # The real one is slow, and tests/generation/test_shipped_model.py runs it.
-    shutil.copytree(stand_ins / "trained-genie/model", folder / "checkpoints/commongen-genie")
+    # The real ones are slow, and tests/generation/test_shipped_model.py runs them.
+    for name in ("genie", "radi4gcr"):
+        shutil.copytree(
+            stand_ins / f"trained-{name}/model", folder / f"checkpoints/commongen-{name}"
+        )
     if "checkpoints/genie" in text:
         shutil.copy(shared("genie/tiny/model_checkpoint-120000"), folder / "GENIE_CHECKPOINT")
         shutil.rmtree(folder / ENCODERS[0])
@@ -180,7 +187,8 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
     if page.name == "own-data.md":
         (folder / "my_table").mkdir()
         (table,), (recipe,) = blocks(page, "csv"), blocks(page, "yaml")
-        files = {"my_table/train.csv": table, "my_table/dev.csv": table, "mine.yaml": recipe}
+        files = {"my_table/train.csv": table, "mine.yaml": recipe}
+        files["my_table/dev.csv"] = table.replace("name[", "name[New ")
         for name, content in files.items():
             (folder / name).write_text(content, "utf-8")
     if "--kind lucene" in text:

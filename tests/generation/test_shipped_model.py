@@ -7,6 +7,8 @@ from runs_support import SMALL_POINTER
 from support import ROOT, hub_model
 
 POINTER, GENIE = ROOT / "checkpoints/commongen-cpu", ROOT / "checkpoints/commongen-genie"
+RADI4GCR = ROOT / "checkpoints/commongen-radi4gcr"
+STARTS = {GENIE: "google/flan-t5-small", RADI4GCR: "FacebookAI/roberta-base"}
 
 
 @pytest.fixture(autouse=True)
@@ -14,14 +16,16 @@ def away_from_any_corpus(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=[POINTER, GENIE], ids=["pointer", "genie"])
+@pytest.fixture(params=[POINTER, GENIE, RADI4GCR], ids=["pointer", "genie", "radi4gcr"])
 def model(request):
-    if request.param == GENIE:
-        hub_model("google/flan-t5-small")
+    if request.param in STARTS:
+        hub_model(STARTS[request.param])
     return request.param
 
 
-@pytest.mark.parametrize(("folder", "most"), [(POINTER, 25_000_000), (GENIE, 50_000_000)])
+@pytest.mark.parametrize(
+    ("folder", "most"), [(POINTER, 25_000_000), (GENIE, 50_000_000), (RADI4GCR, 8_000_000)]
+)
 def test_it_is_small_and_names_no_place_on_any_machine(folder, most):
     assert sum(file.stat().st_size for file in folder.iterdir()) < most
     assert '"/' not in json.dumps(json.loads((folder / "config.json").read_text())["config"])
@@ -42,9 +46,10 @@ def test_it_fills_a_template(model, radi_cli):
     assert "frisbee" in sentence.lower()
 
 
-def test_genie_writes_a_cased_sentence_without_passages(radi_cli):
-    hub_model("google/flan-t5-small")
-    sentence = radi_cli("generate", GENIE, "cat sleep couch", "retrieval.top_k=0").out.strip()
+@pytest.mark.parametrize("folder", STARTS, ids=["genie", "radi4gcr"])
+def test_genie_writes_a_cased_sentence_without_passages(radi_cli, folder):
+    hub_model(STARTS[folder])
+    sentence = radi_cli("generate", folder, "cat sleep couch", "retrieval.top_k=0").out.strip()
     assert sentence[0].isupper() and sentence.endswith(".")
     assert all(concept in sentence for concept in ("cat", "sleep", "couch")), sentence
 

@@ -18,6 +18,7 @@ from radi.data.records import Example
 from radi.models.continuous.generator import DiffusionGenerator
 from radi.models.genie.masked_lm.attention import Layout
 from radi.registry import MODELS
+from radi.text.inflections import coverage
 
 KINDS = ["bert", "roberta", "modernbert"]
 each_kind = pytest.mark.parametrize("kind", KINDS)
@@ -134,6 +135,18 @@ def test_the_network_reads_the_passages(starts):
     assert first != second
 
 
+def test_the_coverage_weight_brings_in_concepts(starts):
+    model, example = new_model(starts["roberta"]).eval(), Example(("chef", "onion"))
+    model.denoiser.gates.of_concepts.bias.data[0] = -2
+
+    def covered(weight):
+        settings = SampleConfig(1, temperature=0, coverage_weight=weight)
+        (output,) = DiffusionGenerator(model, settings, seed=0).generate([example])
+        return coverage(example.concepts, output.prediction)
+
+    assert covered(0) == 0 < covered(30)
+
+
 def test_merged_adapters_write_the_same(starts):
     model = perturbed(new_model(starts["roberta"])).eval()
     config = Config(sample=SampleConfig(steps=4, candidates=2))
@@ -176,7 +189,7 @@ def test_the_controls_work(finished):
     (sentence,) = radi.load(finished).generate(INPUTS[:1], template="A boy ... in the park.")
     assert sentence.startswith("A boy ") and sentence.endswith(" in the park.")
     usual = radi.load(finished).generate(INPUTS)
-    for key, value in {"clamp": False, "logit_scale": 4, "sampler": "fresh-noise"}.items():
+    for key, value in {"clamp": False, "coverage_weight": 9, "sampler": "fresh-noise"}.items():
         assert radi.load(finished, {f"sample.{key}": value}).generate(INPUTS) != usual
     assert all(radi.load(finished, {"sample.precision": "int8"}, device="cpu").generate(INPUTS))
 
@@ -203,6 +216,7 @@ def test_a_compact_model_holds_only_its_adapters(starts, tmp_path, monkeypatch, 
         ("model.genie.frozen_layers=3", "set it to 2 or less"),
         ("model.source_length=600", "has room for"),
         ("model.genie.prediction=noise", "set model.genie.prediction=x0"),
+        ("model.genie.noise_draws=1", "set model.genie.noise_draws=2"),
         ("sample.steps=5000", "does not fit this model's schedule"),
     ],
 )

@@ -192,6 +192,7 @@ def test_a_compact_model_from_a_local_folder_needs_it_no_more(finished, tmp_path
         ("model.genie.frozen_layers=3", "set it to 2 or less"),
         ("model.genie.embedding_width=64", "set it to 32 or less"),
         ("model.genie.prediction=noise", "set model.genie.prediction=x0"),
+        ("model.genie.lora_rank=4", "are for a masked language model"),
         ("sample.sampler=dpm-solver++", "ancestral or ddim"),
     ],
 )

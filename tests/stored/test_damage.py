@@ -139,7 +139,7 @@ def test_any_zeroed_file_of_an_index_is_refused(radi_cli, tmp_path):
         file.write_bytes(whole)
 
 
-@pytest.mark.parametrize("name", ["commongen-cpu", "commongen-genie"])
+@pytest.mark.parametrize("name", ["commongen-cpu", "commongen-genie", "commongen-radi4gcr"])
 def test_a_shipped_model_has_its_checksum(name):
     folder = ROOT / "checkpoints" / name
     assert json.loads((folder / "config.json").read_text())["checksums"] == checksums_of(folder)

@@ -62,7 +62,8 @@ class DiffusionGenerator(Generator):
                 example.concepts,
                 passages,
                 likelihoods,
-                extra_word_penalty=settings.extra_word_penalty,
+                model.likelihood_weight,
+                settings.extra_word_penalty,
             )
             frames = own[candidates.index(ranking[0])].steps if traced else ()
             steps = [*map(join_verbatim, frames[:-1]), ranking[0]] if traced else []

@@ -75,6 +75,8 @@ class DiffusionModel(Model):
     """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
     tokenizer_on_hub: ClassVar[bool] = False
     """Whether it is the hub model's own, which a compact model then need not hold."""
+    likelihood_weight: ClassVar[float] = 2.0
+    """In the choice among candidates."""
     tokenizer: Tokenizer
     denoiser: nn.Module
 

@@ -63,9 +63,10 @@ class Layout(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """What has been read of each example: M tokens, with padding."""
+    """What earlier passes have read of each example: M tokens, with padding."""
 
-    layers: dict[int, tuple[Tensor, Tensor]]  # keys and values, (examples, heads, M, head width)
+    layers: dict[int, list[tuple[Tensor, Tensor]]]
+    """Each pass's keys and values, (examples, heads, its tokens, head width)."""
     used: Tensor  # (examples, M)
     positions: Tensor  # (examples, M)
 
@@ -91,25 +92,32 @@ class Pass:
         self, layer: int, parts: Sequence[Tensor], window: int | None, scale: float, dropout: float
     ) -> Tensor:
         layout, visible = self._layout, self._visible
-        queries, keys, values = (layout.padded(p[0].transpose(0, 1)).transpose(1, 2) for p in parts)
-        if self._earlier:
-            earlier_keys, earlier_values = self._earlier[layer]
-            keys, values = (
-                torch.cat([earlier_keys, keys], 2),
-                torch.cat([earlier_values, values], 2),
-            )
-        self.memory.layers[layer] = keys, values
+        queries, keys, values = (
+            layout.padded(part[0].transpose(0, 1)).transpose(1, 2).contiguous() for part in parts
+        )
+        self.memory.layers[layer] = passes = [*self._earlier.get(layer, ()), (keys, values)]
         if window:  # ModernBERT's local layers.
             distances = self._positions[:, :, None] - self.memory.positions[:, None]
             visible = visible & (distances.abs() < window)[:, None]
-        if queries.is_cpu:  # On rows this short, its fused kernel takes twice as long.
-            scores = (scale * queries @ keys.mT).masked_fill_(~visible, -torch.inf)
-            mixed = F.dropout(scores.softmax(-1), dropout) @ values
+        if queries.is_cpu:
+            mixed = _attend_in_parts(scale * queries, passes, visible, dropout)
         else:
+            keys, values = (torch.cat(part, dim=2) for part in zip(*passes, strict=True))
             mixed = F.scaled_dot_product_attention(
                 queries, keys, values, visible, dropout, scale=scale
             )
         return mixed.transpose(1, 2).flatten(0, 1).index_select(0, layout.slots)[None]
+
+
+def _attend_in_parts(
+    queries: Tensor, passes: Sequence[tuple[Tensor, Tensor]], visible: Tensor, dropout: float
+) -> Tensor:
+    """On a CPU, joining the keys and the fused kernel each take longer than all of this."""
+    scores = torch.cat([queries @ keys.mT for keys, _ in passes], dim=-1)
+    weights = F.dropout(scores.masked_fill_(~visible, -torch.inf).softmax(-1), dropout)
+    shares = weights.split([keys.shape[2] for keys, _ in passes], dim=-1)
+    first, *rest = (share @ values for share, (_, values) in zip(shares, passes, strict=True))
+    return sum(rest, first)
 
 
 def attention(

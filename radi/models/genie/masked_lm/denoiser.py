@@ -80,7 +80,9 @@ class Denoiser(nn.Module):
     def beliefs(self, evidence: Tensor, layout: Layout, context: Context) -> Tensor:
         return (context.log_prior[layout.examples] + evidence).softmax(-1).square()
 
-    def forward(self, beliefs: Tensor, layout: Layout, context: Context) -> Tensor:
+    def forward(
+        self, beliefs: Tensor, layout: Layout, context: Context, coverage_weight: float = 0.0
+    ) -> Tensor:
         """Logits (N, V), before each position's own evidence is added."""
         is_end = (layout.remaining == 0)[:, None]
         own = torch.where(
@@ -92,7 +94,7 @@ class Denoiser(nn.Module):
         inputs = inputs + self.plan(sentence, layout, context)
         states, _ = self.backbone(inputs, layout.places + 1, layout, context.memory)
         logits = F.linear(states, context.vectors).float() + context.output_bias[layout.examples]
-        return self.gates(logits, states, sentence, layout, context)
+        return self.gates(logits, states, sentence, layout, context, coverage_weight)
 
 
 class Probe(nn.Module):
@@ -148,12 +150,23 @@ class Gates(nn.Module):
         self.of_phrases = Probe(width, [0.3, 0.3, 0.3, 0.0, 0.0, 0.0, 0.0, 0.0, 2.0, 2.0])
 
     def forward(
-        self, logits: Tensor, states: Tensor, beliefs: Beliefs, layout: Layout, context: Context
+        self,
+        logits: Tensor,
+        states: Tensor,
+        beliefs: Beliefs,
+        layout: Layout,
+        context: Context,
+        coverage_weight: float,
     ) -> Tensor:
         frequent, repeated = self.of_vocabulary(states).split(1, -1)
+        unsaid, said = self.of_concepts(states).split(1, -1)
+        unsaid, said, repeated = (
+            unsaid + coverage_weight,
+            said - coverage_weight,
+            repeated - coverage_weight,
+        )
         logits = logits.addcmul(frequent, context.frequency.log() / 3)
         logits = logits.addcmul(repeated, beliefs.others.clamp(max=1) * rarity(context.frequency))
-        unsaid, said = self.of_concepts(states).split(1, -1)
         concepts = (unsaid * beliefs.unsaid + said * beliefs.said)[..., None] * (
             beliefs.forms != END
         )

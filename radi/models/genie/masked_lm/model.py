@@ -26,7 +26,7 @@ from radi.models.continuous.model import Candidate, DiffusionModel
 from radi.models.generator import Generator
 from radi.models.genie.masked_lm.attention import Layout
 from radi.models.genie.masked_lm.backbone import Settings, read_pretrained, read_tokenizer
-from radi.models.genie.masked_lm.collator import LAST_TIME, Collator
+from radi.models.genie.masked_lm.collator import FIRST_TIME, LAST_TIME, Collator
 from radi.models.genie.masked_lm.denoiser import Denoiser
 from radi.models.genie.masked_lm.lora import merge_adapters
 from radi.models.genie.masked_lm.sampler import SentenceSampler
@@ -42,6 +42,7 @@ class MaskedLmGenie(DiffusionModel):
     name = "genie"
     steady_shapes = False
     tokenizer_on_hub = True
+    likelihood_weight = 0.5
     denoiser: Denoiser
     embeddings: Tensor
     counts: Tensor
@@ -138,7 +139,7 @@ class MaskedLmGenie(DiffusionModel):
         return super().generator(config)
 
     def check_sampling(self, settings: SampleConfig) -> None:
-        if settings.steps > (most := int((1 - LAST_TIME) * self.schedule.steps)):
+        if settings.steps > (most := int((FIRST_TIME - LAST_TIME) * self.schedule.steps)):
             raise RadiError(
                 f"sample.steps={settings.steps} does not fit this model's schedule; "
                 f"set it between 1 and {most}"

@@ -17,7 +17,7 @@ from radi.diffusion.schedule import Level
 from radi.models.base import Batch
 from radi.models.continuous.model import FREE, Candidate, candidate_noise
 from radi.models.genie.masked_lm.attention import Layout
-from radi.models.genie.masked_lm.collator import LAST_TIME
+from radi.models.genie.masked_lm.collator import FIRST_TIME, LAST_TIME
 from radi.models.genie.subwords import END
 
 if TYPE_CHECKING:
@@ -25,9 +25,8 @@ if TYPE_CHECKING:
 
 _LENGTH_SHIFT = -0.5
 """In standard deviations. The references have details that nothing in the source gives away."""
-_LENGTH_OFFSETS = (0, -1, 1, -2, 2, 0, -1, 1)
+_LENGTH_OFFSETS = (0, -1, 1, -2, 2, 0, -1, -2)
 _SCORING_PASSES = 3
-_FIRST_TIME = 1.0
 
 
 class SentenceSampler:
@@ -47,15 +46,7 @@ class SentenceSampler:
         settings, schedule, count = self._settings, self._model.schedule, self._settings.candidates
         noise = candidate_noise(seeds, settings)
         x_t = noise.draw(max(self._lengths), self._table.shape[1]).to(self._table)
-        levels = schedule.levels(settings.steps, LAST_TIME)
-        if _FIRST_TIME < 1:
-            levels = [
-                levels[0],
-                *(
-                    schedule.level(round(1999 * t))
-                    for t in torch.linspace(_FIRST_TIME, LAST_TIME, settings.steps - 1).tolist()
-                ),
-            ]
+        levels = schedule.levels(settings.steps, FIRST_TIME, LAST_TIME)
         _, guesses = sample(self._estimate, x_t, [], levels, noise, sampler=settings.sampler)
         frames = [self._rows(guess) for guess in (guesses if traced else guesses[-1:])]
         sentences = [frames[-1][at : at + count] for at in range(0, len(frames[-1]), count)]
@@ -75,9 +66,9 @@ class SentenceSampler:
     ) -> tuple[Tensor, list[Tensor]]:
         denoiser, layout, context = self._model.denoiser, self._layout, self._context
         seen = evidence(x_t[layout.rows, layout.places], level, self._table)
-        logits = denoiser(denoiser.beliefs(seen + self._barred, layout, context), layout, context)
+        beliefs = denoiser.beliefs(seen + self._barred, layout, context)
+        logits = denoiser(beliefs, layout, context, self._settings.coverage_weight)
         posterior = logits + self._model.settings.evidence_weight * seen + self._barred
-        posterior = self._settings.logit_scale * posterior
         x0 = torch.zeros_like(x_t)
         x0[layout.rows, layout.places] = estimate_x0(posterior, self._table, self._clamp)
         return x0, [*guesses, posterior.argmax(-1)]

@@ -61,6 +61,12 @@ class PretrainedGenie(DiffusionModel):
 
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> PretrainedGenie:
+        if config.genie.lora_rank or config.genie.draft_share or config.genie.evidence_weight < 1:
+            raise RadiError(
+                f"{config.genie.pretrained} is an encoder-decoder, and model.genie.lora_rank, "
+                "draft_share and evidence_weight are for a masked language model; start from the "
+                "recipe genie-cpu"
+            )
         choices, name = training_choices(config), str(config.genie.pretrained)
         backbone, width = read_backbone(name), config.genie.embedding_width
         # A local folder is never read again, and its path would mean nothing to others.

@@ -97,7 +97,7 @@ class WaveSampler:
             context,
             self._caches,
         )
-        posterior = self._settings.logit_scale * logits + seen
+        posterior = logits + seen
         self._tokens[rows, window] = posterior.argmax(-1)
         x0[rows, window] = estimate_x0(posterior, self._table, self._clamp).to(x0)
         self._priors = torch.cat([priors[:, :1], logits[:, 1:]], dim=1)
