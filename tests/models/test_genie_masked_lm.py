@@ -72,7 +72,14 @@ def test_unpadded_rows_give_the_logits_of_transformers_own_attention(starts, kin
     torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize(("kind", "rank"), [("bert", 4), ("roberta", 4), ("modernbert", 0)])
+@pytest.mark.parametrize(
+    ("kind", "rank"),
+    [
+        ("bert", 4),
+        pytest.param("roberta", 4, marks=pytest.mark.slow),
+        pytest.param("modernbert", 0, marks=pytest.mark.slow),
+    ],
+)
 def test_it_learns_punctuated_sentences_and_their_lengths(starts, kind, rank):
     targets = ["A cat sleeps, in the park.", "The dog runs."]
     examples = [Example(("cat",), (targets[0],)), Example(("dog",), (targets[1],))]
@@ -136,7 +143,7 @@ def test_the_network_reads_the_passages(starts):
 
 
 def test_the_coverage_weight_brings_in_concepts(starts):
-    model, example = new_model(starts["roberta"]).eval(), Example(("chef", "onion"))
+    model, example = new_model(starts["bert"]).eval(), Example(("chef", "onion"))
     model.denoiser.gates.of_concepts.bias.data[0] = -2
 
     def covered(weight):

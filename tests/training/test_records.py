@@ -31,8 +31,8 @@ def test_each_shipped_recipe_names_the_data_that_it_is_for(recipe):
 
 
 def test_a_missing_dev_split_is_named_before_training(radi_cli, tmp_path):
-    pairs = "".join(f"word{at} run,Sentence {at}.\n" for at in range(40))
     for split in ("train", "test"):
+        pairs = "".join(f"word{at} {split},Sentence {at}.\n" for at in range(40))
         (tmp_path / f"{split}.csv").write_text(f"concepts,target\n{pairs}")
     refusal = radi_cli(*training(tmp_path / "run", f"data.path={tmp_path}")).refusal()
     assert "has no dev split" in refusal

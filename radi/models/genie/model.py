@@ -50,7 +50,7 @@ from radi.tasks.base import Task, TrainingData
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
-_BY_BACKBONE: dict[str, type[DiffusionModel]] = {
+_BY_BACKBONE: dict[str, type[PretrainedGenie | MaskedLmGenie]] = {
     **dict.fromkeys(("t5", "bart"), PretrainedGenie),
     **dict.fromkeys(("bert", "roberta", "modernbert"), MaskedLmGenie),
 }

@@ -103,9 +103,8 @@ class Backbone(nn.Module):
         super().__init__()
         transformers.AttentionInterface.register(attention.NAME, attention.attention)
         sizes = {key: settings.network[key] for key in _NETWORK_KEYS if key in settings.network}
-        config = transformers.AutoConfig.for_model(
-            **sizes, **dict.fromkeys(_DROPOUT_KEYS, settings.dropout)
-        )
+        sizes |= dict.fromkeys(_DROPOUT_KEYS, settings.dropout)
+        config = transformers.AutoConfig.for_model(**sizes)
         with no_init_weights():
             self.network: Any = transformers.AutoModelForMaskedLM.from_config(
                 config, attn_implementation=attention.NAME, trust_remote_code=False

@@ -35,9 +35,9 @@ class LoraLinear(nn.Module):
 
     @torch.no_grad()
     def merged(self) -> nn.Linear:
-        linear = nn.Linear(*self.weight.shape[::-1], device="meta")
+        linear = nn.Linear(self.down.shape[1], self.up.shape[1], device="meta")
         linear.weight = nn.Parameter(self.weight.addmm(self.up.T, self.down, alpha=_SCALE), False)
-        linear.bias = self.bias
+        linear.bias = None if self.bias is None else nn.Parameter(self.bias, False)
         return linear
 
 

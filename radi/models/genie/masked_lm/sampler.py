@@ -47,7 +47,8 @@ class SentenceSampler:
         noise = candidate_noise(seeds, settings)
         x_t = noise.draw(max(self._lengths), self._table.shape[1]).to(self._table)
         levels = schedule.levels(settings.steps, FIRST_TIME, LAST_TIME)
-        _, guesses = sample(self._estimate, x_t, [], levels, noise, sampler=settings.sampler)
+        guesses: list[Tensor] = []
+        _, guesses = sample(self._estimate, x_t, guesses, levels, noise, sampler=settings.sampler)
         frames = [self._rows(guess) for guess in (guesses if traced else guesses[-1:])]
         sentences = [frames[-1][at : at + count] for at in range(0, len(frames[-1]), count)]
         scores = self._pseudo_likelihoods(sentences) if count > 1 else {}
