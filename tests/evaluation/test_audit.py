@@ -31,5 +31,6 @@ def test_the_known_leaks_of_dev(radi_cli):
     with shared("data/dev_reference_matches.tsv").open() as file:
         known = {tuple(row.values()) for row in csv.DictReader(file, delimiter="\t")}
     exact = [match for match in report["matches"] if match["exact"]]
-    assert {(str(m["set"]), Path(m["file"]).name, str(m["line"])) for m in exact} == known
-    assert (report["sets"], report["leaked_sets"]) == (993, 219)
+    # The known ones are whole lines. Ten more sets have a reference inside a longer passage.
+    assert {(str(m["set"]), Path(m["file"]).name) for m in exact} >= {row[:2] for row in known}
+    assert (report["sets"], report["leaked_sets"]) == (993, 229)
