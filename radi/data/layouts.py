@@ -86,11 +86,7 @@ def layout_of_file(file: Path) -> Layout:
     if _is_table(file):
         return Table((file,))
     if not _role(file):
-        return (
-            Table((file,))
-            if "\t" in read_start(file).partition("\n")[0].strip()
-            else ParallelText(file)
-        )
+        return Table((file,)) if _has_tab_in_first_line(file) else ParallelText(file)
     siblings = [other for other in visible_files(file.parent) if other.name != file.name]
     for layout in _parallel_texts([file, *siblings]):
         if file in layout.files:
@@ -104,11 +100,15 @@ def is_plain_lines(file: Path) -> bool:
         return False
     parallel = _parallel_texts(visible_files(file.parent))
     is_part = any(file in layout.files for layout in parallel)
-    return not (is_part or _is_table(file) or "\t" in read_start(file).partition("\n")[0].strip())
+    return not (is_part or _is_table(file) or _has_tab_in_first_line(file))
 
 
 def _is_table(file: Path) -> bool:
     return ending(file) in _TABLES or is_json(file)
+
+
+def _has_tab_in_first_line(file: Path) -> bool:
+    return "\t" in read_start(file).partition("\n")[0].strip()
 
 
 def layouts_in(folder: Path, split: str) -> list[Layout]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -27,11 +28,11 @@ from radi.errors import RadiError
 from radi.reading import read_lines, read_start
 
 _CONCEPT_COLUMNS = ("concepts", "concept_set", "concept", "keywords")
-SOURCE_COLUMNS = (
+_INPUT_COLUMNS = (
     *_CONCEPT_COLUMNS,
     *("source", "src", "input", "inputs", "prompt", "question", "mr", "meaning_representation"),
-    "instruction",
 )
+SOURCE_COLUMNS = (*_INPUT_COLUMNS, "instruction")
 _TARGET_COLUMNS = (
     *("references", "scene", "targets", "outputs", "answers", "sentences"),
     *("target", "reference", "tgt", "output", "completion", "response", "answer", "sentence"),
@@ -63,6 +64,13 @@ class Columns:
     as_text: bool = False
     """Whether a source stays as it is written, even where it looks like concepts."""
 
+    @cached_property
+    def may_hold_lists(self) -> set[str]:
+        """The columns in which a printed list is a list."""
+        targets = {*_TARGET_COLUMNS, column_key(self.target or "")}
+        targets.discard(column_key(self.source or ""))
+        return targets if self.as_text else {*targets, *_CONCEPT_COLUMNS}
+
     def find(self, keys: Collection[str]) -> tuple[str | None, str | None]:
         source = first_present([column_key(self.source)] if self.source else SOURCE_COLUMNS, keys)
         targets = [column_key(self.target)] if self.target else (*_TARGET_COLUMNS, *_numbered(keys))
@@ -73,7 +81,7 @@ class Columns:
         source, target = self.find(row)
         sources, targets = [source] if source else [], [target] if target else []
         if source and not self.source:
-            usual = [name for name in SOURCE_COLUMNS[:-1] if not (self.target and name == target)]
+            usual = [name for name in _INPUT_COLUMNS if not (self.target and name == target)]
             source = only_present(usual, row, location, "source", "data.source_column")
             sources = [name for name in ("instruction", source) if name and name in row]
         if target and not self.target:
@@ -145,10 +153,7 @@ def _header(path: Path, columns: Columns) -> tuple[int, str, list[str]]:
 
 
 def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
-    listed = {*_TARGET_COLUMNS, column_key(columns.target or "")} - {
-        column_key(columns.source or "")
-    }
-    listed |= set() if columns.as_text else {*_CONCEPT_COLUMNS}
+    listed = columns.may_hold_lists
     row = {k: as_list(v) if k in listed and isinstance(v, str) else v for k, v in row.items()}
     sources, targets = columns.of_row(row, location)
     if not sources or (not targets and columns.needs_target):

@@ -37,13 +37,6 @@ class Level(NamedTuple):
         return cls((snr / (1 + snr)) ** 0.5, (1 + snr) ** -0.5)
 
 
-def add_noise(x0: Tensor, noise: Tensor, alpha_squared: Tensor) -> Tensor:
-    """x_t for rows (batch, length, dim), each with its own alpha^2 (batch,)."""
-    alpha_squared = alpha_squared[:, None, None]
-    alpha, sigma = alpha_squared.sqrt(), (1 - alpha_squared).sqrt()
-    return alpha.to(x0) * x0 + sigma.to(x0) * noise
-
-
 class SqrtSchedule:
     """beta_t = min(1 - f((t+1)/T) / f(t/T), 0.999), with f(u) = 1 - sqrt(u + 0.0001).
 

@@ -5,6 +5,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from radi.diffusion.corruption import add_noise
 from radi.diffusion.samplers import (
     RowNoise,
     ddim_step,
@@ -14,7 +15,7 @@ from radi.diffusion.samplers import (
     sample,
     transition_variance,
 )
-from radi.diffusion.schedule import Level, SqrtSchedule, add_noise
+from radi.diffusion.schedule import Level, SqrtSchedule
 
 SCHEDULE = SqrtSchedule(2000)
 X0, NOISE = torch.randn(2, 3, 5, 8, dtype=torch.float64, generator=torch.Generator().manual_seed(0))

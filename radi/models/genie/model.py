@@ -19,9 +19,10 @@ from radi.data.hub import model_type
 from radi.data.order import Order, RandomOrder
 from radi.data.paragraphs import Paragraphs
 from radi.data.records import Example
+from radi.diffusion.corruption import add_noise
 from radi.diffusion.rounding import best_rows, distance_bias, full_precision, row_scores
 from radi.diffusion.samplers import RowNoise, neighbour_beta_variance, sample
-from radi.diffusion.schedule import Level, SqrtSchedule, add_noise
+from radi.diffusion.schedule import Level, SqrtSchedule
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
 from radi.models.base import Batch, Collator, Loss, Model
