@@ -21,6 +21,12 @@ class TrainConfig:
         "Distillation: a MODEL whose outputs are the targets, in place of the references. "
         "For a dense retriever, a reranker whose scores it learns.",
     )
+    teacher_coverage: float = key(
+        0.0,
+        "The least share of its concepts that a teacher's output has, to become a target.",
+        minimum=0,
+        maximum=1,
+    )
     learning_rate: float = key(1e-3, "AdamW's peak learning rate.", minimum=0)
     warmup_steps: int = key(100, "Steps of linear warm-up.", minimum=0)
     decay_share: float = key(

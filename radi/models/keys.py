@@ -35,7 +35,7 @@ _TRAINED_TO_WRITE = (
     *_within("model", "source_length target_length verbatim passages_apart dropout"),
     *_within("sample", "candidates extra_word_penalty temperature batch_size precision"),
     *_within("data", "sentences_only caption_files caption_examples limit"),
-    *_within("train", "teacher fewest_passages"),
+    *_within("train", "teacher teacher_coverage fewest_passages"),
 )
 SEQ2SEQ = (*_TRAINED_TO_WRITE, "model.pretrained", "model.seq2seq.", "sample.beams")
 _DIFFUSION = (*_TRAINED_TO_WRITE, *_within("sample", "steps sampler length compile"))

@@ -18,6 +18,7 @@ from radi.pipeline import Pipeline
 from radi.runs.cache import cache_folder
 from radi.runs.ranks import Ranks
 from radi.text.copies import CopyFinder
+from radi.text.inflections import coverage
 
 
 def with_teachers_targets(
@@ -39,10 +40,15 @@ def with_teachers_targets(
     taught = [
         replace(example, references=(output.prediction,))
         for example, output in zip(examples, outputs, strict=True)
-        if output.prediction.strip() and not unseen.find(output.prediction)
+        if output.prediction.strip()
+        and not unseen.find(output.prediction)
+        and coverage(example.concepts, output.prediction) >= config.train.teacher_coverage
     ]
     if not taught:
         raise RadiError(f"{config.train.teacher}: wrote no usable target; name another teacher")
     if lost := len(examples) - len(taught):
-        notice(f"{lost:,} of its outputs are left out: empty, or like a holdout or dev reference.")
+        notice(
+            f"{lost:,} of its {len(examples):,} outputs are left out: empty, below "
+            "train.teacher_coverage, or like a holdout or dev reference."
+        )
     return taught

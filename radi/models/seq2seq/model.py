@@ -21,6 +21,7 @@ from radi.config.schema import Config
 from radi.data.pretrained import load_with_tokenizer, loading, whole_model
 from radi.data.records import Example
 from radi.errors import RadiError
+from radi.models.acceleration import pack_for_bf16
 from radi.models.base import Batch, Loss, Model
 from radi.models.generator import Generator
 from radi.models.seq2seq.collator import IGNORED, Collator
@@ -112,6 +113,7 @@ class Seq2Seq(Model):
     def generator(self, config: Config) -> Generator:
         from radi.models.seq2seq.generator import Seq2SeqGenerator
 
+        pack_for_bf16(self.network, config.sample)
         return Seq2SeqGenerator(self, config.sample, config.seed)
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
