@@ -7,7 +7,7 @@ and every estimate is clamped over the whole vocabulary.
 import torch
 from torch.nn.functional import pad
 
-from radi.diffusion.samplers import RowNoise, sample
+from radi.diffusion.samplers import Ancestral, RowNoise, sample
 from radi.runs.fingerprint import derive_seed
 
 
@@ -25,17 +25,18 @@ def write(model, examples, levels, seeds, candidates=1):
     rows = [example for example in examples for _ in range(candidates)]
     batch = fully_padded(model, collator.sampling_batch(rows, 1))
 
-    def estimate(x_t, level, _):
+    guesses = []
+
+    def estimate(x_t, level):
         t = torch.full((len(x_t),), level.step)
         x0 = model.denoise(x_t, t, batch["source_ids"], batch["source_mask"])
-        ids = torch.cdist(x0.flatten(0, 1), table).argmin(-1).view(x0.shape[:2])
-        return table[ids], ids
+        guesses[:] = [torch.cdist(x0.flatten(0, 1), table).argmin(-1).view(x0.shape[:2])]
+        return table[guesses[0]]
 
     noise = RowNoise([derive_seed(seed, number) for seed in seeds for number in range(candidates)])
     x_t = noise.draw(model.settings.target_length, table.shape[1]).to(table)
-    options = {"sampler": "ancestral", "variance": model.reverse_variance}
-    _, ids = sample(estimate, x_t, None, levels, noise, **options)
-    return [collator.words(row) for row in ids.tolist()]
+    sample(estimate, x_t, levels, Ancestral(), noise)
+    return [collator.words(row) for row in guesses[0].tolist()]
 
 
 class Trainer:

@@ -23,11 +23,11 @@ REFERENCE_STEPS, OUR_STEPS, CHECKED_STEPS = 2, 10, 4
 def ours(model, examples, settings, steps):
     batch = workload.on_device(model.collator().sampling_batch(examples, 1))
     settings = replace(settings, sampler="ancestral", steps=steps)
-    return [own[0].words for own in model.sample(batch, settings, range(len(examples)))]
+    return [own[0].words for own in model.sample(examples, batch, settings, range(len(examples)))]
 
 
 def plain(model, examples, steps):
-    return reference.write(model, examples, model.levels(steps), range(len(examples)))
+    return reference.write(model, examples, model.schedule.levels(steps), range(len(examples)))
 
 
 def check_tokens(model, examples, settings):

@@ -15,6 +15,10 @@ _FOR_PLUGINS = {
     "Retriever": "retrieval.base",
     "Metric": "metrics.base",
     "Generator": "models.generator",
+    "Sampler": "diffusion.samplers",
+    "Schedule": "diffusion.schedule",
+    "Guidance": "diffusion.guidance",
+    "DiffusionLoss": "diffusion.losses",
     **dict.fromkeys(("Model", "Loss"), "models.base"),
     **dict.fromkeys(("Example", "Passage", "Output"), "data.records"),
 }

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -20,6 +20,7 @@ from radi.tasks.inputs import Input, read_inputs
 from radi.text.words import source_key
 
 if TYPE_CHECKING:
+    from radi.diffusion.guidance import Step
     from radi.models.base import Device, Model
 
 
@@ -50,43 +51,56 @@ class Pipeline:
         self,
         inputs: Iterable[Input],
         *,
-        template: str | None = None,
+        template: str | Sequence[str | None] | None = None,
+        draft: str | Sequence[str | None] | None = None,
         passages: Sequence[Sequence[str]] | None = None,
+        callback: Callable[[Step], object] | None = None,
     ) -> list[str]:
-        """An output for each input: a list of concepts, a line of text, or a question.
+        """An output for each input: a list of concepts, a line of text, a question, or a dict.
 
         A `template` such as "A boy ... in the park." keeps its words, and its gaps are filled.
+        A `draft` is edited. Each is one text for all inputs, or a list with one for each.
         `passages` has a list of texts for each input, which it reads in place of retrieved ones.
+        `callback` is called after each step of denoising.
         """
-        records = self.records(inputs, template=template, passages=passages)
+        records = self.records(
+            inputs, template=template, draft=draft, passages=passages, callback=callback
+        )
         return [record["prediction"] for record in records]
 
     def records(
         self,
         inputs: Iterable[Input],
         *,
-        template: str | None = None,
+        template: str | Sequence[str | None] | None = None,
+        draft: str | Sequence[str | None] | None = None,
         passages: Sequence[Sequence[str]] | None = None,
+        callback: Callable[[Step], object] | None = None,
         count: int = 1,
         trace: bool = False,
     ) -> list[dict[str, Any]]:
         """Like `generate`, but each output comes with its input and passages.
 
-        With a `count` above 1, `alternatives` holds the next best of that many different outputs.
+        With a `count` above 1, `alternatives` holds the others of that many different outputs.
         With `trace`, `steps` holds the text as it stood after each step of denoising.
         """
-        asked = read_inputs(inputs, passages, self.task, self.stored.origin)
+        beside = {"template": template, "draft": draft, "passages": passages}
+        asked = read_inputs(inputs, beside, self.task, self.stored.origin)
         to_search = [example for example, has_passages in asked if not has_passages]
         searched = iter(self._search.attach(to_search).examples if to_search else ())
         examples = [example if has_passages else next(searched) for example, has_passages in asked]
-        generator = self.generator if template is None else self.generator.with_template(template)
+        examples, generator = self.generator.constrained(examples), self.generator
         records = []
         for example in examples if self.config.model.verbatim else ():
             if lost := set(source_key(example.text)) - {" ", *generator.written(example.text)}:
                 warn(f"the model can neither read nor write {' '.join(sorted(lost))}")
-        outputs = generator.generate(examples, trace)
+        watched = generator.with_callback(callback) if callback else generator
+        outputs = watched.generate(examples, trace)
         for example, output, (_, has_passages) in zip(examples, outputs, asked, strict=True):
             record = self.task.reply(example, output, self.identity) | self.marks
+            record |= {"id": example.id} if example.id else {}
+            if not example.constraints.met_by(output.prediction):
+                warn(f"the output for '{example.query[:60]}' does not meet its constraints")
             if has_passages:
                 record.pop("fallback_corpus", None)
             if trace:

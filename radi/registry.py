@@ -34,6 +34,13 @@ class Component:
         return cls.Settings(**(section.options.get(cls.name, {}) if section else {}))
 
 
+class Configured(Component):
+    """A component that is made from the config section which holds its keys."""
+
+    def __init__(self, section: Any = None) -> None:
+        self.settings = self.settings_from(section)
+
+
 class Registry:
     """Classes are imported when they are first asked for. Stored files hold only their names."""
 
@@ -63,10 +70,17 @@ class Registry:
 
     @property
     def choices(self) -> str:
-        return f"one of {', '.join(self)}, or install the plugin that adds it to radi.{self.kind}s"
+        return f"one of {', '.join(self)}, or install the plugin that adds it to {self._group}"
+
+    @property
+    def _group(self) -> str:
+        return f"radi.{self.kind}{'es' if self.kind.endswith('s') else 's'}"
 
     def add(self, name: str, component: T) -> T:
-        if name in self.built_in or not name.isidentifier():
+        # The kinds of one section share its keys, which go by their names.
+        others = (one for one in registries_of(self.section) if one is not self)
+        taken = name in self.built_in or any(name in one for one in others)
+        if taken or not name.replace("-", "_").isidentifier():
             raise RadiError(f"a {self.kind} cannot be named '{name}'; use a new, plain word")
         base = pkgutil.resolve_name(self._base)
         if not (isinstance(component, type) and issubclass(component, base)):
@@ -79,7 +93,7 @@ class Registry:
     def _entry_points(self) -> dict[str, Any]:
         from importlib.metadata import entry_points
 
-        return {point.name: point for point in entry_points(group=f"radi.{self.kind}s")}
+        return {point.name: point for point in entry_points(group=self._group)}
 
     def _load(self, name: str) -> type:
         point = self._entry_points[name]
@@ -126,7 +140,8 @@ MODELS = Registry(
 _METRICS_IN_THE_PAPERS_ORDER = (
     *("bleu1", "bleu2", "bleu3", "bleu4", "nist"),
     *("precision", "recall", "f1", "exact_match", "rouge1"),
-    *("rouge_l", "meteor", "cider", "spice", "coverage", "slot_errors", "exact_names"),
+    *("rouge_l", "meteor", "cider", "spice", "coverage", "constraints_met"),
+    *("slot_errors", "exact_names"),
     *("ngram_recall", "drift", "copy_rate", "redundancy"),
     *("answer_length", "seconds", "tokens_per_second"),
 )
@@ -139,11 +154,48 @@ METRICS = Registry(
         for name in _METRICS_IN_THE_PAPERS_ORDER
     },
 )
-REGISTRIES = {registry.kind: registry for registry in (TASKS, RETRIEVERS, MODELS, METRICS)}
+SAMPLERS = Registry(
+    "sampler",
+    "sample",
+    "radi.diffusion.samplers:Sampler",
+    **{
+        "ancestral": "radi.diffusion.samplers:Ancestral",
+        "ddim": "radi.diffusion.samplers:DDIM",
+        "dpm-solver++": "radi.diffusion.samplers:DPMSolver",
+        "fresh-noise": "radi.diffusion.samplers:FreshNoise",
+    },
+)
+GUIDANCE = Registry("guidance", "sample", "radi.diffusion.guidance:Guidance")
+SCHEDULES = Registry(
+    "schedule",
+    "model",
+    "radi.diffusion.schedule:Schedule",
+    sqrt="radi.diffusion.schedule:Sqrt",
+    cosine="radi.diffusion.schedule:Cosine",
+    linear="radi.diffusion.schedule:Linear",
+)
+LOSSES = Registry(
+    "loss",
+    "model",
+    "radi.diffusion.losses:DiffusionLoss",
+    **{
+        "cross-entropy": "radi.diffusion.losses:CrossEntropy",
+        "mse": "radi.diffusion.losses:MSE",
+        "noise-mse": "radi.diffusion.losses:NoiseMSE",
+    },
+)
+REGISTRIES = {
+    registry.kind: registry
+    for registry in (TASKS, RETRIEVERS, MODELS, METRICS, SAMPLERS, GUIDANCE, SCHEDULES, LOSSES)
+}
+
+
+def registries_of(section: str) -> list[Registry]:
+    return [registry for registry in REGISTRIES.values() if registry.section == section]
 
 
 def register(kind: str, name: str) -> Callable[[T], T]:
-    """A class decorator that adds a task, retriever, model or metric under `name`."""
+    """A class decorator that adds a component, such as a retriever or a sampler, under `name`."""
     if kind not in REGISTRIES:
         raise RadiError(f"cannot register a '{kind}'; choose one of {', '.join(REGISTRIES)}")
     return lambda component: REGISTRIES[kind].add(name, component)

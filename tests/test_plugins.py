@@ -168,7 +168,7 @@ def test_a_task_and_a_model_train_resume_export_score_and_report(radi_cli):
 @pytest.mark.parametrize(
     ("kind", "name", "message"),
     [
-        ("sampler", "mine", "choose one of task"),
+        ("optimiser", "mine", "choose one of task"),
         ("metric", "bleu4", "cannot be named"),
         ("metric", "a.b", "cannot be named"),
         ("retriever", "mine", r"subclass of radi\.Retriever"),

@@ -52,10 +52,13 @@ def generate(
         ),
     ] = None,
     input_file: Annotated[
-        Path | None, typer.Option("--input", help="A file of inputs, a line each.")
+        Path | None, typer.Option("--input", help="Inputs, a line each: text, or JSON Lines.")
     ] = None,
     template: Annotated[
         str | None, typer.Option(help='Fixed words and gaps, such as "A boy ... in the park."')
+    ] = None,
+    draft: Annotated[
+        str | None, typer.Option(help="A sentence to edit, as far as sample.strength says.")
     ] = None,
     passages: Annotated[
         list[str] | None,
@@ -76,14 +79,14 @@ def generate(
         raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
     if sum(" " in word for word in words) > 1:
         warn(f"the {len(words)} arguments are joined into one input; for several, use --input FILE")
-    inputs = _input_lines(input_file) if input_file else [" ".join(words)]
+    inputs = _inputs_in(input_file) if input_file else [" ".join(words)]
 
     generator = radi.load(model, settings | ({"retrieval.kind": "none"} if passages else {}))
     if generator.unfiltered:
         warn("UNFILTERED: references may have reached this model")
     own = [passages] * len(inputs) if passages else None
     for record in generator.records(
-        inputs, template=template, passages=own, count=count, trace=trace
+        inputs, template=template, draft=draft, passages=own, count=count, trace=trace
     ):
         if as_json:
             print_json(record)
@@ -115,11 +118,15 @@ def export(
         print_json({"out": str(out), "step": origin.get("step"), "weights": origin.get("weights")})
 
 
-def _input_lines(path: Path) -> list[str]:
+def _inputs_in(path: Path) -> list[Any]:
+    from radi.data.delimited import DELIMITED
+    from radi.data.files import ending, is_json, read_json_rows
     from radi.reading import read_lines
 
-    if path.suffix.lower() in (".csv", ".tsv", ".json", ".jsonl"):
-        warn(f"each line of {path} is an input as it stands; 'radi evaluate' reads tables")
+    if ending(path) in (*DELIMITED, ".parquet"):
+        raise RadiError(f"{path} is a table; give lines of text or JSON, or use 'radi evaluate'")
+    if is_json(path):
+        return [row for _, row in read_json_rows(path)[1]]
     lines = [line.strip() for line in read_lines(path)]
     while lines and not lines[-1]:
         lines.pop()

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, get_type_hints
 
 from radi.config.bundled import SAMPLE_NAME
 from radi.config.schema import Config
-from radi.registry import REGISTRIES, Registry
+from radi.registry import REGISTRIES, Registry, registries_of
 
 PATH_KEYS = (
     *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
@@ -38,10 +38,10 @@ def all_keys() -> dict[str, Key]:
 def plugin_of(name: str) -> tuple[Registry, str] | None:
     """For a key of the form SECTION.PLUGIN.FIELD, whether or not that plugin is installed."""
     section, *rest = name.split(".")
-    for registry in REGISTRIES.values():
-        if section == registry.section and len(rest) == 2 and rest[0] not in registry.built_in:
-            return registry, rest[0]
-    return None
+    registries = registries_of(section)
+    if len(rest) != 2 or not registries or any(rest[0] in one.built_in for one in registries):
+        return None
+    return next((one for one in registries if rest[0] in one), registries[0]), rest[0]
 
 
 def keys_beside(name: str) -> dict[str, Key]:
@@ -61,8 +61,8 @@ def value_of(config: Config, name: str) -> Any:
 def as_dict(config: Config) -> dict[str, Any]:
     """Nested as in a recipe."""
     nested = dataclasses.asdict(config)
-    for registry in REGISTRIES.values():
-        nested[registry.section] |= nested[registry.section].pop("options")
+    for section in {registry.section for registry in REGISTRIES.values()}:
+        nested[section] |= nested[section].pop("options")
     return nested
 
 

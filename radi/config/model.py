@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from radi.config.fields import Extensible, key
 from radi.errors import RadiError
-from radi.registry import METRICS, MODELS
+from radi.registry import LOSSES, METRICS, MODELS, SCHEDULES
 
 STRATEGIES = ("random", "low-confidence", "maskgit-plus", "entropy", "spread")
 SHORTEST = {"source_length": 8, "target_length": 3}
@@ -67,7 +67,14 @@ class GenieConfig:
         "How training draws timesteps; `loss-aware` favours those with a high loss.",
         choices=("uniform", "loss-aware"),
     )
-    diffusion_steps: int = key(2000, "Steps of the sqrt schedule.", minimum=2, maximum=8000)
+    schedule: str = key("sqrt", "The noise at each time.", choices=SCHEDULES)
+    diffusion_steps: int = key(2000, "Steps of the schedule.", minimum=2, maximum=8000)
+    loss: str | None = key(
+        None,
+        "The denoising term of the loss. Unset: `cross-entropy` with `model.genie.pretrained`, "
+        "else `mse`, or `noise-mse` for a predicted noise.",
+        choices=LOSSES,
+    )
     noise_draws: int = key(1, "Noise draws that share one encoding in training.", minimum=1)
     clamp: bool = key(True, "In sampling, move each estimate to the nearest word embeddings.")
     width: int = key(768, "Hidden width of encoder and denoiser.", minimum=8)

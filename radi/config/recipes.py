@@ -168,7 +168,7 @@ def _find_key(name: str, origin: str) -> Key:
     nearest = same_ending or difflib.get_close_matches(name, keys, n=1, cutoff=0.4)
     remedy = f"did you mean {' or '.join(nearest)}?" if nearest else "see docs/configuration.md"
     if (plugin := plugin_of(name)) and plugin[1] not in plugin[0]:
-        remedy += f" Else install the plugin with the {plugin[0].kind} '{plugin[1]}'"
+        remedy += f" Else install the plugin that adds '{plugin[1]}'"
     raise RadiError(f"{origin}: unknown key '{name}'; {remedy}")
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, field
 
 from radi.config.data import DataConfig, QaConfig
 from radi.config.evaluation import EvalConfig
-from radi.config.fields import key
+from radi.config.fields import Extensible, key
 from radi.config.model import LlmConfig, MaskedConfig, ModelConfig
 from radi.config.retrieval import RetrievalConfig
 from radi.config.training import SlurmConfig, TrackingConfig, TrainConfig
+from radi.registry import GUIDANCE, SAMPLERS
 
 
 @dataclass
@@ -16,7 +17,7 @@ class RunConfig:
 
 
 @dataclass
-class SampleConfig:
+class SampleConfig(Extensible):
     steps: int = key(
         16, "Calls of the denoiser for one sample; for `pointer`, for each block.", minimum=1
     )
@@ -38,7 +39,10 @@ class SampleConfig:
     sampler: str = key(
         "ancestral",
         "The sampler. `fresh-noise` noises the average of the latest estimates anew.",
-        choices=("ancestral", "ddim", "dpm-solver++", "fresh-noise"),
+        choices=SAMPLERS,
+    )
+    guidance: list[str] = key(
+        [], "Plugins that change each step's logits, in this order.", choices=GUIDANCE
     )
     temperature: float = key(
         1.0,
@@ -72,9 +76,17 @@ class SampleConfig:
     )
     length: int | None = key(
         None,
-        "Words and punctuation marks of each output, without the closing full stop. "
-        "Unset: the model chooses.",
+        "Words of each output whose input has no `length`. Unset: the model chooses.",
         minimum=1,
+    )
+    draft: str | None = key(
+        None, "The draft of an input that has none: `passage` is its top hit.", choices=("passage",)
+    )
+    strength: float = key(
+        0.5,
+        "`genie` only: how far a draft is noised. 0 keeps it, and 1 ignores it.",
+        minimum=0,
+        maximum=1,
     )
     batch_size: int = key(128, "Samples drawn at once. It does not change them.", minimum=1)
     precision: str = key(

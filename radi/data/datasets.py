@@ -150,7 +150,7 @@ def _group(pairs: Iterable[Pair]) -> list[list[Pair]]:
             rows = indexed[pair.group]
             if not _same_source(rows[0], pair):
                 raise RadiError(
-                    f"{pair.location}: set {pair.group} has another source than at "
+                    f"{pair.location}: set {pair.group} has another source or constraint than at "
                     f"{rows[0].location}; correct the index"
                 )
             rows.append(pair)
@@ -184,4 +184,5 @@ def _continues(above: Pair, pair: Pair) -> bool:
 
 def _same_source(first: Pair, second: Pair) -> bool:
     one, other = first.example, second.example
-    return one.text == other.text and set(one.concepts) == set(other.concepts)
+    same_concepts = set(one.concepts) == set(other.concepts)
+    return same_concepts and (one.text, one.constraints) == (other.text, other.constraints)

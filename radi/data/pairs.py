@@ -22,6 +22,7 @@ from radi.data.cells import (
     only_present,
     parse_concepts,
 )
+from radi.data.constraints import NAMES, read_constraints
 from radi.data.files import Rows, ending, is_json, read_json_rows, read_parquet_rows
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -173,7 +174,10 @@ def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
         text = " ".join(text for name in sources for text in _texts(row[name], name, location))
         example = _example(Example(text=text.strip()), references, location)
     whole = len(targets) > 1 or any(isinstance(row[name], list) for name in targets)
-    return Pair(location, replace(example, id=id_of(row)), as_index(row.get(_INDEX_COLUMN)), whole)
+    others = {name: row[name] for name in NAMES if name in row and name not in sources + targets}
+    asked = read_constraints(others, example.concepts, location)
+    example = replace(example, id=id_of(row), constraints=asked)
+    return Pair(location, example, as_index(row.get(_INDEX_COLUMN)), whole)
 
 
 def _numbered(keys: Collection[str]) -> list[str]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from radi.data.constraints import Constraints
+
 
 @dataclass(frozen=True, slots=True)
 class Passage:
@@ -25,6 +27,7 @@ class Example:
     text: str = ""
     passages: tuple[Passage, ...] = ()
     id: str = ""
+    constraints: Constraints = Constraints()  # noqa: RUF009 (it is frozen)
 
     @property
     def query(self) -> str:

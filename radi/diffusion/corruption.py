@@ -1,4 +1,4 @@
-"""The forward process."""
+"""The forward process, for training and for a draft that is to be edited."""
 
 from __future__ import annotations
 
@@ -12,8 +12,15 @@ def noised(x0: Tensor, level: Level, noise: Tensor) -> Tensor:
     return level.alpha * x0 + level.sigma * noise
 
 
-def add_noise(x0: Tensor, noise: Tensor, alpha_squared: Tensor) -> Tensor:
-    """x_t for rows (batch, length, dim), each with its own alpha^2 (batch,)."""
+def level_of_rows(alpha_squared: Tensor, like: Tensor) -> Level:
+    """For latents (rows, positions, dim), each row with its own alpha^2 (rows,)."""
     alpha_squared = alpha_squared[:, None, None]
-    alpha, sigma = alpha_squared.sqrt(), (1 - alpha_squared).sqrt()
-    return noised(x0, Level(alpha.to(x0), sigma.to(x0)), noise)
+    return Level(alpha_squared.sqrt().to(like), (1 - alpha_squared).sqrt().to(like))
+
+
+def noised_draft(draft: Tensor, table: Tensor, level: Level, noise: Tensor) -> Tensor:
+    """Where editing starts, as in SDEdit (arXiv 2108.01073).
+
+    `draft` (rows, positions) holds rows of `table`. Below 0 is room for a new word: noise alone.
+    """
+    return noised(table[draft] * (draft >= 0)[..., None], level, noise)

@@ -1,11 +1,10 @@
-"""Reverse processes. A step takes its coefficients from the two levels that it joins, so any
-subset of a schedule is a correctly respaced schedule."""
+"""The reverse process. A step takes its coefficients from the two levels that it joins, so any
+subset of a schedule is a correctly respaced schedule. Latents are (rows, positions, dim)."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import torch
@@ -13,28 +12,80 @@ from torch import Tensor
 
 from radi.diffusion.corruption import noised
 from radi.diffusion.schedule import Level
-
-State = TypeVar("State")
-
-
-def ddim_step(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
-    """x_end = alpha_end x0 + sigma_end (x_t - alpha_start x0) / sigma_start (arXiv 2010.02502).
-
-    Latents and `x0` are (batch, length, dim).
-    """
-    kept = end.sigma / start.sigma
-    return kept * x_t + (end.alpha - kept * start.alpha) * x0
+from radi.registry import Configured
 
 
-def extrapolated(
-    x0: Tensor, earlier_x0: Tensor, earlier: Level, start: Level, end: Level
+def sample(
+    estimate: Callable[[Tensor, Level], Tensor],
+    x_t: Tensor,
+    levels: Sequence[Level],
+    sampler: Sampler,
+    noise: RowNoise,
 ) -> Tensor:
-    """The estimate expected halfway to `end`, in log SNR.
+    """Call `estimate` for x0 once at each level, noisiest first, and return its last answer."""
+    for start, end in pairwise(levels):
+        x0 = estimate(x_t, start)
+        drawn = noise.like(x_t) if sampler.stochastic else torch.zeros_like(x_t)
+        x_t = sampler.step(x_t, x0, start, end, drawn)
+    return estimate(x_t, levels[-1])
 
-    A DDIM step with it is a step of DPM-Solver++(2M), arXiv 2211.01095.
+
+class Sampler(Configured):
+    """An instance serves one reverse process, so it may remember its earlier steps."""
+
+    stochastic = True
+    """Whether `step` needs noise."""
+
+    def step(self, x_t: Tensor, x0: Tensor, start: Level, end: Level, noise: Tensor) -> Tensor:
+        """The latents at `end`, from those at `start` and the model's estimate of the data.
+
+        `noise` is standard normal, times each row's temperature.
+        """
+        raise NotImplementedError
+
+
+class Ancestral(Sampler):
+    """A draw from q(x_end | x_start, x0), as in DDPM (arXiv 2006.11239)."""
+
+    def step(self, x_t: Tensor, x0: Tensor, start: Level, end: Level, noise: Tensor) -> Tensor:
+        return posterior_mean(x_t, x0, start, end) + reverse_variance(start, end) ** 0.5 * noise
+
+
+class DDIM(Sampler):
+    """x_end = alpha_end x0 + sigma_end (x_t - alpha_start x0) / sigma_start (arXiv 2010.02502)."""
+
+    stochastic = False
+
+    def step(self, x_t: Tensor, x0: Tensor, start: Level, end: Level, noise: Tensor) -> Tensor:
+        kept = end.sigma / start.sigma
+        return kept * x_t + (end.alpha - kept * start.alpha) * x0
+
+
+class DPMSolver(DDIM):
+    """DPM-Solver++(2M), arXiv 2211.01095: DDIM with the x0 expected halfway to `end` in log SNR."""
+
+    _earlier: tuple[Tensor, Level] | None = None
+
+    def step(self, x_t: Tensor, x0: Tensor, start: Level, end: Level, noise: Tensor) -> Tensor:
+        earlier_x0, earlier = self._earlier or (x0, start)
+        self._earlier = x0, start
+        come, to_go = start.log_snr - earlier.log_snr, end.log_snr - start.log_snr
+        # A position whose time has only now begun to move takes a first-order step.
+        ahead = (come != 0) * to_go / (2 * come + (come == 0))
+        return super().step(x_t, x0 + ahead * (x0 - earlier_x0), start, end, noise)
+
+
+class FreshNoise(Sampler):
+    """A draw from q(x_end | x0) alone, which can let an early error go.
+
+    Its x0 is a moving average, or two positions would take up and drop the same word in turn.
     """
-    ahead = (end.log_snr - start.log_snr) / (2 * (start.log_snr - earlier.log_snr))
-    return x0 + ahead * (x0 - earlier_x0)
+
+    _average: Tensor | None = None
+
+    def step(self, x_t: Tensor, x0: Tensor, start: Level, end: Level, noise: Tensor) -> Tensor:
+        self._average = x0 if self._average is None else (x0 + self._average) / 2
+        return noised(self._average, end, noise)
 
 
 def transition_variance(start: Level, end: Level) -> float:
@@ -47,8 +98,8 @@ def posterior_variance(start: Level, end: Level) -> float:
     return transition_variance(start, end) * (end.sigma / start.sigma) ** 2
 
 
-def neighbour_beta_variance(start: Level, end: Level) -> float:
-    """beta_t between neighbouring steps, and the posterior variance across skipped ones.
+def reverse_variance(start: Level, end: Level) -> float:
+    """beta_t between neighbouring steps, as in GENIE, and the posterior variance across others.
 
     A long jump's beta can be many times all the noise that belongs at `end`.
     """
@@ -64,45 +115,6 @@ def posterior_mean(x_t: Tensor, x0: Tensor, start: Level, end: Level) -> Tensor:
     of_latent = start.alpha / end.alpha * (end.sigma / start.sigma) ** 2
     of_data = end.alpha * transition_variance(start, end) / start.sigma**2
     return of_latent * x_t + of_data * x0
-
-
-def sample(
-    estimate: Callable[[Tensor, Level, State], tuple[Tensor, State]],
-    x_t: Tensor,
-    state: State,
-    levels: Sequence[Level],
-    noise: RowNoise,
-    *,
-    sampler: str,
-    temperature: float = 1.0,
-    variance: Callable[[Level, Level], float] = posterior_variance,
-) -> tuple[Tensor, State]:
-    """Call `estimate` once at each level, noisiest first, and return its last answer.
-
-    `temperature` scales the noise that a step adds; at 1, `ancestral` is the exact reverse process.
-    `fresh-noise` draws x_end from q(x_end | x0) alone, so that it can let an early error go. Its x0
-    is a moving average, or two positions would take up and drop the same word in turn.
-    """
-    before: tuple[Tensor, Level] | None = None
-    for start, end in pairwise(levels):
-        x0, state = estimate(x_t, start, state)
-        if sampler == "ddim":
-            x_t = ddim_step(x_t, x0, start, end)
-        elif sampler == "dpm-solver++":
-            x_t = ddim_step(
-                x_t, extrapolated(x0, *before, start, end) if before else x0, start, end
-            )
-            before = x0, start
-        elif sampler == "ancestral":
-            x_t = posterior_mean(x_t, x0, start, end)
-            if temperature:
-                x_t = x_t + temperature * variance(start, end) ** 0.5 * noise.like(x_t)
-        elif sampler == "fresh-noise":
-            x0 = (x0 + before[0]) / 2 if before else x0
-            x_t, before = noised(x0, end, temperature * noise.like(x_t)), (x0, start)
-        else:
-            raise ValueError(f"unknown sampler {sampler!r}")
-    return estimate(x_t, levels[-1], state)
 
 
 class RowNoise:

@@ -1,4 +1,4 @@
-"""Which timesteps training visits. All is done on the device, so that the host never waits."""
+"""Times: those that training visits, and a wave's. No draw makes the host wait for the device."""
 
 from __future__ import annotations
 
@@ -78,3 +78,15 @@ def stratified_times(uniform: Tensor, draws: int, first: float, last: float) -> 
     """(draws, n) times from n numbers in [0, 1]: one in each equal part from `first` to `last`."""
     shares = (torch.arange(draws)[:, None] + uniform) / draws
     return (first + (last - first) * shares).float()
+
+
+def wave_times(length: int, steps: int, width: int) -> Tensor:
+    """t[n, i] = clip(1 + (i - n * speed) / width, 0, 1), as (steps + 1, length).
+
+    As in AR-Diffusion (arXiv 2305.09515), each position has its own time, and the left leads. The
+    speed, (length - 1 + width) / steps, makes the first row all 1 and the last all 0. The wider the
+    wave, the closer all are to one shared time.
+    """
+    # In integers, so that a time is exactly 0 or 1 where it should be.
+    front = torch.arange(steps + 1)[:, None] * (length - 1 + width)
+    return (((torch.arange(length) + width) * steps - front) / (width * steps)).clamp(0, 1)

@@ -19,7 +19,10 @@ from radi.tasks.base import Task
 def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]) -> dict[str, str]:
     """A digest of each input that is in use. A hub model that radi did not train has none."""
     retrieval, split = task.config.retrieval, task.config.eval.split
-    examples = [(e.query, e.references, [p.text for p in e.passages]) for e in whole]
+    examples = [
+        (e.query, e.references, [p.text for p in e.passages], *e.constraints.given().items())
+        for e in whole
+    ]
     found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
     found["retriever"] = "".join(map(_of_path, models_in_use(retrieval)))
     if stored and stored.weights_file:

@@ -48,6 +48,9 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
         return task.data_name(whole), contents, folder, search.attach(whole[: config.eval.limit])
 
     data, contents, folder, (examples, removed_hits) = ranks.on_first(retrieve)
+    if own := sorted({name for example in examples for name in example.constraints.given()}):
+        notice(f"The outputs follow the data's {' and '.join(own)}.")
+    examples = pipeline.generator.constrained(examples)
     journal = Journal(folder, pipeline.identity, config)
     outputs = generate_resumably(pipeline, examples, journal, ranks)
 
@@ -56,7 +59,8 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
             task.record(*pair) | pipeline.marks for pair in zip(examples, outputs, strict=True)
         ]
         scoring = task.scoring([output.prediction for output in outputs], examples, outputs)
-        measured = measure(scoring, task.metrics)
+        checked = ["constraints_met"] * any(one.constraints.checkable for one in examples)
+        measured = measure(scoring, list(dict.fromkeys([*task.metrics, *checked])))
         if task.scores_each_example:
             columns = {name: one.by_example() for name, one in measured.measurements.items()}
             for at, record in enumerate(records):

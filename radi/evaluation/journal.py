@@ -24,6 +24,9 @@ _LATER_KEYS = (
     "sample.wave",
     "sample.clamp",
     "sample.coverage_weight",
+    "sample.guidance",
+    "sample.draft",
+    "sample.strength",
     "sample.beams",
     "sample.extra_word_penalty",
     "data.limit",
@@ -47,7 +50,10 @@ class Journal:
 
     @staticmethod
     def key(example: Example) -> str:
-        return fingerprint(example.id, example.query, [p.text for p in example.passages])
+        passages = [passage.text for passage in example.passages]
+        return fingerprint(
+            example.id, example.query, passages, *example.constraints.given().items()
+        )
 
     def start(self) -> dict[str, Output]:
         """The outputs so far. It fails now, not after the first batch, if it cannot write."""

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+import numpy as np
+
 from radi.config.evaluation import E2E_PROTOCOL, PROTOCOLS, QA_PROTOCOL
 from radi.data.records import Example
 from radi.errors import RadiError
@@ -118,6 +120,20 @@ class Coverage(Metric):
 
     def score(self, prediction: str, example: Example) -> float:
         return coverage(example.concepts, prediction)
+
+
+class ConstraintsMet(Metric):
+    """Of the examples with a template, a length or banned words, those that meet all of theirs."""
+
+    title, protocols, needs_references = "Constraints met", PROTOCOLS, False
+
+    def measure(self, scoring: Scoring) -> Measurement:
+        asked = [example.constraints for example in scoring.examples]
+        if not any(one.checkable for one in asked):
+            raise RadiError("no example has a template, a length or banned words")
+        pairs = zip(asked, scoring.predictions, strict=True)
+        counts = [(one.checkable and one.met_by(text), one.checkable) for one, text in pairs]
+        return Measurement(np.array(counts, float), lambda n: n[..., 0] / np.maximum(n[..., 1], 1))
 
 
 class _OfAnswers(Metric):

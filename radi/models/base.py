@@ -124,6 +124,11 @@ class Model(nn.Module, Component):
         if config.train.init:
             start = open_model(config.train.init)
             MODELS[start.family].check_use(start, config)
+            if start.family != cls.name and {start.family, cls.name} - MODELS.built_in.keys():
+                raise RadiError(
+                    f"train.init is a {start.family} model, and cannot become a {cls.name}; set "
+                    f"model.family={start.family}, or start from a {cls.name} model"
+                )
 
     @classmethod
     def for_training(
@@ -135,7 +140,13 @@ class Model(nn.Module, Component):
         start = open_model(config.train.init).load() if config.train.init else None
         torch.manual_seed(config.seed)
         if start is None:
-            return cls.create(config.model, examples)
+            model = cls.create(config.model, examples)
+            if model.family != cls.name:
+                raise RadiError(
+                    f"model.family={cls.name} makes a {model.family} model with these settings; "
+                    "have its `create` return its own class"
+                )
+            return model
         if start.family != cls.name:
             warn(
                 f"train.init is a {start.family} model and stays one, "
@@ -233,7 +244,12 @@ class Model(nn.Module, Component):
 
     @classmethod
     def check_use(cls, stored: StoredModel, config: Config) -> None:
-        """Refuse, or warn of, a task that it is not made for."""
+        """Refuse a task that it is not made for."""
+        if config.data.task == "qa" != stored.config.data.task:
+            raise RadiError(
+                f"{stored.name} was not trained to answer questions; use a masked model or "
+                "llm:NAME, or give this one its own kind of input with 'radi generate'"
+            )
 
     def identity(self, stored: StoredModel, config: Config) -> dict[str, Any]:
         """`name`, and whatever else tells its results from those of other weights."""

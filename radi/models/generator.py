@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from radi.config.schema import SampleConfig
 from radi.data.records import Example, Output
 from radi.errors import RadiError
 from radi.progress import Progress
@@ -21,12 +22,20 @@ class Generator:
     selection = "one sample"
     traces = False
     """Whether it can give the `steps` of an output."""
+    follows: tuple[str, ...] = ()
+    """The constraints that it honours. An example with another is refused."""
+    defaults = SampleConfig()
+    """Its `length` and `draft` hold for the examples that have none."""
 
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         """An output for each example, whose references have been taken away."""
         raise NotImplementedError
 
     def generate(self, examples: Sequence[Example], traced: bool = False) -> list[Output]:
+        examples = self.constrained(examples)
+        asked = {name for example in examples for name in example.constraints.given()}
+        if ignored := sorted(asked.difference(self.follows)):
+            raise RadiError(f"this model cannot follow an input's {ignored[0]}; leave it out")
         order, outputs = longest_first(examples), dict[int, Output]()
         with Progress("Generating", len(order), quiet=len(order) <= self.batch_size) as progress:
             for start in range(0, len(order), self.batch_size):
@@ -41,6 +50,19 @@ class Generator:
                 progress.update(len(chosen))
         return [outputs[at] for at in range(len(order))]
 
+    def constrained(self, examples: Sequence[Example]) -> list[Example]:
+        """With the `defaults` among their constraints."""
+        found = []
+        for example in examples:
+            asked = example.constraints
+            if self.defaults.length and not asked.length:
+                asked = replace(asked, length=self.defaults.length)
+                asked.check(example.concepts, "sample.length")
+            if self.defaults.draft and example.passages and not asked.draft:
+                asked = replace(asked, draft=example.passages[0].text)
+            found.append(replace(example, constraints=asked))
+        return found
+
     @property
     def details(self) -> dict[str, Any]:
         """What the log says of its decoding."""
@@ -50,8 +72,8 @@ class Generator:
         """`text` after a passage through its tokenizer."""
         return text
 
-    def with_template(self, template: str) -> Generator:
-        raise RadiError("this model cannot fill a template; leave it out")
+    def with_callback(self, callback: Callable[[Any], object]) -> Generator:
+        raise RadiError("this model has no latents for a callback to see; leave it out")
 
     def alternatives(self, example: Example, output: Output, count: int) -> Sequence[str]:
         """Up to `count` other predictions than the output's, best first."""

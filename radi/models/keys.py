@@ -5,7 +5,7 @@ They stand apart from the families so that a command can check its keys without 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from radi.config.keys import all_keys, differences, plugin_of
@@ -33,16 +33,17 @@ PROMPTING = (*COPYING, "llm.", "qa.instruction")
 _TRAINED_TO_WRITE = (
     *COPYING,
     *_within("model", "source_length target_length verbatim passages_apart dropout"),
-    *_within("sample", "candidates extra_word_penalty temperature batch_size precision"),
+    *_within("sample", "candidates extra_word_penalty temperature batch_size precision length"),
     *_within("data", "sentences_only caption_files caption_examples limit"),
     *_within("train", "teacher teacher_coverage fewest_passages"),
 )
-SEQ2SEQ = (*_TRAINED_TO_WRITE, "model.pretrained", "model.seq2seq.", "sample.beams")
-_DIFFUSION = (*_TRAINED_TO_WRITE, *_within("sample", "steps sampler length compile"))
+SEQ2SEQ = (*_TRAINED_TO_WRITE, "model.pretrained", "model.seq2seq.", "sample.beams", "sample.draft")
+_DIFFUSION = (*_TRAINED_TO_WRITE, *_within("sample", "steps sampler guidance compile"))
 _ANY_GENIE = (
     *_DIFFUSION,
     *_within("model.genie", "pretrained prediction objective diffusion_steps noise_draws clamp"),
-    *("model.genie.embedding_width", "sample.clamp"),
+    *_within("model.genie", "embedding_width schedule loss"),
+    *_within("sample", "clamp draft strength"),
 )
 _GENIE_SIZES = _within(
     "model.genie", "width heads encoder_feed_forward encoder_layers decoder_layers"
@@ -188,8 +189,6 @@ def unread_by(stored: StoredModel, config: Config, given: Iterable[str]) -> dict
     reads = _FAMILIES.get(stored.family, _DIFFUSION)
     if stored.family == "genie" and "pretrained" in stored.description:
         reads = _FROM_A_MASKED_LM if "network" in stored.description else _FROM_AN_ENCODER_DECODER
-    if stored.family != "masked" and config.data.task == "qa" and not stored.bare:
-        return {}
     return _unread(
         reads, stored.name if stored.bare else f"this {stored.family} model", config, [*given]
     )
@@ -215,11 +214,15 @@ def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[
 
 
 def _of_other_plugins(config: Config, given: list[str]) -> dict[str, str]:
-    in_use = {
+    in_use: dict[str, Sequence[str | None]] = {
         "task": [config.data.task],
         "retriever": [config.retrieval.kind],
         "model": [config.model.family],
         "metric": config.eval.metrics,
+        "sampler": [config.sample.sampler],
+        "guidance": config.sample.guidance,
+        "schedule": [config.model.genie.schedule],
+        "loss": [config.model.genie.loss],
     }
     return {
         name: f"a run without the {plugin[0].kind} {plugin[1]}"

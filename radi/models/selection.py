@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
+from radi.data.records import Example
 from radi.text.inflections import concept_forms, coverage, repeated_content_words
 from radi.text.words import FUNCTION_WORDS, NGrams, ngram_counts, normalised_words
 
@@ -13,7 +14,7 @@ _REPEAT_PENALTY = 0.2
 
 def ranked(
     candidates: Sequence[str],
-    concepts: Sequence[str],
+    example: Example,
     passages: Sequence[str],
     log_likelihoods: Sequence[float] = (),
     likelihood_weight: float = 2.0,
@@ -21,14 +22,15 @@ def ranked(
 ) -> list[str]:
     """The different candidates, best first; an empty one only if there is no other.
 
-    The best is likely, agrees with the passages or the others, uses the concepts, adds little
-    to them, and repeats itself least. The earlier one wins a tie.
+    The best meets the constraints, is likely, agrees with the passages or the others, uses the
+    concepts, adds little to them, and repeats itself least. The earlier one wins a tie.
     """
     written = [candidate for candidate in candidates if candidate]
     if len(set(written)) <= 1:
         return written[:1] or [""]
     likelihood = dict(zip(candidates, log_likelihoods, strict=False))
     grams = [ngram_counts(normalised_words(text)) for text in (*written, *passages)]
+    concepts, asked = example.concepts, example.constraints
     given = concept_forms(concepts)
 
     def score(at: int) -> float:
@@ -44,6 +46,7 @@ def ranked(
         )
 
     order = sorted(range(len(written)), key=score, reverse=True)
+    order.sort(key=lambda at: not asked.met_by(written[at]))
     return list(dict.fromkeys(written[at] for at in order))
 
 

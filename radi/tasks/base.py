@@ -130,7 +130,10 @@ class Task(Component):
             raise RadiError(
                 f"{path}: has no {final} split; add one, or set eval.split={[*splits.others][-1]}"
             )
-        contents = [(example.query, example.references) for example in (*examples, *splits.unseen)]
+        contents = [
+            (example.query, example.references, *example.constraints.given().items())
+            for example in (*examples, *splits.unseen)
+        ]
         return TrainingData(
             self.data_name(examples),
             {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)},
@@ -201,10 +204,13 @@ class Task(Component):
 
     def record(self, example: Example, output: Output) -> dict[str, Any]:
         """A line of predictions.jsonl."""
+        asked = example.constraints
         return {
             "concepts": list(example.concepts),
             **({} if example.concepts else {"source": example.text}),
+            **asked.given(),
             "prediction": output.prediction,
+            **({"constraints_met": asked.met_by(output.prediction)} if asked.checkable else {}),
             "passages": [passage.text for passage in example.passages],
         }
 

@@ -43,7 +43,8 @@ class Fitted(NamedTuple):
 def question_prompt(example: Example, instruction: str) -> str:
     """One user turn: the instruction, the passages, the question."""
     passages = [f"Passage {n}: {p.text}" for n, p in enumerate(example.passages, start=1)]
-    return "\n\n".join(filter(None, [instruction, *passages, f"Question: {example.query}"]))
+    question = f"Question: {example.query}{example.constraints.in_words()}"
+    return "\n\n".join(filter(None, [instruction, *passages, question]))
 
 
 def fit_prompt(example: Example, encode: Callable[[Example], list[int]], limit: int) -> Fitted:
@@ -72,7 +73,8 @@ def few_shot_prompt(example: Example, shots: Sequence[Example], instruction: str
 
 def _source(example: Example) -> str:
     concepts = ", ".join(example.concepts)
-    return f"Concepts: {concepts}" if concepts else f"Source: {example.text}"
+    source = f"Concepts: {concepts}" if concepts else f"Source: {example.text}"
+    return source + example.constraints.in_words()
 
 
 def without_thinking(reply: str) -> str:

@@ -20,10 +20,10 @@ class Text(Sentences):
     inputs = 'sources, such as ["name[Aromi], eatType[pub]"]'
 
     def read(self, split: str) -> list[Example]:
-        """All rows with one source are one example, wherever they stand."""
-        groups: dict[str, list[Example]] = {}
+        """All rows with the same source and constraints are one example, wherever they stand."""
+        groups: dict[object, list[Example]] = {}
         for row in self._rows(split):
-            groups.setdefault(source_key(row.text), []).append(row)
+            groups.setdefault(_input_of(row), []).append(row)
         return [
             replace(rows[0], references=tuple(text for row in rows for text in row.references))
             for rows in groups.values()
@@ -49,7 +49,7 @@ class Text(Sentences):
     def submission(self, predictions: Sequence[str]) -> str | None:
         if self.config.eval.split != "test":
             return None
-        sources = [source_key(row.text) for row in self._rows("test")]
+        sources = list(map(_input_of, self._rows("test")))
         written = dict(zip(dict.fromkeys(sources), predictions, strict=False))
         return "".join(f"{written[source]}\n" for source in sources if source in written)
 
@@ -63,3 +63,7 @@ class Text(Sentences):
         return load_rows(
             data.path, split, source_column=data.source_column, target_column=data.target_column
         )
+
+
+def _input_of(row: Example) -> object:
+    return source_key(row.text), row.constraints

@@ -11,6 +11,14 @@ from radi.text.words import FUNCTION_WORDS, UNSPACED, composed, split_words
 
 _WORD = regex.compile(r"\w+")  # Unlike re's, it keeps combining marks.
 _OPEN_CLASSES = ("NOUN", "VERB", "ADJ")
+_SHORT_WORDS = frozenset(
+    "a i am an as at be by do go he if in is it me my no of on or so to tv up us we".split()  # noqa: SIM905
+)
+_NOT_INFLECTED = frozenset(
+    """above against all among because below beneath beside between both but few five four from
+    inside many one outside six several someone something themselves himself herself itself three
+    toward towards two until upon whom whose within without""".split()  # noqa: SIM905
+)
 
 
 @lru_cache(maxsize=100_000)
@@ -36,6 +44,16 @@ def lemmas(word: str) -> tuple[str, ...]:
 
     table = lemminflect.getAllLemmas(word)
     return tuple(sorted({lemma for found in table.values() for lemma in found})) or (word,)
+
+
+@lru_cache(maxsize=100_000)
+def is_english(word: str) -> bool:
+    """Whether a lower-case `word` is in the dictionary, and so no mere piece of one."""
+    import lemminflect
+
+    if len(word) < 3:
+        return word in _SHORT_WORDS
+    return word in FUNCTION_WORDS or word in _NOT_INFLECTED or bool(lemminflect.getAllLemmas(word))
 
 
 def concept_forms(concepts: Sequence[str]) -> set[str]:

@@ -5,19 +5,18 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.diffusion.corruption import add_noise
 from radi.diffusion.samplers import (
     RowNoise,
-    ddim_step,
-    neighbour_beta_variance,
     posterior_mean,
     posterior_variance,
+    reverse_variance,
     sample,
     transition_variance,
 )
-from radi.diffusion.schedule import Level, SqrtSchedule
+from radi.diffusion.schedule import DiscreteSchedule, Level, Sqrt
+from radi.registry import SAMPLERS
 
-SCHEDULE = SqrtSchedule(2000)
+SCHEDULE = DiscreteSchedule(Sqrt(), 2000)
 X0, NOISE = torch.randn(2, 3, 5, 8, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
 seeded = settings(derandomize=True, deadline=None)
 
@@ -28,7 +27,7 @@ def falling_levels(count):
 
 
 def noised(level):
-    return add_noise(X0, NOISE, SCHEDULE.alpha_squared[level.step].expand(len(X0)))
+    return level.alpha * X0 + level.sigma * NOISE
 
 
 def assert_same(actual, expected):
@@ -39,7 +38,7 @@ def assert_same(actual, expected):
 @given(falling_levels(2))
 def test_ddim_with_the_true_x0_stays_on_the_forward_path(levels):
     start, end = levels
-    assert_same(ddim_step(noised(start), X0, start, end), noised(end))
+    assert_same(SAMPLERS["ddim"]().step(noised(start), X0, start, end, None), noised(end))
 
 
 @seeded
@@ -64,44 +63,40 @@ def test_one_jump_equals_two_steps(levels):
 
 def test_beta_is_the_variance_between_neighbours_only():
     steps = list(pairwise(SCHEDULE.levels(2000)))
-    for variance in (transition_variance, neighbour_beta_variance):
+    for variance in (transition_variance, reverse_variance):
         assert_same([variance(*step) for step in steps], SCHEDULE.betas[1:].flip(0).tolist())
     start, end = SCHEDULE.levels(2)
-    assert neighbour_beta_variance(start, end) == pytest.approx(end.sigma**2, rel=1e-6)
+    assert reverse_variance(start, end) == pytest.approx(end.sigma**2, rel=1e-6)
 
 
 def test_a_level_keeps_its_signal_to_noise_ratio():
-    assert Level.from_snr(Level(0.6, 0.8).snr) == pytest.approx((0.6, 0.8, 0))
+    assert Level.from_snr(Level(0.6, 0.8).snr) == pytest.approx((0.6, 0.8, 0, None))
 
 
 def draw_from_two_points(sampler, temperature=1.0, seeds=range(500)):
     """Sample data that is +1 three times in four and else -1, with its exact denoiser."""
 
-    def estimate(x_t, level, calls):
+    def estimate(x_t, level):
         log_odds = torch.tensor(3.0).log() + 2 * level.alpha * x_t / level.sigma**2
-        return (log_odds / 2).tanh(), calls + 1
+        return (log_odds / 2).tanh()
 
-    noise = RowNoise(seeds)
-    first, levels = noise.draw(1, 4), SCHEDULE.levels(30)
-    return sample(estimate, first, 0, levels, noise, sampler=sampler, temperature=temperature)
+    first, noise = (
+        RowNoise(seeds).draw(1, 4),
+        RowNoise([s + 999 for s in seeds], [temperature] * len(seeds)),
+    )
+    return sample(estimate, first, SCHEDULE.levels(30), SAMPLERS[sampler](), noise)
 
 
 @pytest.mark.parametrize("sampler", ["ancestral", "ddim", "dpm-solver++"])
 def test_an_exact_denoiser_gives_back_the_data_distribution(sampler):
-    x0, calls = draw_from_two_points(sampler)
-    assert calls == 30
+    x0 = draw_from_two_points(sampler)
     assert (x0.abs() > 0.99).float().mean() > 0.98
     assert (x0 > 0).float().mean() == pytest.approx(0.75, abs=0.04)
 
 
 def test_a_low_temperature_favours_the_commoner_value():
-    x0, _ = draw_from_two_points("ancestral", temperature=0.3, seeds=range(100))
+    x0 = draw_from_two_points("ancestral", temperature=0.3, seeds=range(100))
     assert (x0 > 0).float().mean() > 0.9
-
-
-def test_an_unknown_sampler_is_refused():
-    with pytest.raises(ValueError, match="euler"):
-        draw_from_two_points("euler", seeds=[0])
 
 
 def test_a_rows_noise_depends_on_its_seed_alone():
@@ -122,10 +117,11 @@ def test_dpm_solver_is_of_second_order_where_ddim_is_of_first():
     def error(sampler, steps):
         levels = [Level.from_snr(snr) for snr in torch.logspace(-2, 2, steps).tolist()]
 
-        def estimate(x_t, level, _):
-            return 4 * level.alpha / spread(level) ** 2 * x_t, x_t
+        def estimate(x_t, level):
+            return 4 * level.alpha / spread(level) ** 2 * x_t
 
-        _, last = sample(estimate, NOISE, None, levels, RowNoise([]), sampler=sampler)
+        x0 = sample(estimate, NOISE, levels, SAMPLERS[sampler](), RowNoise([]))
+        last = x0 / estimate(1, levels[-1])
         return (last - NOISE * spread(levels[-1]) / spread(levels[0])).norm()
 
     assert error("ddim", 41) / error("ddim", 81) == pytest.approx(2, abs=0.2)
@@ -134,13 +130,13 @@ def test_dpm_solver_is_of_second_order_where_ddim_is_of_first():
 
 
 def test_fresh_noise_forgets_the_latent_and_averages_the_estimates():
-    levels, seen = SqrtSchedule(100).levels(3, 0.8, 0.2), []
+    levels, seen = DiscreteSchedule(Sqrt(), 100).levels(3, 0.8, 0.2), []
 
-    def estimate(x_t, level, calls):
+    def estimate(x_t, level):
         seen.append(x_t.item())
-        return torch.full_like(x_t, [4.0, 2.0, 7.0][calls]), calls + 1
+        return torch.full_like(x_t, [4.0, 2.0, 7.0][len(seen) - 1])
 
     start = torch.full((1, 1, 1), 9.0)
-    x0, _ = sample(estimate, start, 0, levels, RowNoise([0]), sampler="fresh-noise", temperature=0)
+    x0 = sample(estimate, start, levels, SAMPLERS["fresh-noise"](), RowNoise([0], [0.0]))
     assert seen == pytest.approx([9, 4 * levels[1].alpha, 3 * levels[2].alpha])
     assert x0.item() == 7

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from radi.diffusion.schedule import wave_times
+from radi.diffusion.timesteps import wave_times
 
 
 @settings(derandomize=True, deadline=None)

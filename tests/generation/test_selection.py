@@ -1,6 +1,7 @@
+from radi import Example
 from radi.models.selection import ranked
 
-CONCEPTS = ["dog", "catch", "frisbee"]
+CONCEPTS = Example(("dog", "catch", "frisbee"))
 
 
 def choose(*arguments):
@@ -48,4 +49,7 @@ def test_a_penalty_counts_the_content_words_that_are_no_concept():
 
 def test_without_concepts_no_word_is_extra():
     candidates = ["The Mill serves cheap French food.", "The Mill serves food."]
-    assert ranked(candidates, [], [], [-1.0, -1.05], extra_word_penalty=1) == candidates
+    assert (
+        ranked(candidates, Example(text="The Mill"), [], [-1.0, -1.05], extra_word_penalty=1)
+        == candidates
+    )

@@ -38,10 +38,9 @@ def test_mistakes_are_refused_before_the_model_is_opened(radi_cli, tmp_path, arg
     assert message in radi_cli("answer", tmp_path / "no model", *arguments).refusal()
 
 
-def test_a_model_of_concept_sets_says_that_it_is_one(radi_cli, trained, documents):
-    result = radi_cli("answer", trained, "Which mill?", documents, "--json")
-    assert result.json()["passages"]
-    assert "was not trained to answer questions" in result.err
+def test_a_model_of_concept_sets_is_refused(radi_cli, trained, documents):
+    refusal = radi_cli("answer", trained, "Which mill?", documents).refusal()
+    assert "was not trained to answer questions" in refusal
 
 
 def test_a_bare_masked_language_model_says_how_to_fine_tune_it(radi_cli, bert, dream, documents):

@@ -12,7 +12,7 @@ import radi
 from radi.config.recipes import load_config
 from radi.config.schema import Config, SampleConfig
 from radi.data.records import Example, Passage
-from radi.diffusion.samplers import RowNoise, sample
+from radi.diffusion.samplers import sample
 from radi.models.continuous.tokenizer import TokenCache
 from radi.registry import MODELS
 from radi.runs.cache import cache_folder
@@ -52,8 +52,10 @@ def test_sampling_writes_the_references_tokens(reference, steps):
     model = radi.load(STORED / "genie", device="cpu").model
     batch, settings = model.collator().sampling_batch(EXAMPLES, 3), SampleConfig(steps, 3)
     with torch.no_grad():
-        ours = [c.words for own in model.sample(batch, settings, range(4)) for c in own]
-    assert ours == reference.write(model, EXAMPLES, model.levels(steps), range(4), candidates=3)
+        ours = [c.words for own in model.sample(EXAMPLES, batch, settings, range(4)) for c in own]
+    assert ours == reference.write(
+        model, EXAMPLES, model.schedule.levels(steps), range(4), candidates=3
+    )
     assert len(set(map(tuple, ours))) > 1
 
 
@@ -97,7 +99,7 @@ def memory(model, examples):
     if model.family == "pointer":
         source = model.encoder(batch, model.vectors(batch))
         return source.states[0, source.visible[0]]
-    _, state = model.begin(batch, model.levels(1)[0], RowNoise(range(len(examples))), 1.0)
+    state = model.reverse(model, batch, SampleConfig())
     return state.keys_values[0][0][0].transpose(0, 1).flatten(1)[state.visible[0]]
 
 

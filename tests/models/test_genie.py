@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from radi.config.model import GenieConfig, ModelConfig
+from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
-from radi.diffusion.samplers import RowNoise, sample
 from radi.errors import RadiError
 from radi.models.genie.model import GenieModel
 
@@ -43,15 +43,12 @@ def moved(batch, device):
 @torch.no_grad()
 def sampled(model, indices, steps=10, sampler="ancestral", temperature=1.0):
     """The last estimate and the sentences, for two candidates of each example."""
-    noise = RowNoise([2 * index + candidate for index in indices for candidate in range(2)])
-    batch = model.collator().sampling_batch([EXAMPLES[index] for index in indices], 2)
-    levels = model.levels(steps)
-    x_t, state = model.begin(
-        moved(batch, model.rounding_bias.device), levels[0], noise, temperature
-    )
-    options = {"sampler": sampler, "temperature": temperature, "variance": model.reverse_variance}
-    x0, state = sample(model.estimate, x_t, state, levels, noise, **options)
-    return x0, [" ".join(words) for words in model.read_words(x0, state)]
+    examples = [EXAMPLES[index] for index in indices]
+    batch = model.on_device(model.collator().sampling_batch(examples, 2))
+    settings = SampleConfig(steps, 2, sampler=sampler, temperature=temperature)
+    reverse = model.reverse(model, batch, settings)
+    written = reverse.run(examples, list(indices), False, None)
+    return reverse.x0, [" ".join(one.words) for own in written for one in own]
 
 
 def learn(model, steps=200, device="cpu"):
@@ -91,10 +88,12 @@ def test_a_small_set_is_learned_on_a_gpu_in_half_precision(prediction):
 def test_cached_sampling_equals_denoise(prediction, step):
     model = small_model(prediction=prediction, clamp=False, decoder_layers=2).eval()
     batch, level = model.collator().sampling_batch(EXAMPLES, 3), model.schedule.level(step)
-    x_t, state = model.begin(batch, level, RowNoise(range(21)), 1.0)
+    x_t, rows = torch.randn(21, 10, 16), [example for example in EXAMPLES for _ in range(3)]
     ids, mask = (batch[key].repeat_interleave(3, dim=0) for key in ("source_ids", "source_mask"))
     expected = model.denoise(x_t, torch.full((21,), step), ids, mask)
-    torch.testing.assert_close(model.estimate(x_t, level, state)[0], expected)
+    cached = model.reverse(model, batch, SampleConfig(candidates=3)).estimate(x_t, level)
+    torch.testing.assert_close(cached, expected)
+    torch.testing.assert_close(model.denoise(x_t, step, rows), expected)
 
 
 @pytest.mark.parametrize("step", [0, 700, 1999])
@@ -182,4 +181,4 @@ def test_impossible_settings_are_refused_by_name():
     with pytest.raises(RadiError, match=r"model\.genie\.heads=5"):
         small_model(heads=5)
     with pytest.raises(RadiError, match=r"sample\.steps=2001"):
-        small_model().levels(2001)
+        small_model().check_sampling(SampleConfig(2001))

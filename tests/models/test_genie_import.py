@@ -9,9 +9,10 @@ from safetensors.torch import load_file
 from support import shared
 
 from radi.config.model import GenieConfig, ModelConfig
+from radi.config.schema import SampleConfig
 from radi.data.records import Example
 from radi.diffusion.rounding import row_scores
-from radi.diffusion.samplers import RowNoise, posterior_mean
+from radi.diffusion.samplers import posterior_mean, reverse_variance
 from radi.errors import RadiError
 from radi.store import open_model
 
@@ -92,27 +93,27 @@ def test_the_loss_terms_are_genies(model, golden):
 
 
 def test_the_reverse_step_is_genies(model, golden):
-    levels = model.levels(2000)[::-1]
+    levels = model.schedule.levels(2000)[::-1]
     for row, t in enumerate(golden["t"].tolist()):
         one = {key: value[row : row + 1] for key, value in golden.items()}
         batch = {"source_ids": one["src_ids"], "source_mask": one["src_mask"]}
-        _, state = model.begin(batch, levels[t], RowNoise([0]), 1.0)
-        x0, _ = model.estimate(one["x_t"], levels[t], state)
+        reverse = model.reverse(model, batch | {"collator": model.collator()}, SampleConfig())
+        x0 = reverse.estimate(one["x_t"], levels[t])
         assert_near(x0, one["x0_clamped"])
         if t == 0:
             assert_near(x0, one["step_mean"])
             continue
         step = levels[t], levels[t - 1]
         assert_near(posterior_mean(one["x_t"], x0, *step), one["step_mean"])
-        variance = torch.full_like(x0, model.reverse_variance(*step))
+        variance = torch.full_like(x0, reverse_variance(*step))
         assert_near(variance.log(), one["step_log_variance"])
 
 
 def test_words_are_read_as_genie_reads_them(model, golden):
     batch = model.collator().sampling_batch([Example(("dog",))], 1)
-    _, state = model.begin(batch, model.levels(1)[0], RowNoise([0]), 1.0)
-    expected = [model.collator().words(row) for row in golden["logits"].argmax(-1).tolist()]
-    assert model.read_words(golden["x0_pred"], state) == expected
+    reverse = model.reverse(model, batch, SampleConfig())
+    reverse.x0 = golden["x0_pred"]
+    assert reverse.guess().equal(golden["logits"].argmax(-1))
     ids = [model.tokenizer.token_to_id(piece) for piece in ("dog", "[SEP]", "[PAD]", "cat", "##s")]
     assert model.collator().words(ids) == ["dog", "cats"]
 

@@ -14,6 +14,7 @@ import radi
 from radi.cli.app import run
 from radi.config.recipes import load_config
 from radi.config.schema import SampleConfig
+from radi.data.constraints import Constraints
 from radi.data.records import Example
 from radi.experiments.gpu_check.backbones import save_t5
 from radi.models.continuous.generator import DiffusionGenerator
@@ -99,7 +100,7 @@ def test_it_trains_and_writes_in_bf16(starts, kind):
     with torch.autocast("cpu", torch.bfloat16):
         loss = model(batch).total
         written = model.sample(
-            model.collator().sampling_batch(EXAMPLES, 1), SampleConfig(), range(4)
+            EXAMPLES, model.collator().sampling_batch(EXAMPLES, 1), SampleConfig(), range(4)
         )
     assert loss.item() == pytest.approx(model(batch).total.item(), rel=0.05)
     assert all(candidate.log_likelihood < 0 for (candidate,) in written)
@@ -118,12 +119,13 @@ def test_a_sentence_does_not_depend_on_its_batch_and_takes_the_steps_asked_for(s
 def test_a_candidates_likelihood_is_the_networks_next_token_likelihood(starts):
     model = perturbed(new_model(starts / "flan")).eval()
     collator, settings = model.collator(), SampleConfig(steps=5)
-    batch = collator.sampling_batch(EXAMPLES[:1], 1, [["The", "cat", "sleeps"]])
-    ((candidate,),) = model.sample(batch, settings, [0])
-    targets = batch["fixed"][:, : batch["lengths"]]
-    logits, _ = model.denoiser.read(targets[:, :-1], model.context(batch, 1, batch["lengths"]))
+    examples = [replace(EXAMPLES[0], constraints=Constraints("The _ sleeps."))]
+    batch = collator.sampling_batch(examples, 1, [[3]])
+    ((candidate,),) = (reverse := model.reverse(model, batch, settings)).run(examples, [0], 0, None)
+    targets, lengths = reverse.guess()[:, : reverse.lengths[0]], torch.tensor(reverse.lengths)
+    logits, _ = model.denoiser.read(targets[:, :-1], model.context(batch, 1, lengths))
     expected = logits.log_softmax(-1).gather(-1, targets[..., None]).mean().item()
-    assert candidate.words == ["The", "cat", "sleeps."]
+    assert candidate.words[::2] == ["The", "sleeps"]
     assert candidate.log_likelihood == pytest.approx(expected, abs=1e-4)
 
 
@@ -193,7 +195,6 @@ def test_a_compact_model_from_a_local_folder_needs_it_no_more(finished, tmp_path
         ("model.genie.embedding_width=64", "set it to 32 or less"),
         ("model.genie.prediction=noise", "set model.genie.prediction=x0"),
         ("model.genie.lora_rank=4", "are for a masked language model"),
-        ("sample.sampler=dpm-solver++", "ancestral or ddim"),
     ],
 )
 def test_settings_that_it_cannot_follow_are_named(starts, tmp_path, radi_cli, setting, said):

@@ -100,7 +100,7 @@ def test_a_candidates_likelihood_is_the_one_that_training_computes(by_heart):
     collator, settings = by_heart.collator(), SampleConfig(steps=3, candidates=8, temperature=3)
     batch = collator.sampling_batch(EXAMPLES[1:2], 8)
     with torch.no_grad():
-        (candidates,) = by_heart.sample(batch, settings, [0])
+        (candidates,) = by_heart.sample(EXAMPLES[1:2], batch, settings, [0])
         assert len({tuple(candidate.words) for candidate in candidates}) == len(candidates) > 2
         for words, log_likelihood, *_ in candidates:
             example = replace(EXAMPLES[1], references=(" ".join(words),))

@@ -13,6 +13,7 @@ from typing import Any
 
 from radi.config.model import API_KEY, OPENAI
 from radi.console import warn
+from radi.data.constraints import NAMES
 from radi.data.records import Example, Output
 from radi.errors import RadiError, first_line, import_extra
 from radi.models.generator import Generator
@@ -37,6 +38,7 @@ Request = dict[str, Any]
 
 class EndpointGenerator(Generator):
     section = "llm"
+    follows = NAMES  # As far as it obeys its prompt.
 
     def __init__(self, name: str, task: Task) -> None:
         self._name, self._task, self._settings = name, task, task.config.llm

@@ -10,6 +10,7 @@ import transformers
 from jinja2 import TemplateError
 from torch import Tensor
 
+from radi.data.constraints import NAMES
 from radi.data.pretrained import load_with_tokenizer, loading, whole_model
 from radi.data.records import Example, Output
 from radi.models.acceleration import gains_from_bf16
@@ -24,6 +25,7 @@ _UNSTATED_CONTEXT = 10**9
 
 class LocalGenerator(Generator):
     section = "llm"
+    follows = NAMES  # As far as it obeys its prompt.
 
     def __init__(self, name: str, task: Task) -> None:
         self._task, self._settings = task, task.config.llm

@@ -4,30 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import cycle, groupby, islice
 
 import torch
 
 from radi.config.schema import SampleConfig
+from radi.data.constraints import Constraints
 from radi.data.records import Example, Output
+from radi.errors import RadiError
 from radi.models.acceleration import sampling_autocast
-from radi.models.continuous.canvases import canvases_for
-from radi.models.continuous.model import Canvas, DiffusionModel
+from radi.models.continuous.model import Callback, Candidate, DiffusionModel
 from radi.models.generator import Generator
 from radi.models.selection import ranked
+from radi.models.variety import other_scenes
 from radi.runs.fingerprint import derive_seed
+from radi.text.templates import GAP, ONE_WORD, fewest_words, words_of
 from radi.text.words import join_verbatim, write_sentence
 
-_TEMPERATURES_FOR_VARIETY = (0.2, 0.5, 1.0)
+_LENGTH_OFFSETS = (0, 1, -1, 2, -2, 3, 0, 1)
 
 
 class DiffusionGenerator(Generator):
     traces = True
 
     def __init__(
-        self, model: DiffusionModel, settings: SampleConfig, seed: int, template: str | None = None
+        self,
+        model: DiffusionModel,
+        settings: SampleConfig,
+        seed: int,
+        callback: Callback | None = None,
     ) -> None:
-        self._model, self._settings, self._seed, self._template = model, settings, seed, template
-        self._collator = model.collator()
+        self._model, self._settings, self._seed, self._callback = model, settings, seed, callback
+        self._collator, self.follows, self.defaults = model.collator(), model.follows, settings
         self.batch_size = max(settings.batch_size // settings.candidates, 1)
         if settings.candidates > 1:
             self.selection = f"chosen without references among {settings.candidates} candidates"
@@ -35,71 +43,99 @@ class DiffusionGenerator(Generator):
     def written(self, text: str) -> str:
         return self._collator.written(text)
 
-    def with_template(self, template: str) -> Generator:
-        return DiffusionGenerator(self._model, self._settings, self._seed, template)
+    def with_callback(self, callback: Callback) -> Generator:
+        return DiffusionGenerator(self._model, self._settings, self._seed, callback)
 
     @torch.no_grad()
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
-        model, settings, count = self._model, self._settings, self._settings.candidates
-        device = next(model.parameters()).device
-        canvases = [canvas for example in examples for canvas in self._canvases(example)]
-        batch = {
-            name: value.to(device) if isinstance(value, torch.Tensor) else value
-            for name, value in self._collator.sampling_batch(examples, count, canvases).items()
-        }
-        seeds = [derive_seed(self._seed, example.query) for example in examples]
-        with sampling_autocast(settings, device):
-            sampled = model.sample(batch, settings, seeds, traced)
-        # A canvas is a sentence, whose words and marks come without their spacing.
-        outputs, join = [], _sentence if canvases else self._collator.join
-        fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
-        for example, own, (read, truncated) in zip(examples, sampled, fitted, strict=True):
-            candidates = [join(candidate.words) for candidate in own]
-            likelihoods = [c.log_likelihood for c in own if c.log_likelihood is not None]
-            passages = [passage.text for passage in example.passages[:read]]
-            ranking = ranked(
-                candidates,
-                example.concepts,
-                passages,
-                likelihoods,
-                model.likelihood_weight,
-                settings.extra_word_penalty,
-            )
-            frames = own[candidates.index(ranking[0])].steps if traced else ()
-            steps = [*map(join_verbatim, frames[:-1]), ranking[0]] if traced else []
-            output = Output(ranking[0], read, bool(truncated), candidates, ranking[1:], steps)
-            outputs.append(replace(output, model_calls=round(sum(one.passes for one in own))))
-        return outputs
+        if self._settings.strength == 1:
+            examples = [replace(e, constraints=replace(e.constraints, draft="")) for e in examples]
+
+        def kind(at: int) -> tuple[bool, bool]:
+            """Rows that are sampled together all have a draft or none, and so for a template."""
+            asked = examples[at].constraints
+            return asked.shapes_the_output, bool(asked.draft)
+
+        outputs: dict[int, Output] = {}
+        for _, alike in groupby(sorted(range(len(examples)), key=kind), kind):
+            group = {at: examples[at] for at in alike}
+            outputs |= zip(group, self._write([*group.values()], traced), strict=True)
+        return [outputs[at] for at in range(len(examples))]
 
     def alternatives(self, example: Example, output: Output, count: int) -> Sequence[str]:
-        """From ever noisier samples, while there are too few."""
-        found, settings = [output.prediction, *output.alternatives], self._settings
-        for temperature in _TEMPERATURES_FOR_VARIETY:
-            if len(found) > count:
-                break
-            noisier = max(temperature, settings.temperature)
-            settings = replace(settings, temperature=noisier, candidates=4 * count)
-            seed = derive_seed(self._seed, temperature)
-            (more,) = DiffusionGenerator(self._model, settings, seed, self._template).generate(
-                [example]
-            )
-            found = list(
-                dict.fromkeys([*found, *filter(None, [more.prediction, *more.alternatives])])
-            )
-        return found[1 : count + 1]
+        def sampled(changed: Example, settings: SampleConfig, turn: int) -> Output:
+            seed = derive_seed(self._seed, turn)
+            return DiffusionGenerator(self._model, settings, seed).generate([changed])[0]
 
-    def _canvases(self, example: Example) -> list[Canvas]:
-        settings = self._settings
-        if self._template is None and settings.length is None:
-            return []
-        return canvases_for(
-            example,
-            settings.candidates,
-            self._template,
-            settings.length,
-            self._collator.longest_output,
-            derive_seed(self._seed, example.query),
+        longest = self._collator.longest_output - 1  # The full stop takes a token.
+        return other_scenes(example, output, count, self._settings, longest, sampled)
+
+    def _write(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+        model, settings = self._model, self._settings
+        shaped = examples[0].constraints.shapes_the_output
+        lengths = self._lengths(examples) if shaped else ()
+        batch = model.on_device(
+            self._collator.sampling_batch(examples, settings.candidates, lengths)
         )
+        seeds = [derive_seed(self._seed, example.query) for example in examples]
+        with sampling_autocast(settings, model.device):
+            sampled = model.sample(examples, batch, settings, seeds, traced, self._callback)
+        fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
+        return [
+            self._chosen(example, own, read, bool(truncated), traced)
+            for example, own, (read, truncated) in zip(examples, sampled, fitted, strict=True)
+        ]
+
+    def _chosen(
+        self, example: Example, own: Sequence[Candidate], read: int, truncated: bool, traced: bool
+    ) -> Output:
+        asked = example.constraints
+        # A template's words and marks come without their spacing.
+        join = _sentence if asked.shapes_the_output else self._collator.join
+        candidates = [join(candidate.words) for candidate in own]
+        if asked.draft and not self._settings.strength and asked.met_by(asked.draft):
+            candidates = [asked.draft] * len(own)
+        best, *others = ranked(
+            candidates,
+            example,
+            [passage.text for passage in example.passages[:read]],
+            [one.log_likelihood for one in own if one.log_likelihood is not None],
+            self._model.likelihood_weight,
+            self._settings.extra_word_penalty,
+        )
+        frames = own[candidates.index(best)].steps if traced else ()
+        steps = [*map(join_verbatim, frames[:-1]), best] if traced else []
+        calls = round(sum(one.passes for one in own))
+        return Output(best, read, truncated, candidates, others, steps, model_calls=calls)
+
+    def _lengths(self, examples: Sequence[Example]) -> list[list[int]]:
+        """Each candidate's words. Open gaps vary around what the model writes when it is free."""
+        most, count = self._collator.longest_output, self._settings.candidates
+        is_open = [not e.constraints.length and GAP in e.constraints.parts for e in examples]
+        free = [
+            replace(example, constraints=Constraints(banned=example.constraints.banned))
+            for example, wanted in zip(examples, is_open, strict=True)
+            if wanted
+        ]
+        single = DiffusionGenerator(self._model, replace(self._settings, candidates=1), self._seed)
+        usual = iter(single._write(free, traced=False) if free else ())
+        lengths = []
+        for example, wanted in zip(examples, is_open, strict=True):
+            asked = example.constraints
+            least = asked.length or fewest_words(asked.parts)
+            if least > most:
+                raise RadiError(f"this model writes at most {most} words; ask for fewer")
+            words = _words_with(asked, next(usual).prediction) if wanted else least
+            offsets = islice(cycle(_LENGTH_OFFSETS if wanted else [0]), count)
+            lengths.append([min(max(words + offset, least), most) for offset in offsets])
+        return lengths
+
+
+def _words_with(asked: Constraints, sentence: str) -> int:
+    """Of the sentence, if about half of the template's words that it lacks come on top."""
+    said = words_of((asked.draft or sentence).lower())
+    fixed = words_of(" ".join(part for part in asked.parts if part != ONE_WORD).lower())
+    return len(said) + (sum(word not in said for word in fixed) + 1) // 2
 
 
 def _sentence(words: Sequence[str]) -> str:

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
+import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from radi.config.schema import Config, SampleConfig
-from radi.console import warn
 from radi.data.records import Example
+from radi.diffusion.guidance import Step
 from radi.diffusion.samplers import RowNoise
 from radi.models.acceleration import accelerated
 from radi.models.base import Batch, Collator, Model
@@ -23,16 +24,12 @@ from radi.store import CHANGES_VERSION, FORMAT_VERSION, SENTENCES, StoredModel, 
 from radi.text.words import write_sentence
 
 TOKENIZER = "tokenizer.json"
-Canvas = list[str | None]
-"""An output's positions: each holds a fixed word, or None for one that the model writes."""
-
-FREE = -1
-"""Stands for None in a canvas of ids."""
+Callback = Callable[[Step], object]
 
 
 class Candidate(NamedTuple):
     words: list[str]
-    """Whole words and punctuation marks; a canvas's are as they were typed."""
+    """Whole words and punctuation marks; a template's are as they were typed."""
     log_likelihood: float | None = None
     """Its mean over the words, where the family has one."""
     steps: Sequence[list[str]] = ()
@@ -49,22 +46,22 @@ def candidate_noise(seeds: Sequence[int], settings: SampleConfig) -> RowNoise:
     return RowNoise(row_seeds, scales * len(seeds))
 
 
-class CanvasCollator(Collator):
+class SamplingCollator(Collator):
     def join(self, words: Sequence[str]) -> str:
         """The text of a candidate's words."""
         return write_sentence(words)
 
     @property
     def longest_output(self) -> int:
-        """The most positions that a canvas can have."""
+        """The most words of an output, if each is one token."""
         raise NotImplementedError
 
     def sampling_batch(
-        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+        self, examples: Sequence[Example], candidates: int, lengths: Sequence[Sequence[int]] = ()
     ) -> Batch:
-        """The sources of `examples`, each once, and a canvas for every row or for none.
+        """The sources of `examples`, each once, and their constraints. References are not read.
 
-        References are not read.
+        Under a template or a length, `lengths` has the words of each example's candidates.
         """
         raise NotImplementedError
 
@@ -77,22 +74,37 @@ class DiffusionModel(Model):
     """Whether it is the hub model's own, which a compact model then need not hold."""
     likelihood_weight: ClassVar[float] = 2.0
     """In the choice among candidates."""
+    follows: ClassVar[tuple[str, ...]]
+    """The constraints that it honours."""
     tokenizer: Tokenizer
     denoiser: nn.Module
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    def on_device(self, batch: Batch) -> Batch:
+        return {k: v.to(self.device) if isinstance(v, Tensor) else v for k, v in batch.items()}
 
     @classmethod
     def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> DiffusionModel:
         """The reverse of `describe`, without any download."""
         raise NotImplementedError
 
-    def collator(self) -> CanvasCollator:
+    def collator(self) -> SamplingCollator:
         raise NotImplementedError
 
     def check_sampling(self, settings: SampleConfig) -> None:
         """Refuse settings that `sample` could not follow."""
 
     def sample(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
+        self,
+        examples: Sequence[Example],
+        batch: Batch,
+        settings: SampleConfig,
+        seeds: Sequence[int],
+        traced: bool = False,
+        callback: Callback | None = None,
     ) -> list[list[Candidate]]:
         """Up to `settings.candidates` for each example of a sampling batch, from its own seed."""
         raise NotImplementedError
@@ -149,11 +161,3 @@ class DiffusionModel(Model):
             packed(changes(weights, start)) if compact else weights,
             card,
         )
-
-    @classmethod
-    def check_use(cls, stored: StoredModel, config: Config) -> None:
-        if config.data.task == "qa":
-            warn(
-                f"{stored.name} was not trained to answer questions; "
-                "use a masked model, or llm:NAME"
-            )

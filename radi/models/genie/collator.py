@@ -15,11 +15,12 @@ from torch import Tensor
 
 from radi.data.records import Example
 from radi.diffusion.samplers import RowNoise
-from radi.errors import RadiError
 from radi.models.base import Batch
-from radi.models.continuous.model import FREE, Canvas, CanvasCollator
+from radi.models.continuous.model import SamplingCollator
 from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, is_verbatim, token_ids
+from radi.models.genie.constraints import in_tokens
 from radi.models.genie.settings import Settings
+from radi.models.patterns import Spelling
 from radi.models.source import UNUSED, fit_source, packed, source_size
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import join_verbatim
@@ -34,7 +35,7 @@ class Source(NamedTuple):
     truncated: bool
 
 
-class PairCollator(CanvasCollator):
+class PairCollator(SamplingCollator):
     """`[CLS] query [SEP] passage [SEP] ...` is the source of `[CLS] reference [SEP] [PAD] ...`."""
 
     def __init__(
@@ -71,15 +72,21 @@ class PairCollator(CanvasCollator):
         return join_verbatim(words) if is_verbatim(self.tokenizer) else super().join(words)
 
     def sampling_batch(
-        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+        self, examples: Sequence[Example], candidates: int, lengths: Sequence[Sequence[int]] = ()
     ) -> Batch:
-        batch = self._source_batch(list(map(self._source, examples)))
-        batch |= {"candidates": candidates, "canvases": canvases}
-        if canvases:
-            rows = list(map(self._canvas_ids, canvases))
-            batch["fixed"] = self._padded(rows, self.settings.target_length)
-            batch["whole_words"] = self._whole_words
+        batch = self._source_batch(list(map(self._source, examples))) | {"collator": self}
+        if any(example.constraints for example in examples):
+            batch["constraints"] = in_tokens(examples, self.spelling, candidates, lengths)
         return batch
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        def piece(token: int) -> str:
+            text = self.tokenizer.id_to_token(token) or ""
+            return text[2:] if text.startswith("##") else " " + text
+
+        frame = self._framed([])
+        return Spelling(self._encode, piece, frame[:1], frame[1:], self.settings.target_length)
 
     def words(self, ids: Sequence[int]) -> list[str]:
         """Whole words: pieces are joined, and tokens such as [PAD] are left out."""
@@ -121,22 +128,6 @@ class PairCollator(CanvasCollator):
 
     def _framed(self, target: list[int]) -> list[int]:
         return [self.cls, *target, self.sep]
-
-    def _canvas_ids(self, canvas: Canvas) -> list[int]:
-        ids = [token for word in canvas for token in (self._encode(word) if word else [FREE])]
-        if len(ids) > self.longest_output:
-            raise RadiError(
-                f"the template and its gaps take {len(ids)} tokens, but this model writes at most "
-                f"{self.longest_output}; shorten it, or set a lower sample.length"
-            )
-        return self._framed(ids)
-
-    @cached_property
-    def _whole_words(self) -> Tensor:
-        """Which tokens can stand in a canvas's free position."""
-        ids = range(self.settings.vocabulary)
-        pieces = (self.tokenizer.id_to_token(token) or PAD for token in ids)
-        return torch.tensor([not (p.startswith("##") or _NOT_A_WORD.fullmatch(p)) for p in pieces])
 
     def _source(self, example: Example) -> Source:
         query, passages, truncated = fit_source(

@@ -1,32 +1,30 @@
-"""The `genie` family: Gaussian diffusion of word embeddings, conditioned on an encoded source."""
+"""GENIE's own architecture, and the choice of the network that a `genie` gets."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
 
 from radi.config.model import ModelConfig
-from radi.config.schema import Config, SampleConfig
+from radi.config.schema import Config
 from radi.console import notice
 from radi.data.corpus import corpus_files
 from radi.data.hub import model_type
 from radi.data.order import Order, RandomOrder
 from radi.data.paragraphs import Paragraphs
 from radi.data.records import Example
-from radi.diffusion.corruption import add_noise
-from radi.diffusion.rounding import best_rows, distance_bias, full_precision, row_scores
-from radi.diffusion.samplers import RowNoise, neighbour_beta_variance, sample
-from radi.diffusion.schedule import Level, SqrtSchedule
+from radi.diffusion.corruption import level_of_rows, noised
+from radi.diffusion.losses import Draw, prior_loss, rounding_loss
+from radi.diffusion.rounding import full_precision
 from radi.diffusion.timesteps import LossAwareTimesteps, UniformTimesteps
 from radi.errors import RadiError
 from radi.models.base import Batch, Collator, Loss, Model
-from radi.models.continuous.model import FREE, Candidate, Canvas, DiffusionModel
+from radi.models.continuous.model import DiffusionModel
 from radi.models.continuous.tokenizer import (
     TokenCache,
     pretrained_tokenizer,
@@ -34,18 +32,19 @@ from radi.models.continuous.tokenizer import (
 )
 from radi.models.footprint import Footprint
 from radi.models.genie.collator import PairCollator, ParagraphCollator
+from radi.models.genie.family import Genie
 from radi.models.genie.masked_lm.model import MaskedLmGenie
 from radi.models.genie.network import (
     Denoiser,
     Encoder,
-    KeysValues,
     settings_around_bert,
     start_from_bert,
 )
 from radi.models.genie.pretrained.model import PretrainedGenie
+from radi.models.genie.sampler import GenieReverse
 from radi.models.genie.settings import Settings, new_settings, training_choices
 from radi.runs.checksums import remembered_fingerprint
-from radi.runs.fingerprint import derive_seed, fingerprint
+from radi.runs.fingerprint import fingerprint
 from radi.store import StoredModel
 from radi.tasks.base import Task, TrainingData
 
@@ -57,30 +56,17 @@ _BY_BACKBONE: dict[str, type[PretrainedGenie | MaskedLmGenie]] = {
 }
 _BERT_POSITIONS = 512
 
-_MOST_TRACED_STEPS = 50
 _PARAGRAPHS_FOR_A_VOCABULARY = 20_000
 
 
-class SamplingState(NamedTuple):
-    """What stays the same from step to step."""
-
-    keys_values: list[KeysValues]
-    visible: Tensor | None
-    distance_bias: Tensor
-    fixed: Tensor | None  # The canvases' token ids.
-    clamp: bool
-
-
-class GenieModel(DiffusionModel):
-    name = "genie"
+class GenieModel(Genie):
     steady_shapes = True
+    reverse = GenieReverse
+    settings: Settings
     denoiser: Denoiser
-    reverse_variance = staticmethod(neighbour_beta_variance)
 
     def __init__(self, settings: Settings, tokenizer: Tokenizer) -> None:
-        super().__init__()
-        self.settings, self.tokenizer = settings, tokenizer
-        self.schedule = SqrtSchedule(settings.diffusion_steps)
+        super().__init__(settings, tokenizer, "mse" if settings.prediction == "x0" else "noise-mse")
         self.timesteps = _TIMESTEP_SAMPLERS[settings.timestep_sampler](settings.diffusion_steps)
         self.encoder = Encoder(settings)
         self.denoiser = Denoiser(settings)
@@ -124,9 +110,6 @@ class GenieModel(DiffusionModel):
         if "network" in stored.description:
             return MaskedLmGenie.from_stored(stored)
         return super().from_stored(stored)
-
-    def describe(self) -> dict[str, Any]:
-        return asdict(self.settings)
 
     def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> GenieModel:
         if config.genie.prediction != self.settings.prediction:
@@ -199,14 +182,18 @@ class GenieModel(DiffusionModel):
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
 
-    def denoise(self, x_t: Tensor, t: Tensor, source_ids: Tensor, source_mask: Tensor) -> Tensor:
-        """The unclamped x0 for latents (batch, length, dim) at integer steps `t` (batch,)."""
-        t = torch.as_tensor(t).cpu().reshape(-1)
-        output = self._output(x_t, t, {"source_ids": source_ids, "source_mask": source_mask})
-        if self.settings.prediction == "x0":
-            return output
-        # (x_t - sigma * predicted noise) / alpha, in which the division by a tiny alpha cancels.
-        return add_noise(full_precision(x_t), -output, self.schedule.alpha_squared[t])
+    def denoise(
+        self,
+        x_t: Tensor,
+        t: Tensor | int,
+        source: Sequence[Example] | Tensor,
+        source_mask: Tensor | None = None,
+    ) -> Tensor:
+        if isinstance(source, Tensor):
+            batch = {"source_ids": source, "source_mask": source_mask}
+        else:
+            batch = self.on_device(self.collator().sampling_batch(source, 1))
+        return self._estimate(x_t, torch.as_tensor(t).cpu().reshape(-1), batch)
 
     def forward(self, batch: Batch) -> Loss:
         t, weights = self.timesteps.draw(batch["uniform"])
@@ -224,26 +211,23 @@ class GenieModel(DiffusionModel):
 
         An example's draws are adjacent. They share its encoding and its rounding term.
         """
-        alpha_squared, noise = self.schedule.alpha_squared_at(t), batch["diffusion_noise"]
-        embedded = full_precision(self.words(batch["target_ids"]))
+        targets, table = batch["target_ids"], self.words.weight
+        embedded = full_precision(self.words(targets))
         x0 = embedded + self.schedule.level(0).sigma * batch["embedding_noise"]
-        logits = row_scores(x0, self.words.weight, self.rounding_bias).flatten(0, 1)
-        rounding = cross_entropy(logits, batch["target_ids"].flatten(), reduction="none")
-        embedded, x0, rounding = (
+        rounding = rounding_loss(x0, targets, table, self.rounding_bias)
+        targets, embedded, x0, rounding = (
             values.repeat_interleave(self.settings.noise_draws, dim=0)
-            for values in (embedded, x0, rounding.view(len(x0), -1))
+            for values in (targets, embedded, x0, rounding)
         )
-        x_t = add_noise(x0, noise, alpha_squared)
-        output = self._output(x_t, t, batch)
-        if self.settings.prediction == "noise":
-            # The predicted noise is alpha * output + sigma * x_t.
-            error = add_noise(output, x_t, alpha_squared) - noise
-        else:
-            error = output - torch.where((t == 0)[:, None, None], embedded, x0)
+        level = level_of_rows(self.schedule.alpha_squared_at(t), x0)
+        x_t, aim = noised(x0, level, batch["diffusion_noise"]), x0
+        if self.settings.prediction == "x0":
+            aim = torch.where((t == 0)[:, None, None], embedded, x0)
+        draw = Draw(targets, table, aim, x_t, level, self._estimate(x_t, t, batch), False)
         return {
-            "mse": error.square().mean(dim=(1, 2)),
+            "mse": self.loss.losses(draw).mean(dim=1),
             "rounding": rounding.mean(dim=1),
-            "prior": self.schedule.level(-1).alpha ** 2 * x0.square().mean(dim=(1, 2)),
+            "prior": prior_loss(x0, self.schedule.level(-1)).mean(dim=1),
         }
 
     def observe(self, feedback: Tensor) -> None:
@@ -255,104 +239,21 @@ class GenieModel(DiffusionModel):
     def load_training_state(self, state: dict[str, Tensor]) -> None:
         self.timesteps.load_state(state)
 
-    def check_sampling(self, settings: SampleConfig) -> None:
-        self.levels(settings.steps)
-
-    def sample(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
-    ) -> list[list[Candidate]]:
-        count, levels = settings.candidates, self.levels(settings.steps)
-        noise = RowNoise([derive_seed(seed, number) for seed in seeds for number in range(count)])
-        shown = {level.step for level in levels[:: -(-len(levels) // _MOST_TRACED_STEPS)]}
-        frames: list[list[list[str]]] = []
-
-        def read(x0: Tensor, state: SamplingState) -> list[list[str]]:
-            rows = self.read_words(x0, state)
-            return list(map(_filled, batch["canvases"], rows)) if batch["canvases"] else rows
-
-        def watched(x_t: Tensor, level: Level, state: SamplingState) -> tuple[Tensor, Any]:
-            x0, state = self.estimate(x_t, level, state)
-            if level.step in shown:
-                frames.append(read(x0, state))
-            return x0, state
-
-        x_t, state = self.begin(batch, levels[0], noise, settings.temperature)
-        x0, state = sample(
-            watched if traced else self.estimate,
-            x_t,
-            state if settings.clamp is None else state._replace(clamp=settings.clamp),
-            levels,
-            noise,
-            sampler=settings.sampler,
-            temperature=settings.temperature,
-            variance=self.reverse_variance,
-        )
-        rows = [
-            Candidate(words, steps=steps, passes=len(levels))
-            for words, *steps in zip(read(x0, state), *frames, strict=True)
-        ]
-        return [rows[at : at + count] for at in range(0, len(rows), count)]
-
-    def levels(self, steps: int) -> list[Level]:
-        if not 1 <= steps <= self.schedule.steps:
-            raise RadiError(
-                f"sample.steps={steps} does not fit this model's schedule; "
-                f"set it between 1 and {self.schedule.steps}"
-            )
-        return self.schedule.levels(steps)
-
-    def begin(
-        self, batch: Batch, level: Level, noise: RowNoise, temperature: float
-    ) -> tuple[Tensor, SamplingState]:
-        memory, visible = self._encode(batch)
-        bias = distance_bias(self.words.weight)
-        x_t = noise.draw(self.settings.target_length, self.settings.embedding_width).to(bias)
-        if "fixed" in batch:
-            bias = bias.masked_fill(~batch["whole_words"], -torch.inf)
-        keys_values = self.denoiser.keys_values(memory)
-        state = SamplingState(keys_values, visible, bias, batch.get("fixed"), self.settings.clamp)
-        return temperature * x_t, state
-
-    def estimate(
-        self, x_t: Tensor, level: Level, state: SamplingState
-    ) -> tuple[Tensor, SamplingState]:
-        # Filled on the device: a copy from the host would wait for all earlier steps.
-        t = torch.full((1,), level.step, device=x_t.device)
-        x0 = self.denoiser(x_t, t, state.keys_values, state.visible)
-        if self.settings.prediction == "noise":
-            x0 = level.alpha * x_t - level.sigma * x0
-        if state.clamp:
-            x0 = full_precision(self.words(best_rows(x0, self.words.weight, state.distance_bias)))
-        if state.fixed is not None:
-            known = self.words(state.fixed.clamp(min=0))
-            x0 = torch.where((state.fixed == FREE)[..., None], x0, known)
-        return x0, state
-
-    def read_words(self, x0: Tensor, state: SamplingState) -> list[list[str]]:
-        as_genie = self.settings.imported and state.fixed is None
-        bias = self.rounding_bias if as_genie else state.distance_bias
-        rows = list(best_rows(x0, self.words.weight, bias).cpu())
-        if state.fixed is not None:
-            rows = [ids[fixed == FREE] for ids, fixed in zip(rows, state.fixed.cpu(), strict=True)]
-        words = self.collator().words
-        return [words(ids.tolist()) for ids in rows]
-
-    def _encode(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
+    def encode(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """The memory, and which of it cross-attention may see."""
         ids, visible = batch["source_ids"], batch["source_mask"].bool()
         if "source_positions" in batch:
             return self.encoder.apart(ids, batch["source_positions"]), visible
         return self.encoder(ids, visible), None if self.settings.imported else visible
 
-    def _output(self, x_t: Tensor, t: Tensor, batch: Batch) -> Tensor:
-        memory, visible = self._encode(batch)
-        return self.denoiser(x_t, t, [memory] * self.settings.decoder_layers, visible)
-
-
-def _filled(canvas: Canvas, words: Sequence[str]) -> list[str]:
-    """The canvas with `words` in its free positions."""
-    free = iter(words)
-    return [next(free) if word is None else word for word in canvas]
+    def _estimate(self, x_t: Tensor, t: Tensor, batch: Batch) -> Tensor:
+        memory, visible = self.encode(batch)
+        output = self.denoiser(x_t, t, [memory] * self.settings.decoder_layers, visible)
+        if self.settings.prediction == "x0":
+            return output
+        # (x_t - sigma * predicted noise) / alpha, in which the division by a tiny alpha cancels.
+        x_t = full_precision(x_t)
+        return noised(x_t, level_of_rows(self.schedule.alpha_squared_at(t), x_t), -output)
 
 
 def _pretrains(config: Config) -> bool:

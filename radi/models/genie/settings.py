@@ -7,12 +7,11 @@ from typing import Any
 
 from radi.config.model import ModelConfig
 from radi.errors import RadiError
+from radi.models.genie.family import Process, process_of
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Stored with every model, so a new field needs a default that keeps the old behaviour."""
-
+class Settings(Process):
     vocabulary: int
     positions: int
     width: int
@@ -22,17 +21,10 @@ class Settings:
     decoder_layers: int
     embedding_width: int
     time_width: int
-    source_length: int
-    target_length: int
     norm_eps: float = 1e-12
     prediction: str = "x0"
     objective: str = "pairs"
     timestep_sampler: str = "uniform"
-    diffusion_steps: int = 2000
-    clamp: bool = True
-    dropout: float = 0.0
-    noise_draws: int = 1
-    passages_apart: bool = False
     imported: bool = False
     """Compute what GENIE does: attend to source padding, and read on after [SEP]."""
 
@@ -51,18 +43,8 @@ class Settings:
 
 
 def training_choices(config: ModelConfig) -> dict[str, Any]:
-    """The settings that are not architecture, and so may change for fine-tuning."""
-    return {
-        "source_length": config.source_length,
-        "target_length": config.target_length,
-        "dropout": config.dropout,
-        "passages_apart": config.passages_apart,
-        "noise_draws": config.genie.noise_draws,
-        "objective": config.genie.objective,
-        "timestep_sampler": config.genie.timestep_sampler,
-        "diffusion_steps": config.genie.diffusion_steps,
-        "clamp": config.genie.clamp,
-    }
+    own = {"objective": config.genie.objective, "timestep_sampler": config.genie.timestep_sampler}
+    return process_of(config) | own
 
 
 def new_settings(

@@ -8,7 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
+from functools import cached_property
+from itertools import chain, takewhile
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -19,8 +20,12 @@ from torch.nn.utils.rnn import pad_sequence
 from radi.config.model import ModelConfig
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.continuous.model import FREE, Canvas, CanvasCollator
+from radi.models.base import Batch
+from radi.models.continuous.model import SamplingCollator
 from radi.models.continuous.tokenizer import token_ids
+from radi.models.genie.constraints import in_tokens
+from radi.models.genie.family import Process, process_of
+from radi.models.patterns import Spelling
 from radi.models.source import fit_source, source_size
 from radi.text.inflections import coverage, forms
 from radi.text.words import write_sentence
@@ -34,19 +39,10 @@ _INHERITED_COUNTS = 20_000
 
 
 @dataclass(frozen=True)
-class SubwordSettings:
-    """Stored with every model, so a new field needs a default that keeps the old behaviour."""
-
+class SubwordSettings(Process):
     pretrained: str
     revision: str | None
     embedding_width: int
-    source_length: int
-    target_length: int
-    dropout: float
-    passages_apart: bool
-    noise_draws: int
-    diffusion_steps: int
-    clamp: bool
     frozen_layers: int
     common_tokens: int
     verbatim: bool = field(default=False, kw_only=True)
@@ -68,18 +64,8 @@ def training_choices(config: ModelConfig) -> dict[str, Any]:
             "a genie with model.genie.pretrained predicts x0 and learns from pairs; "
             "set model.genie.prediction=x0 and model.genie.objective=pairs"
         )
-    return {
-        "source_length": config.source_length,
-        "target_length": config.target_length,
-        "dropout": config.dropout,
-        "passages_apart": config.passages_apart,
-        "noise_draws": genie.noise_draws,
-        "diffusion_steps": genie.diffusion_steps,
-        "clamp": genie.clamp,
-        "frozen_layers": genie.frozen_layers,
-        "common_tokens": genie.common_tokens,
-        "verbatim": config.verbatim,
-    }
+    own = {"frozen_layers": genie.frozen_layers, "common_tokens": genie.common_tokens}
+    return process_of(config) | own | {"verbatim": config.verbatim}
 
 
 class Source(NamedTuple):
@@ -100,7 +86,7 @@ class Source(NamedTuple):
         return [*self.tokens(), *chain(*chain(*self.concepts)), *self.words]
 
 
-class SubwordCollator(CanvasCollator):
+class SubwordCollator(SamplingCollator):
     prompt: ClassVar[str] = "{}"
     separator: ClassVar[str] = " "
     """Between the concepts in the prompt."""
@@ -154,19 +140,36 @@ class SubwordCollator(CanvasCollator):
         inherited = earlier * (_INHERITED_COUNTS / earlier.sum().clamp(min=_INHERITED_COUNTS))
         return ids.long().bincount(minlength=len(earlier)) + inherited
 
-    def _sampling_vocabulary(
-        self, sources: Sequence[Source], canvases: Sequence[list[int]]
-    ) -> tuple[dict[int, int], Tensor]:
-        """The batch's index, and which of its tokens each example may write."""
-        usable = [source.usable_tokens() for source in sources]
-        for row, ids in enumerate(canvases):
-            usable[row * len(sources) // len(canvases)] += [one for one in ids if one != FREE]
+    def words(self, ids: Iterable[int]) -> list[str]:
+        """Up to the end token."""
+        return self.text(takewhile(self._end.__ne__, ids)).split()
+
+    @cached_property
+    def spelling(self) -> Spelling:
+        def piece(token: int) -> str:
+            return self.text([self._full_stop, token]).removeprefix(".")
+
+        longest = self._settings.target_length
+        return Spelling(self._encode, piece, self._opening, [self._end], longest, self.first_space)
+
+    def sampling_batch(
+        self, examples: Sequence[Example], candidates: int, lengths: Sequence[Sequence[int]] = ()
+    ) -> Batch:
+        sources = list(map(self._source, examples))
+        usable, constraints = [source.usable_tokens() for source in sources], []
+        if any(example.constraints for example in examples):
+            constraints = in_tokens(examples, self.spelling, candidates, lengths)
+            usable = [[*own, *one.tokens()] for own, one in zip(usable, constraints, strict=True)]
         index = self._index(chain(*usable))
         # Each example keeps to its own tokens, or its sentence would depend on its batch.
         allowed = torch.zeros(len(sources), len(index), dtype=torch.bool)
         for flags, tokens in zip(allowed, usable, strict=True):
             flags[[index[token] for token in chain(self._common, tokens)]] = True
-        return index, allowed
+        own = {"collator": self, "allowed": allowed, "constraints": constraints}
+        return self._source_batch(sources, index) | own
+
+    def _source_batch(self, sources: Sequence[Source], index: dict[int, int]) -> Batch:
+        raise NotImplementedError
 
     def _target_tokens(self, reference: str) -> list[int]:
         return self._encode(self.first_space + self.join(reference.split()))
@@ -204,22 +207,6 @@ class SubwordCollator(CanvasCollator):
         words = re.findall(r"\w+", example.text) if settings.verbatim else []
         alone = [*self._encode(" ".join(["", *words])), *chain(*map(self._encode, words))]
         return Source([*self._opening, *query], passages, truncated, weights, tokens, alone)
-
-    def _canvas_ids(self, canvas: Canvas) -> list[int]:
-        ids = []
-        for at, word in enumerate(canvas):
-            space = " " if at else self.first_space
-            spaced = space if word and word[0].isalnum() else ""
-            ids += self._encode(spaced + word) if word else [FREE]
-        if len(ids) >= self.longest_output:
-            raise RadiError(
-                f"the template and its gaps take {len(ids)} tokens, but this model writes at most "
-                f"{self.longest_output - 1}; shorten it, or set a lower sample.length"
-            )
-        return [*self._opening, *ids, self._full_stop, self._end]
-
-    def _starts_word(self, token: int) -> bool:
-        return self.tokenizer.decode([self._full_stop, token]).startswith(". ")
 
     def _first_piece(self, ids: list[int]) -> int:
         """The first that is more than a space."""

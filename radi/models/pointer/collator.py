@@ -12,10 +12,13 @@ import torch
 from radi.config.model import PointerConfig
 from radi.data.records import Example
 from radi.diffusion.schedule import Level
+from radi.errors import RadiError
 from radi.models.base import Batch
-from radi.models.continuous.model import FREE, Canvas, CanvasCollator
+from radi.models.continuous.model import SamplingCollator
+from radi.models.pointer.canvases import FREE, canvas_for
 from radi.models.pointer.lexicon import CODE_WIDTH, END, Lexicon
 from radi.models.source import fit_source, packed, source_size
+from radi.runs.fingerprint import derive_seed
 from radi.text.inflections import forms
 from radi.text.words import join_verbatim, split_verbatim, split_words
 
@@ -62,7 +65,7 @@ class _Source(NamedTuple):
         return [[*query, *range(*span)] for span in spans] or [list(query)]
 
 
-class PointerCollator(CanvasCollator):
+class PointerCollator(SamplingCollator):
     def __init__(
         self,
         lexicon: Lexicon,
@@ -132,8 +135,16 @@ class PointerCollator(CanvasCollator):
         ]
 
     def sampling_batch(
-        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
+        self, examples: Sequence[Example], candidates: int, lengths: Sequence[Sequence[int]] = ()
     ) -> Batch:
+        canvases = [
+            canvas_for(example.constraints, words, derive_seed(number, example.query))
+            for example, own in zip(examples, lengths, strict=False)
+            for number, words in enumerate(own)
+        ]
+        if max(map(len, canvases), default=0) > self._target_length:
+            most = self._target_length
+            raise RadiError(f"this model writes at most {most} words and marks; ask for fewer")
         sources = [self._fit(example) for example in examples]
         usable = [source.usable_words() for source in sources]
         for row, canvas in enumerate(canvases):
@@ -142,12 +153,15 @@ class PointerCollator(CanvasCollator):
         # Each example keeps to its own words, or its sentence would depend on its batch.
         allowed = torch.zeros(len(examples), len(index), dtype=torch.bool)
         allowed[:, : len(self._common)] = True
-        for flags, words in zip(allowed, usable, strict=True):
+        for flags, words, example in zip(allowed, usable, examples, strict=True):
             flags[[index[word] for word in words]] = True
+            if banned := example.constraints.banned_forms:
+                flags[[at for word, at in index.items() if word.lower() in banned]] = False
         own = {"words": list(index), "allowed": allowed, "canvases": canvases}
         if canvases:
             ids = [[index[w.lower()] if w else FREE for w in canvas] for canvas in canvases]
             fixed = _padded([[*row, *[END_ID] * self._size.block_words] for row in ids], END_ID)
+            own["whole_words"] = torch.tensor([word[0].isalnum() and word != END for word in index])
             own["fixed"] = torch.from_numpy(fixed).unflatten(0, (-1, candidates))
         own |= _source_tensors(sources, index, self._apart)
         return self._lexicon.tensors(list(index)) | own

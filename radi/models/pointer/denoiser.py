@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from radi.config.model import PointerConfig
-from radi.models.continuous.model import FREE
 from radi.models.pointer.beliefs import (
     Beliefs,
     WordHead,
@@ -22,6 +21,7 @@ from radi.models.pointer.beliefs import (
     probabilities,
     source_matches,
 )
+from radi.models.pointer.canvases import FREE
 from radi.models.pointer.encoder import Source
 from radi.models.pointer.layers import (
     OFFSETS,

@@ -19,7 +19,7 @@ from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import Batch, Loss
-from radi.models.continuous.model import Candidate, DiffusionModel
+from radi.models.continuous.model import Callback, Candidate, DiffusionModel
 from radi.models.continuous.tokenizer import pretrained_tokenizer, tokenizer_from_examples
 from radi.models.pointer.collator import END_ID, PointerCollator
 from radi.models.pointer.denoiser import Denoiser, Prefix, log_probabilities
@@ -47,6 +47,7 @@ class Architecture:
 class PointerModel(DiffusionModel):
     name = "pointer"
     steady_shapes = False
+    follows = ("template", "length", "banned")
     denoiser: Denoiser
 
     def __init__(self, shape: Architecture, counts: dict[str, int], tokenizer: Tokenizer) -> None:
@@ -168,13 +169,21 @@ class PointerModel(DiffusionModel):
             )
 
     def sample(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
+        self,
+        examples: Sequence[Example],
+        batch: Batch,
+        settings: SampleConfig,
+        seeds: Sequence[int],
+        traced: bool = False,
+        callback: Callback | None = None,
     ) -> list[list[Candidate]]:
         self.check_sampling(settings)
         shape, words, canvases = self.shape, batch["words"], batch["canvases"]
         block = settings.block_words or shape.size.block_words
-        search = BlockSearch(self.denoiser, block, shape.target_length, settings, traced)
-        found = search.run(self.encoder(batch, self.vectors(batch)), batch.get("fixed"), seeds)
+        search = BlockSearch(
+            self.denoiser, block, shape.target_length, settings, batch, traced, callback
+        )
+        found = search.run(examples, self.encoder(batch, self.vectors(batch)), seeds)
 
         def candidate(example: int, hypothesis: Hypothesis) -> Candidate:
             written = [words[index] for index in hypothesis.ids[:-1]]

@@ -8,21 +8,28 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
 from radi.config.schema import SampleConfig
+from radi.data.records import Example
+from radi.diffusion.guidance import Step, guided
 from radi.diffusion.samplers import RowNoise, sample
 from radi.diffusion.schedule import Level
-from radi.models.continuous.model import FREE
+from radi.models.base import Batch
+from radi.models.continuous.model import Callback
 from radi.models.pointer.beliefs import probabilities
+from radi.models.pointer.canvases import FREE
 from radi.models.pointer.collator import END_ID, sampling_levels
 from radi.models.pointer.denoiser import Denoiser, Prefix
 from radi.models.pointer.encoder import IMPOSSIBLE, Source
-from radi.models.pointer.layers import Layout, block_layout
+from radi.models.pointer.layers import block_layout
+from radi.registry import GUIDANCE, SAMPLERS
 from radi.runs.fingerprint import derive_seed
+from radi.text.words import join_verbatim
 
 _BLOCKS_FROM_A_PREFIX = 4
 _NATS_FOR_A_CONCEPT = 1.0
@@ -42,15 +49,6 @@ class Hypothesis(NamedTuple):
         return self.log_likelihood - _NATS_FOR_A_CONCEPT * self.concepts_missing
 
 
-class _Block(NamedTuple):
-    layout: Layout
-    prefix: Prefix
-    source: Source
-    fixed: Tensor | None
-    choices: tuple[Tensor, ...] = ()
-    """The likeliest words (B, N, block) at each step so far."""
-
-
 class BlockSearch:
     def __init__(
         self,
@@ -58,20 +56,25 @@ class BlockSearch:
         block: int,
         longest: int,
         settings: SampleConfig,
+        batch: Batch,
         traced: bool = False,
+        callback: Callback | None = None,
     ) -> None:
         self._denoiser, self._block, self._longest = denoiser, block, longest
-        self._settings, self._traced = settings, traced
+        self._settings, self._batch, self._traced = settings, batch, traced
+        self._callback = callback
+        self._guidance = [GUIDANCE[name](settings) for name in settings.guidance]
         self._guesses: dict[tuple[int, tuple[int, ...]], list[list[int]]] = {}
         self.passes: Counter[int] = Counter()
         """For each example, the rows that have gone through the denoiser."""
         self._levels = sampling_levels(settings.steps, block, denoiser.norm.weight.device)
 
     def run(
-        self, source: Source, fixed: Tensor | None, seeds: Sequence[int]
+        self, examples: Sequence[Example], source: Source, seeds: Sequence[int]
     ) -> list[list[Hypothesis]]:
         """Each example's best finished hypotheses. An example leaves the batch once it is done."""
         count, device = self._settings.candidates, source.ids.device
+        fixed = self._batch.get("fixed")
         prefix = Prefix(source.ids.new_zeros(len(seeds), count, 0), [])
         finished: list[list[Hypothesis]] = [[] for _ in seeds]
         hypotheses = {
@@ -80,7 +83,8 @@ class BlockSearch:
         }
         while True:
             noise = self._noise([(seeds[at], own) for at, own in hypotheses.items()])
-            ids, choices = self._denoise(prefix, source, fixed, noise)
+            of_rows = [examples[at] for at in hypotheses for _ in range(count)]
+            ids, choices = self._denoise(prefix, source, fixed, noise, of_rows)
             log_probabilities, prefix = self._denoiser.read(ids, prefix, source)
             self.passes.update(dict.fromkeys(hypotheses, count * (len(self._levels) + 1)))
             longer = _extended(list(hypotheses.values()), ids, log_probabilities, prefix, source)
@@ -111,39 +115,54 @@ class BlockSearch:
             for hypothesis, steps in zip(own, guesses, strict=True):
                 self._guesses.setdefault((example, hypothesis.ids), steps)
 
-    def estimate(self, x_t: Tensor, level: Level, state: _Block) -> tuple[Tensor, _Block]:
-        layout, prefix, source, fixed, _ = state
-        z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, prefix.ids.shape[:2])
-        log_snr = level.log_snr.flatten().expand(z.shape[:3])
-        logits = self._denoiser(z, log_snr, layout, prefix, source, fixed)
-        too_soon = layout.position == 0 if fixed is None else fixed[..., layout.position] == FREE
-        logits[..., END_ID].masked_fill_(too_soon, IMPOSSIBLE)
-        x0 = (probabilities(logits) @ source.codes).flatten(0, 1)
-        return x0, state._replace(choices=(*state.choices, logits.argmax(-1)))
-
     def _denoise(
-        self, prefix: Prefix, source: Source, fixed: Tensor | None, noise: RowNoise
+        self,
+        prefix: Prefix,
+        source: Source,
+        fixed: Tensor | None,
+        noise: RowNoise,
+        of_rows: Sequence[Example],
     ) -> tuple[Tensor, Sequence[Tensor]]:
         """The next block's words (B, N, block), and the guesses that led to them."""
         (examples, count, known), first = prefix.ids.shape, self._levels[0]
         layout = block_layout(known, known + self._block, self._block, known, source.ids.device)
+        given = None if fixed is None else fixed[..., layout.position]
+        choices: list[Tensor] = []
+
+        def texts() -> list[str]:
+            rows = torch.cat([prefix.ids, *choices[-1:]], -1).flatten(0, 1).tolist()
+            words = self._batch["words"]
+            return [join_verbatim(words[i] for i in takewhile(END_ID.__ne__, r)) for r in rows]
+
+        def estimate(x_t: Tensor, level: Level) -> Tensor:
+            z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, (examples, count))
+            log_snr = level.log_snr.flatten().expand(z.shape[:3])
+            logits = self._denoiser(z, log_snr, layout, prefix, source, fixed)
+            if given is None:
+                logits[..., END_ID].masked_fill_(layout.position == 0, IMPOSSIBLE)
+            else:
+                barred = (given == FREE)[..., None] & ~self._batch["whole_words"]
+                logits.masked_fill_(barred, IMPOSSIBLE)
+            shared = (len(choices) + 1, len(self._levels), x_t, level, of_rows, self._tokens)
+            logits = guided(logits.flatten(0, 1), Step(*shared, texts), self._guidance).view_as(
+                logits
+            )
+            best = logits.argmax(-1)
+            choices.append(best if given is None else torch.where(given == FREE, best, given))
+            if self._callback:
+                self._callback(Step(*shared, texts().copy))
+            return (probabilities(logits) @ source.codes).flatten(0, 1)
+
         mean_code = source.log_prior.softmax(-1) @ source.codes
         x_t = first.alpha * mean_code[:, None, None].expand(examples, count, self._block, -1)
-        x_t = x_t.flatten(0, 1)
-        _, state = sample(
-            self.estimate,
-            x_t + first.sigma * noise.like(x_t),
-            _Block(layout, prefix, source, fixed),
-            self._levels,
-            noise,
-            sampler=self._settings.sampler,
-        )
-        last = state.choices[-1]
-        if fixed is None:
-            return last.masked_fill(layout.position >= self._longest, END_ID), state.choices
-        given = fixed[..., layout.position]
-        filled = [torch.where(given == FREE, choice, given) for choice in state.choices]
-        return filled[-1], filled
+        x_t, sampler = x_t.flatten(0, 1), SAMPLERS[self._settings.sampler](self._settings)
+        sample(estimate, x_t + first.sigma * noise.like(x_t), self._levels, sampler, noise)
+        if given is None:
+            return choices[-1].masked_fill(layout.position >= self._longest, END_ID), choices
+        return choices[-1], choices
+
+    def _tokens(self) -> list[str]:
+        return [f" {word}" for word in self._batch["words"]]
 
     def _noise(self, examples: list[tuple[int, list[Hypothesis]]]) -> RowNoise:
         """The first block from each prefix has the plain temperature; the others explore."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -13,6 +14,7 @@ from radi.config.model import ModelConfig
 from radi.data.records import Example
 from radi.models import base
 from radi.models.base import Batch
+from radi.models.patterns import Spelling
 from radi.models.source import fit_source, source_size
 
 IGNORED = -100
@@ -81,6 +83,21 @@ class Collator(base.Collator):
     def written(self, text: str) -> str:
         return self.texts(self._encode([text]))[0]
 
+    @cached_property
+    def spelling(self) -> Spelling:
+        (*_, full_stop), known = *self._encode(["dog."]), len(self._tokenizer)
+
+        def piece(token: int) -> str:
+            return self.texts([[full_stop, token]])[0][1:] if token < known else ""
+
+        return Spelling(
+            lambda text: self._encode([text])[0],
+            piece,
+            self._opening,
+            self._closing,
+            self._config.target_length,
+        )
+
     def texts(self, rows: list[list[int]]) -> list[str]:
         texts = self._tokenizer.batch_decode(
             rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
@@ -94,6 +111,7 @@ class Collator(base.Collator):
 
     def _source_ids(self, example: Example) -> tuple[list[int], list[list[int]]]:
         asked = _CONCEPTS.format(", ".join(example.concepts)) if example.concepts else example.text
+        asked += example.constraints.in_words()
         query, *passages = self._encode(
             [asked, *(_PASSAGE.format(p.text) for p in example.passages)]
         )

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
+from transformers import LogitsProcessorList
 
 from radi.config.schema import SampleConfig
+from radi.data.constraints import NAMES
 from radi.data.records import Example, Output
 from radi.models.acceleration import quantised, sampling_autocast
 from radi.models.generator import Generator
 from radi.models.selection import ranked
 from radi.models.seq2seq.collator import Collator
+from radi.models.seq2seq.constraints import Constrained
+from radi.models.variety import other_scenes
 from radi.runs.fingerprint import derive_seed
+from radi.text.words import write_sentence
 
 if TYPE_CHECKING:
     from radi.models.seq2seq.model import Seq2Seq
@@ -24,9 +30,15 @@ _LIKELIHOOD_WEIGHT = 1.0
 
 
 class Seq2SeqGenerator(Generator):
+    follows = NAMES
+
     def __init__(self, model: Seq2Seq, settings: SampleConfig, seed: int) -> None:
-        self._model, self._settings, self._seed = quantised(model, settings), settings, seed
-        self._collator, count = Collator(model.tokenizer, model.config), settings.candidates
+        self._model, self.defaults = quantised(model, settings), settings
+        self._collator = Collator(model.tokenizer, model.config)
+        self._choose_decoding(settings, seed)
+
+    def _choose_decoding(self, settings: SampleConfig, seed: int) -> None:
+        self._settings, self._seed, count = settings, seed, settings.candidates
         self._options: dict[str, Any]
         if settings.temperature:
             self._options = {"do_sample": True, "temperature": settings.temperature, "top_k": 0}
@@ -46,10 +58,15 @@ class Seq2SeqGenerator(Generator):
     @torch.no_grad()
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         count, batch = self._settings.candidates, self._collator.sources(examples)
+        checked = any(example.constraints.checkable for example in examples)
+        limits = [Constrained(examples, self._collator.spelling)] if checked else []
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(derive_seed(self._seed, examples[0].query))
-            tokens, likelihoods, steps = self._write(batch)
+            tokens, likelihoods, steps = self._write(batch, limits)
         texts = self._collator.texts(tokens.tolist())
+        for row, ids in enumerate(tokens.tolist() if limits else ()):
+            if words := limits[0].words(row // count, ids):
+                texts[row] = write_sentence(words)
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)
         for at, (example, (read, truncated)) in enumerate(zip(examples, fitted, strict=True)):
@@ -58,7 +75,7 @@ class Seq2SeqGenerator(Generator):
             passages = [passage.text for passage in example.passages[:read]]
             best, *others = ranked(
                 candidates,
-                example.concepts,
+                example,
                 passages,
                 likelihoods[own],
                 _LIKELIHOOD_WEIGHT,
@@ -69,7 +86,18 @@ class Seq2SeqGenerator(Generator):
             )
         return outputs
 
-    def _write(self, batch: dict[str, Tensor]) -> tuple[Tensor, list[float], int]:
+    def alternatives(self, example: Example, output: Output, count: int) -> Sequence[str]:
+        def sampled(changed: Example, settings: SampleConfig, turn: int) -> Output:
+            generator = copy.copy(self)
+            generator._choose_decoding(settings, derive_seed(self._seed, turn))
+            return generator.generate([changed])[0]
+
+        longest = self._model.config.target_length - 3  # Less its start, full stop and end.
+        return other_scenes(example, output, count, self._settings, longest, sampled)
+
+    def _write(
+        self, batch: dict[str, Tensor], limits: list[Constrained]
+    ) -> tuple[Tensor, list[float], int]:
         """The candidates, their mean log-likelihoods if there is a choice, and the steps."""
         model, settings = self._model, self._settings
         device, choosing = model.network.device, settings.candidates > 1
@@ -77,6 +105,7 @@ class Seq2SeqGenerator(Generator):
             written = model.network.generate(
                 **model.encode({name: value.to(device) for name, value in batch.items()}),
                 **self._options,
+                logits_processor=LogitsProcessorList(limits),
                 num_return_sequences=settings.candidates,
                 max_new_tokens=model.config.target_length,
                 return_dict_in_generate=True,

@@ -16,7 +16,6 @@ from torch import Tensor
 from radi.data.records import Example
 from radi.diffusion.timesteps import stratified_times
 from radi.models.base import Batch
-from radi.models.continuous.model import FREE, Canvas
 from radi.models.genie.masked_lm.attention import Layout
 from radi.models.genie.masked_lm.backbone import Settings
 from radi.models.genie.subwords import END, Source, SubwordCollator, padded
@@ -63,18 +62,6 @@ class Collator(SubwordCollator):
             }
             for part in parts
         ]
-
-    def sampling_batch(
-        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
-    ) -> Batch:
-        sources, fixed = list(map(self._source, examples)), list(map(self._canvas_ids, canvases))
-        index, allowed = self._sampling_vocabulary(sources, fixed)
-        batch = self._source_batch(sources, index) | {"allowed": allowed}
-        if canvases:
-            batch["canvases"] = [[index.get(token, FREE) for token in ids] for ids in fixed]
-            batch["closes"] = batch["vocabulary"] == self._full_stop
-            batch["starts_word"] = torch.tensor(list(map(self._starts_word, index)))
-        return batch
 
     def _source_batch(self, sources: Sequence[Source], index: dict[int, int]) -> Batch:
         vocabulary = torch.tensor(list(index))

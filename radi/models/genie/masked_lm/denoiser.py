@@ -77,8 +77,11 @@ class Denoiser(nn.Module):
             batch, memory, vectors[vocabulary], bias, frequency, log_prior, mean, log_spread.exp()
         )
 
-    def beliefs(self, evidence: Tensor, layout: Layout, context: Context) -> Tensor:
-        return (context.log_prior[layout.examples] + evidence).softmax(-1).square()
+    def log_beliefs(self, evidence: Tensor, layout: Layout, context: Context) -> Tensor:
+        return context.log_prior[layout.examples] + evidence
+
+    def beliefs(self, log_beliefs: Tensor) -> Tensor:
+        return log_beliefs.softmax(-1).square()
 
     def forward(
         self, beliefs: Tensor, layout: Layout, context: Context, coverage_weight: float = 0.0

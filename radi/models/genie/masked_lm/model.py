@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,25 +11,24 @@ from tokenizers import Tokenizer
 from torch import Tensor, nn
 
 from radi.config.model import ModelConfig
-from radi.config.schema import Config, SampleConfig
+from radi.config.schema import Config
 from radi.data.records import Example
 from radi.diffusion.corruption import noised
-from radi.diffusion.losses import posterior_cross_entropy
+from radi.diffusion.losses import Draw
 from radi.diffusion.rounding import evidence, random_embeddings
-from radi.diffusion.schedule import SqrtSchedule, level_at
 from radi.errors import RadiError
 from radi.models.acceleration import pack_for_bf16
 from radi.models.base import Batch, Loss
 from radi.models.continuous.compact import needing_the_hub
-from radi.models.continuous.model import Candidate, DiffusionModel
+from radi.models.continuous.model import DiffusionModel
 from radi.models.generator import Generator
 from radi.models.genie.masked_lm.attention import Layout
 from radi.models.genie.masked_lm.backbone import Settings, read_pretrained, read_tokenizer
-from radi.models.genie.masked_lm.collator import FIRST_TIME, LAST_TIME, Collator
+from radi.models.genie.masked_lm.collator import Collator
 from radi.models.genie.masked_lm.denoiser import Denoiser
 from radi.models.genie.masked_lm.lora import merge_adapters
-from radi.models.genie.masked_lm.sampler import SentenceSampler
-from radi.models.genie.subwords import training_choices
+from radi.models.genie.masked_lm.sampler import SentenceReverse
+from radi.models.genie.subword_model import SubwordGenie
 from radi.store import CHANGES_VERSION, StoredModel
 
 _SQUARED_NORM = 24.0
@@ -38,19 +36,16 @@ _SQUARED_NORM = 24.0
 _LENGTH_WEIGHT = 0.05
 
 
-class MaskedLmGenie(DiffusionModel):
-    name = "genie"
-    steady_shapes = False
+class MaskedLmGenie(SubwordGenie):
     tokenizer_on_hub = True
     likelihood_weight = 0.5
+    reverse = SentenceReverse
+    settings: Settings
     denoiser: Denoiser
-    embeddings: Tensor
-    counts: Tensor
 
     def __init__(self, settings: Settings, tokenizer: Tokenizer) -> None:
-        super().__init__()
-        self.settings, self.tokenizer, words = settings, tokenizer, settings.network["vocab_size"]
-        self.schedule = SqrtSchedule(settings.diffusion_steps)
+        super().__init__(settings, tokenizer)
+        words = settings.network["vocab_size"]
         self.denoiser = Denoiser(settings)
         embeddings = random_embeddings(words, settings.embedding_width, _SQUARED_NORM)
         self.register_buffer("embeddings", embeddings, persistent=False)
@@ -58,7 +53,7 @@ class MaskedLmGenie(DiffusionModel):
 
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> MaskedLmGenie:
-        choices, genie = _training_choices(config), config.genie
+        choices, genie = cls.choices(config), config.genie
         facts, tokenizer, weights = read_pretrained(name := str(genie.pretrained))
         # A local folder is never read again, and its path would mean nothing to others.
         name = name if facts["revision"] else Path(name).name
@@ -69,7 +64,7 @@ class MaskedLmGenie(DiffusionModel):
         model = cls(Settings(name, **facts, **sizes, **choices), tokenizer)
         backbone = model.denoiser.backbone
         backbone.load_state_dict(backbone.state_dict() | weights)
-        return model._counting(examples)
+        return model.counting(examples)
 
     @classmethod
     def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> MaskedLmGenie:
@@ -83,13 +78,16 @@ class MaskedLmGenie(DiffusionModel):
         with needing_the_hub(settings.pretrained, settings.revision):
             return cls(settings, read_tokenizer(settings.pretrained, str(settings.revision)))
 
-    def describe(self) -> dict[str, Any]:
-        return asdict(self.settings)
-
-    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> MaskedLmGenie:
-        model = MaskedLmGenie(replace(self.settings, **_training_choices(config)), self.tokenizer)
-        model.load_state_dict(self.state_dict())
-        return model._counting(examples)
+    @classmethod
+    def choices(cls, config: ModelConfig) -> dict[str, Any]:
+        genie = config.genie
+        if genie.draft_share and genie.noise_draws < 2:
+            raise RadiError(
+                "model.genie.draft_share takes its guesses from an earlier noise draw; "
+                "set model.genie.noise_draws=2, or model.genie.draft_share=0"
+            )
+        own = {"draft_share": genie.draft_share, "evidence_weight": genie.evidence_weight}
+        return super().choices(config) | own
 
     def hub_weights(self) -> dict[str, Tensor]:
         name, revision = self.settings.pretrained, self.settings.revision
@@ -115,16 +113,14 @@ class MaskedLmGenie(DiffusionModel):
         for times, noise, drafted in zip(
             batch["times"], batch["noise"], batch["drafted"], strict=True
         ):
-            level = level_at(self.schedule, times[layout.rows])
-            seen = evidence(
-                noised(table[guess.where(drafted, targets)], level, noise), level, table
-            )
-            logits = self.denoiser(self.denoiser.beliefs(seen, layout, context), layout, context)
-            seen = self.settings.evidence_weight * seen
-            denoising = denoising + posterior_cross_entropy(
-                logits, seen, targets, layout.remaining > 0
-            )
-            guess = (logits.detach() + seen).argmax(-1)
+            level = self.schedule.level_at(times[layout.rows])
+            x_t = noised(table[guess.where(drafted, targets)], level, noise)
+            seen = evidence(x_t, level, table)
+            beliefs = self.denoiser.beliefs(self.denoiser.log_beliefs(seen, layout, context))
+            logits = self.denoiser(beliefs, layout, context) + self.settings.evidence_weight * seen
+            draw = Draw(targets, table, table[targets], x_t, level, logits, True)
+            denoising = denoising + (self.loss.losses(draw) * (layout.remaining > 0)).sum()
+            guess = logits.detach().argmax(-1)
         error = (batch["lengths"].log() - context.length_mean) / context.length_spread
         length = (error.square() / 2 + context.length_spread.log()).sum()
         terms = {
@@ -137,30 +133,3 @@ class MaskedLmGenie(DiffusionModel):
         merge_adapters(self)
         pack_for_bf16(self.denoiser, config.sample)
         return super().generator(config)
-
-    def check_sampling(self, settings: SampleConfig) -> None:
-        if settings.steps > (most := int((FIRST_TIME - LAST_TIME) * self.schedule.steps)):
-            raise RadiError(
-                f"sample.steps={settings.steps} does not fit this model's schedule; "
-                f"set it between 1 and {most}"
-            )
-
-    def sample(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
-    ) -> list[list[Candidate]]:
-        return SentenceSampler(self, batch, settings).run(seeds, traced)
-
-    def _counting(self, examples: Sequence[Example]) -> MaskedLmGenie:
-        self.counts.copy_(self.collator().token_counts(examples, self.counts))
-        return self
-
-
-def _training_choices(config: ModelConfig) -> dict[str, Any]:
-    genie = config.genie
-    if genie.draft_share and genie.noise_draws < 2:
-        raise RadiError(
-            "model.genie.draft_share takes its guesses from an earlier noise draw; "
-            "set model.genie.noise_draws=2, or model.genie.draft_share=0"
-        )
-    own = {"draft_share": genie.draft_share, "evidence_weight": genie.evidence_weight}
-    return training_choices(config) | own

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from radi.data.records import Example
 from radi.models.base import Batch
-from radi.models.continuous.model import FREE, Canvas
 from radi.models.genie.pretrained.settings import Settings
 from radi.models.genie.subwords import END, Source, SubwordCollator, padded
 from radi.models.source import UNUSED, packed
@@ -71,21 +70,6 @@ class Collator(SubwordCollator):
             | {name: values[part] for name, values in own.items()}
             for part in parts
         ]
-
-    def sampling_batch(
-        self, examples: Sequence[Example], candidates: int, canvases: Sequence[Canvas] = ()
-    ) -> Batch:
-        sources = list(map(self._source, examples))
-        fixed = list(map(self._canvas_ids, canvases))
-        index, allowed = self._sampling_vocabulary(sources, fixed)
-        batch = self._source_batch(sources, index) | {"allowed": allowed}
-        if canvases:
-            length = self._settings.target_length
-            rows = [[index.get(token, FREE) for token in ids] for ids in fixed]
-            batch["fixed"] = torch.tensor([row + [END] * (length - len(row)) for row in rows])
-            batch["lengths"] = torch.tensor(list(map(len, rows)))
-            batch["starts_word"] = torch.tensor(list(map(self._starts_word, index)))
-        return batch
 
     def _waves(self, length: int, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Blocks (length,), each one moment of a wave, and times (count, draws, length)."""

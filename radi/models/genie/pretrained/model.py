@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +15,19 @@ from radi.config.model import ModelConfig
 from radi.config.schema import SampleConfig
 from radi.data.records import Example
 from radi.diffusion.corruption import noised
-from radi.diffusion.losses import cross_entropy, posterior_cross_entropy
+from radi.diffusion.losses import Draw, cross_entropy
 from radi.diffusion.rounding import evidence, whitened_embeddings
-from radi.diffusion.schedule import SqrtSchedule, level_at
 from radi.errors import RadiError
 from radi.models.base import Batch, Loss
 from radi.models.continuous.compact import needing_the_hub
-from radi.models.continuous.model import Candidate, DiffusionModel
 from radi.models.genie.pretrained.backbone import read_backbone
 from radi.models.genie.pretrained.collator import Collator
 from radi.models.genie.pretrained.denoiser import Context, Denoiser
-from radi.models.genie.pretrained.sampler import WaveSampler
+from radi.models.genie.pretrained.sampler import WaveReverse
 from radi.models.genie.pretrained.settings import Settings
 from radi.models.genie.pretrained.transformer import Architecture, Encoder, Memory
-from radi.models.genie.subwords import frequencies, rarity, training_choices
+from radi.models.genie.subword_model import SubwordGenie
+from radi.models.genie.subwords import frequencies, rarity
 from radi.models.source import UNUSED, same_piece
 
 _SQUARED_NORM = 8.0
@@ -37,17 +35,14 @@ _SQUARED_NORM = 8.0
 and the network never has to use the source."""
 
 
-class PretrainedGenie(DiffusionModel):
-    name = "genie"
-    steady_shapes = False
+class PretrainedGenie(SubwordGenie):
+    reverse = WaveReverse
+    settings: Settings
     denoiser: Denoiser
-    embeddings: Tensor
-    counts: Tensor
 
     def __init__(self, settings: Settings, tokenizer: Tokenizer) -> None:
-        super().__init__()
-        self.settings, self.tokenizer, size = settings, tokenizer, settings.architecture
-        self.schedule = SqrtSchedule(settings.diffusion_steps)
+        super().__init__(settings, tokenizer)
+        size = settings.architecture
         self.vectors = nn.Parameter(torch.zeros(size.vocabulary, size.width), False)
         self.encoder = Encoder(size, settings.dropout, decodes=False)
         self.denoiser = Denoiser(size, settings.dropout)
@@ -67,7 +62,7 @@ class PretrainedGenie(DiffusionModel):
                 "draft_share and evidence_weight are for a masked language model; start from the "
                 "recipe genie-cpu"
             )
-        choices, name = training_choices(config), str(config.genie.pretrained)
+        choices, name = cls.choices(config), str(config.genie.pretrained)
         backbone, width = read_backbone(name), config.genie.embedding_width
         # A local folder is never read again, and its path would mean nothing to others.
         name = name if backbone.revision else Path(name).name
@@ -77,20 +72,12 @@ class PretrainedGenie(DiffusionModel):
         model = cls(settings, backbone.tokenizer)
         embeddings = whitened_embeddings(backbone.weights["vectors"], width, _SQUARED_NORM)
         model.load_state_dict(model.state_dict() | backbone.weights | {"embeddings": embeddings})
-        return model._counting(examples)
+        return model.counting(examples)
 
     @classmethod
     def from_description(cls, description: dict[str, Any], tokenizer: Tokenizer) -> PretrainedGenie:
         size: dict[str, Any] = {"architecture": Architecture(**description["architecture"])}
         return cls(Settings(**description | size), tokenizer)
-
-    def describe(self) -> dict[str, Any]:
-        return asdict(self.settings)
-
-    def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> PretrainedGenie:
-        model = PretrainedGenie(replace(self.settings, **training_choices(config)), self.tokenizer)
-        model.load_state_dict(self.state_dict())
-        return model._counting(examples)
 
     def hub_weights(self) -> dict[str, Tensor]:
         name, revision = self.settings.pretrained, self.settings.revision
@@ -116,7 +103,7 @@ class PretrainedGenie(DiffusionModel):
         rows, times = context.examples, batch["times"].flatten(0, 1)
         if draws > 1:
             caches = [cache._replace(own=cache.own.take(rows)) for cache in caches]
-        table, level = self.embeddings[batch["vocabulary"]], level_at(self.schedule, times)
+        table, level = self.embeddings[batch["vocabulary"]], self.schedule.level_at(times)
         x_t = noised(table[targets[rows]], level, batch["noise"].flatten(0, 1))
         seen = evidence(x_t, level, table)
         positions = torch.arange(len(blocks), device=x_t.device)
@@ -131,31 +118,18 @@ class PretrainedGenie(DiffusionModel):
         if batch["self_conditioned"]:
             with torch.no_grad():
                 prior = denoise(prior)
-        denoising = posterior_cross_entropy(
-            denoise(prior), seen, targets[rows], batch["denoised"][rows]
-        )
+        posterior = denoise(prior) + seen
+        draw = Draw(targets[rows], table, table[targets[rows]], x_t, level, posterior, True)
+        denoising = (self.loss.losses(draw) * batch["denoised"][rows]).sum()
+        next_token = (cross_entropy(reading, targets) * batch["read"]).sum()
         terms = {
             "denoising": denoising / batch["denoised_count"],
-            "next_token": cross_entropy(reading, targets, batch["read"]) / batch["read_count"],
+            "next_token": next_token / batch["read_count"],
         }
         return Loss(terms["denoising"] + terms["next_token"], terms)
 
     def check_sampling(self, settings: SampleConfig) -> None:
-        if settings.sampler == "dpm-solver++":
-            raise RadiError(
-                "sample.sampler=dpm-solver++ needs one noise level for all positions, which this "
-                "model does not have; set it to ancestral or ddim"
-            )
-
-    def sample(
-        self, batch: Batch, settings: SampleConfig, seeds: Sequence[int], traced: bool = False
-    ) -> list[list[Candidate]]:
-        self.check_sampling(settings)
-        count = settings.candidates
-        lengths = batch.get("lengths", batch["source"].new_zeros(len(seeds) * count))
-        sampler = WaveSampler(self, batch, self.context(batch, count, lengths), settings, traced)
-        rows = sampler.run(seeds)
-        return [rows[at : at + count] for at in range(0, len(rows), count)]
+        """A wave's times lie between the schedule's steps, so any number of steps fits."""
 
     def context(self, batch: Batch, copies: int, lengths: Tensor) -> Context:
         """Encode the sources, each for `copies` rows."""
@@ -191,7 +165,3 @@ class PretrainedGenie(DiffusionModel):
         positions = batch["source_positions"].flatten(0, 1)
         states = self.encoder(vectors.flatten(0, 1), positions, same_piece(positions))
         return states.reshape(len(ids), -1, states.shape[-1]), mask.flatten(1)
-
-    def _counting(self, examples: Sequence[Example]) -> PretrainedGenie:
-        self.counts.copy_(self.collator().token_counts(examples, self.counts))
-        return self

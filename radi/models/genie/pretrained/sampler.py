@@ -1,4 +1,4 @@
-"""The reverse process under a wave of noise levels.
+"""The pre-trained decoder in the reverse process, under a wave of noise levels.
 
 The whole sentence has latents at every step, and the number of steps is fixed. The network runs
 only on the positions whose time moves. A CPU also skips the rows that have ended; a GPU would have
@@ -7,8 +7,8 @@ to stop at each step to tell the host which those are.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import takewhile
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import torch
@@ -17,102 +17,102 @@ from torch.nn import functional as F
 
 from radi.config.schema import SampleConfig
 from radi.diffusion.rounding import estimate_x0, evidence
-from radi.diffusion.samplers import sample
-from radi.diffusion.schedule import Level, level_at, wave_times
+from radi.diffusion.schedule import Level
+from radi.diffusion.timesteps import wave_times
 from radi.models.base import Batch
-from radi.models.continuous.model import FREE, Candidate, candidate_noise
-from radi.models.genie.pretrained.denoiser import Context
+from radi.models.genie.reverse import Reverse
 from radi.models.genie.subwords import END
 
 if TYPE_CHECKING:
     from radi.models.genie.pretrained.model import PretrainedGenie
 
 
-class WaveSampler:
-    def __init__(
-        self,
-        model: PretrainedGenie,
-        batch: Batch,
-        context: Context,
-        settings: SampleConfig,
-        traced: bool,
-    ) -> None:
-        self._model, self._batch, self._context, self._settings = model, batch, context, settings
-        self._table = model.embeddings[batch["vocabulary"]]
-        self._clamp = model.settings.clamp if settings.clamp is None else settings.clamp
-        rows, length = len(context.lengths), model.settings.target_length
-        self._times = wave_times(length, settings.steps, settings.wave)
-        self._device_times = self._times.to(self._table.device)
-        self._tokens = context.lengths.new_full((rows, length), END)
-        self._log_likelihoods = self._table.new_zeros(rows)
-        self._passes = torch.ones_like(context.lengths)  # The first reading, below.
-        self._frames: list[Tensor] | None = [] if traced else None
+class WaveReverse(Reverse):
+    model: PretrainedGenie
+    padding = END
+
+    def __init__(self, model: PretrainedGenie, batch: Batch, settings: SampleConfig) -> None:
+        super().__init__(model, batch, settings)
+        self.table = model.embeddings[batch["vocabulary"]]
+        self.positions = batch.get("positions", model.settings.target_length)
+        rows = len(batch["source"]) * settings.candidates
+        lengths = batch["source"].new_zeros(rows)
+        lengths = lengths.new_tensor(self.lengths) if self.lengths else lengths
+        self._context = model.context(batch, settings.candidates, lengths)
+        self._times = wave_times(self.positions, settings.steps, settings.wave)
+        self._moves = pairwise(self._times)
+        self._tokens = lengths.new_full((rows, self.positions), END)
+        self._log_likelihoods = self.table.new_zeros(rows)
+        self._passes = torch.ones_like(lengths)  # The first reading, below.
         # Of the positions from the first noisy one on: the network's latest logits.
-        self._priors, self._caches = model.denoiser.read(self._tokens[:, :0], context)
+        self._priors, self._caches = model.denoiser.read(self._tokens[:, :0], self._context)
 
-    def run(self, seeds: Sequence[int]) -> list[Candidate]:
-        settings = self._settings
-        noise = candidate_noise(seeds, settings)
-        x_t = noise.draw(self._tokens.shape[1], self._table.shape[1]).to(self._table)
-        levels = [
-            level_at(self._model.schedule, times)._replace(step=step)
-            for step, times in enumerate(self._device_times[:-1])
-        ]
-        sample(self._estimate, x_t, None, levels, noise, sampler=settings.sampler)
+    def levels(self, strength: float) -> list[Level]:
+        times = strength * self._times[:-1].to(self.table.device)
+        return list(map(self.model.schedule.level_at, times))
 
-        collator, vocabulary = self._model.collator(), self._batch["vocabulary"].tolist()
+    def guess(self) -> Tensor:
+        return self._tokens
 
-        def words(row: list[int]) -> list[str]:
-            return collator.text(vocabulary[at] for at in takewhile(END.__ne__, row)).split()
+    @property
+    def finished(self) -> bool:
+        return not len(self._context.memory.rows)
 
-        lengths = ((self._tokens != END).cumprod(1).sum(1) + 1).clamp(max=self._tokens.shape[1])
-        likelihoods = (self._log_likelihoods / lengths).tolist()
-        frames = [frame.tolist() for frame in self._frames or ()]
-        columns = zip(self._tokens.tolist(), likelihoods, self._passes.tolist(), strict=True)
-        return [
-            Candidate(words(row), likelihood, [words(frame[at]) for frame in frames], passes)
-            for at, (row, likelihood, passes) in enumerate(columns)
-        ]
+    def scores(self, steps: int) -> tuple[Sequence[float], Sequence[float]]:
+        lengths = ((self._tokens != END).cumprod(1).sum(1) + 1).clamp(max=self.positions)
+        return (self._log_likelihoods / lengths).tolist(), self._passes.tolist()
 
-    def _estimate(self, x_t: Tensor, level: Level, state: None) -> tuple[Tensor, None]:
-        now, then = self._times[level.step], self._times[level.step + 1]
+    def estimate(self, x_t: Tensor, level: Level) -> Tensor:
+        now, then = next(self._moves)
         first, clean, end = (int(flags.sum()) for flags in (now == 0, then == 0, then < 1))
         context, x0 = self._context, torch.zeros_like(x_t)
         rows, window = context.memory.rows, slice(first, end)
-        if not len(rows):
-            return x0, None
-        own = Level(level.alpha[window], level.sigma[window])
-        seen = evidence(x_t[rows, window], own, self._table) + self._canvas(window)
+        if self.finished:
+            return x0
+        alpha, sigma, times = (
+            torch.as_tensor(value, device=x_t.device).expand(self.positions, 1)[window]
+            for value in (level.alpha, level.sigma, level.time)
+        )
+        seen = evidence(x_t[rows, window], Level(alpha, sigma), self.table)
         unseen = end - first - self._priors.shape[1]
         priors = torch.cat(
             [self._priors, context.log_prior[context.examples, None].expand(-1, unseen, -1)], 1
         )
         positions = torch.arange(first, end, device=x_t.device)
-        logits = self._model.denoiser.denoise(
-            (priors + seen).softmax(-1),
-            self._device_times[level.step, window].to(x_t).expand(len(rows), -1),
+        logits = self.model.denoiser.denoise(
+            self._through(self.constrain, priors + seen, window).softmax(-1),
+            times.T.to(x_t).expand(len(rows), -1),
             positions,
             torch.full_like(positions, first),
             self._tokens[rows, :first],
             context,
             self._caches,
         )
-        posterior = logits + seen
+        posterior = self._through(self.guide, logits + seen, window)
         self._tokens[rows, window] = posterior.argmax(-1)
-        x0[rows, window] = estimate_x0(posterior, self._table, self._clamp).to(x0)
+        x0[rows, window] = estimate_x0(posterior, self.table, self.clamp).to(x0)
         self._priors = torch.cat([priors[:, :1], logits[:, 1:]], dim=1)
         self._passes[rows] += 1 + (clean > first)
         if clean > first:
             self._read(first, clean)
-        if self._frames is not None:
-            self._frames.append(self._tokens.clone())
-        return x0, None
+        return x0
+
+    def _through(
+        self, change: Callable[[Tensor, bool], Tensor], logits: Tensor, window: slice
+    ) -> Tensor:
+        """`change` takes whole rows: certain before the window, and undecided after it."""
+        if not self.is_guided:
+            return logits
+        rows, whole = self._context.memory.rows, self.certain(self._tokens)
+        whole[:, window.start :] = 0
+        whole[rows, window] = logits
+        return change(whole, True)[rows, window]
 
     def _read(self, first: int, clean: int) -> None:
         """Cache the tokens whose time has reached 0, and score them."""
         rows = self._context.memory.rows
         known = self._tokens[rows, :clean]
-        logits, caches = self._model.denoiser.read(known, self._context, self._caches)
+        logits, caches = self.model.denoiser.read(known, self._context, self._caches)
         predicted = torch.cat([self._priors[:, :1], logits[:, :-1]], dim=1).log_softmax(-1)
         scores = predicted.gather(-1, known[:, first:, None])[..., 0]
         going_on = (known != END).cumprod(1)
@@ -123,14 +123,3 @@ class WaveSampler:
         if rows.device.type == "cpu" and len(kept := going_on[:, -1].nonzero()[:, 0]) < len(rows):
             self._caches = [cache._replace(own=cache.own.take(kept)) for cache in caches]
             self._priors, self._context = self._priors[kept], self._context.with_rows(rows[kept])
-
-    def _canvas(self, window: slice) -> Tensor | float:
-        """-inf for the tokens that a template or a length rules out."""
-        if "fixed" not in self._batch:
-            return 0.0
-        fixed = self._batch["fixed"][self._context.memory.rows]
-        after_a_word = F.pad(fixed != FREE, (1, -1))[:, window, None]
-        free = ~self._context.closes & (self._batch["starts_word"] | ~after_a_word)
-        own = fixed[:, window, None]
-        tokens = torch.arange(len(self._table), device=own.device)
-        return torch.where(own == FREE, free, own == tokens).float().log()
