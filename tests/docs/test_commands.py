@@ -22,7 +22,7 @@ from radi.cli.app import run
 from radi.config.bundled import SAMPLE
 from radi.errors import RadiError
 from radi.experiments.gpu_check.backbones import save_t5
-from radi.registry import METRICS
+from radi.registry import REGISTRIES
 from radi.retrieval.lucene import check_pyserini
 
 CORPORA = ("CORPUS", "RACO", "open", "corpus", "my_corpus", "my_docs", "data/corpus", "data/raco")
@@ -49,6 +49,8 @@ FOR_RECIPE = {
     "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
     **dict.fromkeys(("genie-cpu", "radi4gcr-t5"), SMALL_FLAN),
     **dict.fromkeys(("radi4gcr-cpu", "radi4gcr-roberta"), SMALL_FLAN[2:]),
+    "radi4gcr-distilled": [*SMALL_FLAN[2:], "data.limit=8", "train.teacher_coverage=0"],
+    "teacher-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
     "seq2seq-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
     **dict.fromkeys(("e2e-seq2seq-cpu", "mine.yaml"), ("model.seq2seq.frozen_layers=1",)),
     "e2e-cpu": [*SMALL_FLAN[:2], "sample.steps=4"],
@@ -76,7 +78,7 @@ PAGES = [page for page in PAGES if commands(page)]
 def shortened(words, server):
     command, given = words[0], " ".join(words)
     # Slow, or large downloads; test_setup.py, test_nv_embed.py and test_plugins.py run them.
-    if command in ("doctor", "setup") or "NV-Embed" in given or "examples/plugin" in given:
+    if command in ("doctor", "setup") or "NV-Embed" in given or "examples/" in given:
         return [*words, "--help"]
     if "--slurm" in words or command == "sweep":  # tests/experiments runs such jobs.
         return [*words, "--dry-run"]
@@ -201,7 +203,7 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
 def is_used_next(training, remaining):
     """Whether a later command reads this run before another starts it anew."""
     for words in remaining:
-        if f"runs/{training[1]}" in str(words):
+        if f"runs/{training[1]}" in str(words) or words[:2] == ["train", "radi4gcr-distilled"]:
             return True
         if words[:2] == training[:2] and "run.dir" not in str(words):
             return False
@@ -231,9 +233,10 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
                 # Its card exports it anew.
                 shutil.rmtree(f"checkpoints/{page.parent.name}", ignore_errors=True)
     if page.name in ("api.md", "spread.md", "extending.md"):
-        (code,) = blocks(page, "python")
-        monkeypatch.setattr(METRICS, "registered", {})
-        exec(code, {"__name__": "__main__"})
+        for registry in REGISTRIES.values():
+            monkeypatch.setattr(registry, "registered", {})
+        for code in blocks(page, "python"):
+            exec(code, {"__name__": "__main__"})
 
 
 def test_the_sweep_file_is_a_sweep(radi_cli, tmp_path):

@@ -10,6 +10,7 @@ from radi.data.order import PairOrder
 from radi.data.records import Example, Passage
 from radi.models.continuous.generator import DiffusionGenerator
 from radi.tasks.base import task_of
+from radi.text.inflections import coverage
 
 FEW = ["data.limit=24", "eval.every=0", "eval.trace=0"]
 
@@ -98,3 +99,13 @@ def test_each_step_reads_the_top_passages_for_a_k_of_its_own():
     steps = [{example.passages for example in order.examples_at(step)} for step in range(40)]
     assert all(len(step) == 1 for step in steps)
     assert set().union(*steps) == {passages[:k] for k in range(2, 6)}
+
+
+def test_an_output_that_lacks_a_concept_can_be_left_out(radi_cli, seen, tmp_path):
+    def covered(share):
+        seen.clear()
+        keys = [*FEW, "train.teacher=copy", f"train.teacher_coverage={share}"]
+        assert radi_cli(*training(tmp_path / str(share), *keys)).status == 0
+        return min(coverage(example.concepts, example.references[0]) for example in seen)
+
+    assert covered(0) < 1 == covered(1)
