@@ -6,7 +6,7 @@ train:
   init: runs/radi4gcr-cpu
   teacher: runs/teacher-cpu
   teacher_coverage: 1.0
-  steps: 900
-  learning_rate: 2.0e-4  # At 6.0e-4, it diverges.
+  steps: 680
+  learning_rate: 5.0e-4
   decay_share: 0.8
   passage_dropout: 0.1

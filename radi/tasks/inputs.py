@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Sized
 from dataclasses import replace
 from typing import Any
 
@@ -49,7 +49,8 @@ def _read(
         raise RadiError(
             f'{place}: has the unknown key "{unknown[0]}"; an input may have {", ".join(_KEYS)}'
         )
-    given = next((row[key] for key in _SOURCES if row.get(key) is not None), "")
+    present = (row[key] for key in _SOURCES if row.get(key) is not None)
+    given = next((one for one in present if not isinstance(one, Sized) or len(one)), "")
     given = list(given) if isinstance(given, Iterator) else given
     if not (isinstance(given, str) or _are_texts(given)):
         raise RadiError(f"{place} is not text; give {task.inputs}")

@@ -142,6 +142,14 @@ def test_the_network_reads_the_passages(starts):
     assert first != second
 
 
+def test_a_shift_of_all_keys_has_no_gradient_as_it_changes_no_attention(starts):
+    model = new_model(starts["roberta"], "model.genie.lora_rank=0")
+    model(model.collator().training_batches(EXAMPLES, 0, [slice(None)])[0]).total.backward()
+    for block in model.blocks():
+        attention = block.attention.self
+        assert attention.key.bias.grad.norm() < 1e-3 * attention.query.bias.grad.norm()
+
+
 def test_the_coverage_weight_brings_in_concepts(starts):
     model, example = new_model(starts["bert"]).eval(), Example(("chef", "onion"))
     model.denoiser.gates.of_concepts.bias.data[0] = -2

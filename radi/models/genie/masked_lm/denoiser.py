@@ -60,11 +60,9 @@ class Denoiser(nn.Module):
         """Read the passages, and then the query, which attends to them."""
         vectors, vocabulary = self.backbone.vectors, batch["vocabulary"]
         passages, query = Layout.read(batch, "passage"), Layout.read(batch, "query")
-        # Most tokens are the passages', so leaving out their gradient saves a third of a step.
-        with torch.no_grad():
-            inputs = vectors[batch["passage_ids"]]
-            _, memory = self.backbone(inputs, batch["passage_positions"], passages)
-        torch.clear_autocast_cache()  # Its copies of the weights were made without a gradient.
+        # The passages need their gradient, though they are most of the tokens. Without it, training
+        # shifts the other keys against theirs, which shift along, and the logits grow without end.
+        _, memory = self.backbone(vectors[batch["passage_ids"]], batch["passage_positions"], passages)
         positions = self._query_start + query.places
         states, memory = self.backbone(vectors[batch["query_ids"]], positions, query, memory)
         mean, log_spread = self.length(query.padded(states)[:, 0]).unbind(-1)
