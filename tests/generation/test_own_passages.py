@@ -47,10 +47,10 @@ def test_a_concept_may_have_several_words(model, given, concepts):
     [
         ([{"words": ["dog"]}], None, "a dict with one of the keys concepts, source"),
         ({"concepts": ["dog"]}, None, "takes a list"),
-        ([{"concepts": ["dog"], "passage": TEXTS}], None, 'name it "passages"'),
+        ([{"concepts": ["dog"], "passage": TEXTS}], None, 'unknown key "passage"'),
         ([7], None, "input 1 is not text"),
         (["dog"], ["A dog."], "input 1: its passages must be a list"),
-        (["dog"], [TEXTS, TEXTS], "2 lists of passages for 1 input"),
+        (["dog"], [TEXTS, TEXTS], "one entry for each of the 1 input"),
     ],
 )
 def test_other_shapes_are_refused(model, inputs, passages, message):

@@ -22,8 +22,6 @@ from radi.models.genie.subwords import END
 if TYPE_CHECKING:
     from radi.models.genie.masked_lm.model import MaskedLmGenie
 
-_LENGTH_SHIFT = -0.5
-"""In standard deviations. The references have details that nothing in the source gives away."""
 _LENGTH_OFFSETS = (0, -1, 1, -2, 2, 0, -1, -2)
 _SCORING_PASSES = 3
 
@@ -95,7 +93,7 @@ class SentenceReverse(Reverse):
     def _predicted_lengths(self) -> list[int]:
         """Of each row, with its end token."""
         context, longest = self._context, self.model.settings.target_length
-        usual = (context.length_mean + _LENGTH_SHIFT * context.length_spread).exp()
+        usual = context.length_mean.exp()
         offsets = [*islice(cycle(_LENGTH_OFFSETS), self.settings.candidates)]
         return [
             min(max(round(length) + offset, 2), longest)
