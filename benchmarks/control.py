@@ -113,7 +113,12 @@ def run(options):
             for name in ("coverage", "bleu4"):
                 low, high = report["intervals"][name]
                 cells.append(f"{report['scores'][name]:.1f} [{low:.1f}, {high:.1f}]")
-            print("|", " | ".join(cells), f"| {report['cost']['seconds_per_example']:.2f} |", flush=True)
+            print(
+                "|",
+                " | ".join(cells),
+                f"| {report['cost']['seconds_per_example']:.2f} |",
+                flush=True,
+            )
 
 
 def sheet(options):

@@ -62,7 +62,9 @@ class Denoiser(nn.Module):
         passages, query = Layout.read(batch, "passage"), Layout.read(batch, "query")
         # The passages need their gradient, though they are most of the tokens. Without it, training
         # shifts the other keys against theirs, which shift along, and the logits grow without end.
-        _, memory = self.backbone(vectors[batch["passage_ids"]], batch["passage_positions"], passages)
+        _, memory = self.backbone(
+            vectors[batch["passage_ids"]], batch["passage_positions"], passages
+        )
         positions = self._query_start + query.places
         states, memory = self.backbone(vectors[batch["query_ids"]], positions, query, memory)
         mean, log_spread = self.length(query.padded(states)[:, 0]).unbind(-1)
