@@ -45,7 +45,8 @@ def read_inputs(
 def _read(
     row: Mapping[str, Any], place: str, task: Task, origin: Mapping[str, Any]
 ) -> tuple[Example, bool]:
-    if unknown := [key for key in row if key not in _KEYS]:
+    # One of radi's own records may be given back, with all that it says of its output.
+    if "prediction" not in row and (unknown := [key for key in row if key not in _KEYS]):
         raise RadiError(
             f'{place}: has the unknown key "{unknown[0]}"; an input may have {", ".join(_KEYS)}'
         )

@@ -45,7 +45,8 @@ def test_a_concept_may_have_several_words(model, given, concepts):
 @pytest.mark.parametrize(
     ("inputs", "passages", "message"),
     [
-        ([{"words": ["dog"]}], None, "a dict with one of the keys concepts, source"),
+        ([{"words": ["dog"]}], None, 'unknown key "words"; an input may have concepts, source'),
+        ([{"concepts": []}], None, "a dict with one of the keys concepts, source"),
         ({"concepts": ["dog"]}, None, "takes a list"),
         ([{"concepts": ["dog"], "passage": TEXTS}], None, 'unknown key "passage"'),
         ([7], None, "input 1 is not text"),

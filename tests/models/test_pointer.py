@@ -9,7 +9,7 @@ from radi.config.schema import SampleConfig
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.models.continuous.generator import DiffusionGenerator
-from radi.models.continuous.model import FREE
+from radi.models.pointer.canvases import FREE
 from radi.models.pointer.model import PointerModel
 
 SIZE = PointerConfig(width=48, feed_forward=96, decoder_layers=2)

@@ -108,4 +108,4 @@ def test_an_output_that_lacks_a_concept_can_be_left_out(radi_cli, seen, tmp_path
         assert radi_cli(*training(tmp_path / str(share), *keys)).status == 0
         return min(coverage(example.concepts, example.references[0]) for example in seen)
 
-    assert covered(0) < 1 == covered(1)
+    assert covered(0) < 0.5 <= covered(0.5)

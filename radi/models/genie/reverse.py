@@ -121,16 +121,23 @@ class Reverse:
         )
 
     def _constrained(self, example: int, logits: Tensor, best: bool) -> Tensor:
-        own, device = self.constraints[example], logits.device
-        if banned := [self._columns[token] for token in own.banned if token in self._columns]:
-            logits = logits.index_fill(-1, torch.tensor(banned, device=device), -torch.inf)
+        own, (banned, lengths) = self.constraints[example], self._on_device[example]
+        logits = logits.index_fill(-1, banned, -torch.inf)
         if not own.pattern:
             return logits
-        lengths, used = torch.tensor(own.lengths, device=device), max(own.lengths)
-        logits = logits.clone()
+        used = max(own.lengths)
         logits[:, :used] = conditioned(logits[:, :used], self._automata[example], lengths, best)
-        beyond = torch.arange(logits.shape[1], device=device) >= lengths[:, None]
-        return logits.where(~beyond[..., None], self.certain(lengths.new_tensor(self.padding)))
+        beyond = torch.arange(logits.shape[1], device=logits.device) >= lengths[:, None]
+        return logits.where(~beyond[..., None], self.certain(lengths.new_full((), self.padding)))
+
+    @cached_property
+    def _on_device(self) -> list[tuple[Tensor, Tensor]]:
+        """Each example's banned columns and lengths, copied once, as a copy waits for a GPU."""
+        columns, as_tensor = self._columns, self.table.new_zeros((), dtype=torch.long).new_tensor
+        return [
+            (as_tensor([columns[t] for t in own.banned if t in columns]), as_tensor(own.lengths))
+            for own in self.constraints
+        ]
 
     def certain(self, tokens: Tensor) -> Tensor:
         """The logits (..., V) under which `tokens` (...) are."""
