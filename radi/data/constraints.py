@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from radi.data.cells import as_index, as_list, is_missing
@@ -42,7 +42,7 @@ class Constraints:
 
     def given(self) -> dict[str, Any]:
         """As JSON values."""
-        values = asdict(self) | {"banned": list(self.banned)}
+        values = {name: getattr(self, name) for name in NAMES} | {"banned": list(self.banned)}
         return {name: value for name, value in values.items() if value}
 
     def met_by(self, text: str) -> bool:

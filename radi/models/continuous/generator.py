@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import cycle, groupby, islice
@@ -117,7 +118,8 @@ class DiffusionGenerator(Generator):
             for example, wanted in zip(examples, is_open, strict=True)
             if wanted
         ]
-        single = DiffusionGenerator(self._model, replace(self._settings, candidates=1), self._seed)
+        single = copy.copy(self)  # With this collator, whose spellings are cached.
+        single._settings, single._callback = replace(self._settings, candidates=1), None
         usual = iter(single._write(free, traced=False) if free else ())
         lengths = []
         for example, wanted in zip(examples, is_open, strict=True):

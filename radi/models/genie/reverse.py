@@ -113,12 +113,10 @@ class Reverse:
 
     def constrain(self, logits: Tensor, best: bool) -> Tensor:
         """With `best`, the likeliest tokens together meet each template and length."""
+        if not self.constraints:
+            return logits
         parts = logits.split(self.settings.candidates)
-        return torch.cat(
-            [self._constrained(at, part, best) for at, part in enumerate(parts)]
-            if self.constraints
-            else parts
-        )
+        return torch.cat([self._constrained(at, part, best) for at, part in enumerate(parts)])
 
     def _constrained(self, example: int, logits: Tensor, best: bool) -> Tensor:
         own, (banned, lengths) = self.constraints[example], self._on_device[example]
