@@ -78,7 +78,8 @@ def write_data(options):
     rows = [(one, one.references, constraints(chance.choice(TASKS), one, chance)) for one in single]
     write_rows(options.out / "train/train.jsonl", rows)
     # So that their references stay out of the hits in training.
-    write_rows(options.out / "train/dev.jsonl", [(e, e.references, {}) for e in splits.unseen])
+    unseen = [(one, one.references, {}) for one in splits.unseen if one.references]
+    write_rows(options.out / "train/dev.jsonl", unseen)
 
 
 def records(folder):

@@ -83,7 +83,7 @@ class SampleConfig(Extensible):
         None, "The draft of an input that has none: `passage` is its top hit.", choices=("passage",)
     )
     strength: float = key(
-        0.5,
+        0.2,
         "`genie` only: how far a draft is noised. 0 keeps it, and 1 ignores it.",
         minimum=0,
         maximum=1,
