@@ -34,6 +34,7 @@ def evaluate(
     *,
     out: str | Path | None = None,
     recipe: str | Path | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Generate for a split and score it. The result is what `metrics.json` in `out` holds."""
     from radi.models.lookup import model_and_settings
@@ -50,8 +51,8 @@ def evaluate(
     from radi.evaluation import evaluator, processes
 
     if config.eval.devices > 1:
-        return processes.evaluate_on_devices(stored, config, folder)
-    return evaluator.evaluate(Pipeline(stored, config), folder).report
+        return processes.evaluate_on_devices(stored, config, folder, overwrite)
+    return evaluator.evaluate(Pipeline(stored, config), folder, overwrite=overwrite).report
 
 
 @file_errors_explained()

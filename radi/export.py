@@ -15,15 +15,21 @@ from radi.errors import RadiError
 from radi.models.keys import refuse_idle_keys, usable_keys
 from radi.reading import read_text
 from radi.registry import MODELS
-from radi.store import SENTENCES, StoredModel, open_model, run_of
+from radi.store import SENTENCES, StoredModel, check_destination, new_model_in, open_model, run_of
 from radi.tasks.base import Task, task_of
 from radi.text.words import normalised_words
 
 
 def export_model(
-    name: str, out: Path, weights: str | None, settings: Mapping[str, Any], compact: bool
+    name: str,
+    out: Path,
+    weights: str | None,
+    settings: Mapping[str, Any],
+    compact: bool,
+    overwrite: bool = False,
 ) -> StoredModel:
     """`settings` become the exported model's defaults."""
+    check_destination(out)
     stored = open_model(name, weights)
     family = MODELS[stored.family]
     if stored.bare:
@@ -44,7 +50,8 @@ def export_model(
         stored.origin.get("fingerprints", {}).pop("corpus", None)
     if compact and not stored.config.retrieval.include_train:
         stored.train_sentences = []
-    family.save(stored, out, _card(stored, task, reports), compact)
+    with new_model_in(out, stored.family, overwrite) as place:
+        family.save(stored, place, _card(stored, task, reports), compact)
     return stored
 
 
@@ -83,6 +90,7 @@ def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str
         "Step": origin.get("step"),
         "Started from": Path(config.train.init or pretrained or "nothing").name,
         "Data": origin.get("data") and Path(origin["data"]).name,
+        "Examples learned from, at most": config.data.limit,
         "Retrieval": "none"
         if retrieval.kind == "none"
         else f"{retrieval.kind}, top {retrieval.top_k}, from {', '.join(corpus) or 'the data'}",
@@ -137,7 +145,12 @@ def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:
     run = run_of(name)
     if run and (path := run.evaluations / "dev" / "metrics.json").is_file():
         report = parse_json(read_text(path), path)
-        scored = report["settings"].get("step"), report["settings"]["eval"]["weights"]
+        try:
+            scored = report["settings"].get("step"), report["settings"]["eval"]["weights"]
+        except (LookupError, TypeError, AttributeError):
+            raise RadiError(
+                f"{path}: is no result of radi's; delete it, or evaluate again"
+            ) from None
         if scored == (stored.origin.get("step"), stored.origin.get("weights")):
             yield report
 

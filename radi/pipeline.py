@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,7 +18,6 @@ from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_ma
 from radi.store import StoredModel
 from radi.tasks.base import task_of
 from radi.tasks.inputs import Input, read_inputs
-from radi.text.words import source_key
 
 if TYPE_CHECKING:
     from radi.diffusion.guidance import Step
@@ -91,9 +91,6 @@ class Pipeline:
         examples = [example if has_passages else next(searched) for example, has_passages in asked]
         examples, generator = self.generator.constrained(examples), self.generator
         records = []
-        for example in examples if self.config.model.verbatim else ():
-            if lost := set(source_key(example.text)) - {" ", *generator.written(example.text)}:
-                warn(f"the model can neither read nor write {' '.join(sorted(lost))}")
         watched = generator.with_callback(callback) if callback else generator
         outputs = watched.generate(examples, trace)
         for example, output, (_, has_passages) in zip(examples, outputs, asked, strict=True):
@@ -114,6 +111,12 @@ class Pipeline:
                     warn(f"the model gave only {found} for '{example.query}'")
             records.append(record)
         return records
+
+    def without_model(self) -> Pipeline:
+        """For its task and its retriever, while the weights make room for others."""
+        rest = copy.copy(self)
+        del rest.model, rest.generator
+        return rest
 
     @property
     def marks(self) -> dict[str, Any]:
@@ -139,7 +142,7 @@ class Pipeline:
             warn("the corpus has changed since this model was trained")
         added = retrieval.include_train and not stored.config.retrieval.include_train
         if added and retrieves(retrieval) and not stored.train_sentences:
-            warn(
+            raise RadiError(
                 "retrieval.include_train adds nothing, as this model stores no training "
                 "sentences; add a file of them to retrieval.corpus"
             )

@@ -9,7 +9,7 @@ import re
 import shutil
 import zlib
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -23,7 +23,7 @@ from radi.data.hub import model_folder
 from radi.errors import RadiError, first_line
 from radi.reading import MAX_EXPANSION, unpacks_too_far
 from radi.registry import MODELS
-from radi.runs.atomic import atomic_folder
+from radi.runs.atomic import atomic_folder, renewed_folder
 from radi.runs.checksums import check_weights, checksums_of
 from radi.runs.folder import RunFolder
 
@@ -135,19 +135,26 @@ def from_checkpoint(checkpoint: Checkpoint, weights: str | None, path: Path) -> 
     return stored
 
 
+def new_model_in(folder: Path, family: str, overwrite: bool) -> AbstractContextManager[Path]:
+    """The place to write a model to, which then becomes `folder`. The user's files there stay."""
+    ours = {CONFIG, WEIGHTS, *MODELS[family].file_names}
+    return renewed_folder(folder, ours, overwrite)
+
+
+def check_destination(folder: Path) -> None:
+    """Refuse an `--out` that holds something else than a model."""
+    described = folder / CONFIG
+    is_a_model = described.is_file() and b'"format_version"' in described.read_bytes()
+    present = {path.name for path in folder.glob("*")} - _FILE_MANAGERS_OWN
+    if folder.is_file() or (present and not is_a_model):
+        raise RadiError(f"{folder}: holds other files; name a new or empty folder")
+
+
 def write_folder(
     folder: Path, stored: StoredModel, weights: Mapping[str, Tensor], card: str | None = None
 ) -> None:
-    """It replaces an earlier model, and nothing else."""
     import safetensors.torch
 
-    if folder.exists():
-        present = {path.name for path in folder.iterdir()} if folder.is_dir() else {""}
-        present -= _FILE_MANAGERS_OWN
-        ours = {CONFIG, WEIGHTS, CARD, *MODELS[stored.family].file_names}
-        marked = CONFIG in present and b'"format_version"' in (folder / CONFIG).read_bytes()
-        if present and not (marked and present <= ours):
-            raise RadiError(f"{folder}: holds other files; name a new or empty folder")
     with atomic_folder(folder) as partial:
         try:
             tensors = {name: value.cpu().contiguous() for name, value in weights.items()}

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 import radi
-from radi.cli.options import Json, print_json
+from radi.cli.options import Json, Overwrite, print_json
 from radi.console import notice, warn
 from radi.errors import RadiError
 
@@ -23,10 +23,13 @@ def doctor(
     out: Annotated[Path, typer.Option(help="With --gpu: the file of results.")] = Path(
         "radi-gpu-check.json"
     ),
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """List what works on this machine, and how to get the rest."""
     if gpu:
+        if out.expanduser().exists() and not overwrite:
+            raise RadiError(f"{out}: exists; choose another --out, or add --overwrite")
         _check_gpus(device, out, as_json)
         return
     from radi.evaluation.doctor import checks

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 import radi
-from radi.cli.options import Json, Model, Overrides, print_json
+from radi.cli.options import Json, Model, Overrides, Overwrite, print_json
 from radi.console import notice, warn
 from radi.errors import RadiError
 
@@ -29,6 +29,7 @@ def evaluate(
     recipe: Annotated[
         str | None, typer.Option(help="Take data, retrieval and decoding from this recipe.")
     ] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Generate for a split and score it; write predictions.jsonl and metrics.json.
@@ -38,7 +39,8 @@ def evaluate(
     from radi.cli.tables import print_report
     from radi.config.recipes import parse_overrides
 
-    report = radi.evaluate(model, parse_overrides(overrides or []), out=out, recipe=recipe)
+    settings = parse_overrides(overrides or [])
+    report = radi.evaluate(model, settings, out=out, recipe=recipe, overwrite=overwrite)
     (print_json if as_json else print_report)(report)
 
 
@@ -78,7 +80,9 @@ def generate(
     if words and Path(words[-1][:255]).is_dir() and " " in model and not Path(model).exists():
         raise RadiError(f'the MODEL comes first: radi generate {words[-1]} "{model}"')
     if sum(" " in word for word in words) > 1:
-        warn(f"the {len(words)} arguments are joined into one input; for several, use --input FILE")
+        raise RadiError(
+            "give one input, in one pair of quotation marks; for several, use --input FILE"
+        )
     inputs = _inputs_in(input_file) if input_file else [" ".join(words)]
 
     generator = radi.load(model, settings | ({"retrieval.kind": "none"} if passages else {}))
@@ -104,6 +108,7 @@ def export(
         bool, typer.Option("--compact", help="8 bits a weight, for a model to pass on.")
     ] = False,
     raw: Annotated[bool, typer.Option("--raw", help="Raw weights, not averaged ones.")] = False,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Write a self-contained model folder, with a model card. Settings become its defaults."""
@@ -112,7 +117,7 @@ def export(
     settings = parse_overrides(overrides or [])
     from radi.export import export_model
 
-    origin = export_model(model, out, "raw" if raw else None, settings, compact).origin
+    origin = export_model(model, out, "raw" if raw else None, settings, compact, overwrite).origin
     notice(f"Wrote {out}")
     if as_json:
         print_json({"out": str(out), "step": origin.get("step"), "weights": origin.get("weights")})
@@ -231,12 +236,13 @@ def import_genie(
         int | None,
         typer.Option(min=3, metavar="N", help="The target length in its training. Default: 154."),
     ] = None,
+    overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
     """Turn a GENIE checkpoint into a MODEL."""
     from radi.models.genie.importer import import_checkpoint
 
-    model = import_checkpoint(checkpoint, encoder, out, source_length, target_length)
+    model = import_checkpoint(checkpoint, encoder, out, source_length, target_length, overwrite)
     result = {
         "model": str(out),
         "parameters": sum(parameter.numel() for parameter in model.parameters()),

@@ -101,7 +101,7 @@ def compare(
     split: Split = None,
     as_json: Json = False,
 ) -> None:
-    """Test whether systems' scores differ, by a paired bootstrap of each pair."""
+    """Test whether systems' scores differ, by paired randomisation of each pair."""
     from radi.config.recipes import looks_like_override, with_settings
     from radi.config.schema import Config
     from radi.evaluation.files import compare_files, named_references, reference_set

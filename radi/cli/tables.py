@@ -55,7 +55,9 @@ def print_comparison(report: Report) -> None:
                 _label(metric),
                 *(f"{systems[at]['scores'][metric]:.2f}" for at in pair["systems"]),
                 f"{difference:+.2f}",
-                "[{:+.2f}, {:+.2f}]".format(*pair["intervals"][metric]),
+                "[{:+.2f}, {:+.2f}]".format(*bounds)
+                if (bounds := pair["intervals"].get(metric))
+                else "none",
                 *(f"{pair[kind][metric]:.4f}" for kind in ("p_values", "p_holm")),
             ]
             for metric, difference in pair["differences"].items()
@@ -64,7 +66,7 @@ def print_comparison(report: Report) -> None:
         print_table(["", a, b, f"{b} - {a}", "interval", "p", "p, Holm"], rows)
     if tests := len(report["pairs"]) * len(systems[0]["scores"]):
         _print_scale(report)
-        print(f"p: two-sided paired bootstrap. Holm: corrected for all {tests} test(s) above.")
+        print(f"p: two-sided paired randomisation. Holm: corrected for all {tests} test(s) above.")
     _print_missing(report["missing"])
 
 
@@ -95,6 +97,8 @@ def _print_heading(report: Report) -> None:
         f"protocol {report['protocol']}",
     ]
     print(", ".join(filter(None, parts)))
+    if columns := report.get("columns"):
+        print("Columns read:", ", ".join(f"{role} from {name}" for role, name in columns.items()))
 
 
 def _cell(column: Report, metric: str) -> str:
@@ -107,13 +111,17 @@ def _cell(column: Report, metric: str) -> str:
 
 
 def _print_scale(report: Report) -> None:
+    from radi.metrics.bootstrap import FEWEST_EXAMPLES
+
     line = "Scale: x100, CIDEr x10." if "cider" in report["scale"] else "Scale: x100."
     if 1 in report["scale"].values():
         unscaled = ", ".join(
             _label(metric) for metric, scale in report["scale"].items() if scale == 1
         )
         line += f" Unscaled: {unscaled}."
-    if settings := report.get("bootstrap"):
+    if report["count"] < FEWEST_EXAMPLES:
+        line += f" Under {FEWEST_EXAMPLES} examples give no interval."
+    elif settings := report.get("bootstrap"):
         line += f" In brackets: {settings['confidence']:.0%} bootstrap interval over examples."
     print(line)
     if "warning" in report:

@@ -61,6 +61,7 @@ def value_of(config: Config, name: str) -> Any:
 def as_dict(config: Config) -> dict[str, Any]:
     """Nested as in a recipe."""
     nested = dataclasses.asdict(config)
+    del nested["chosen"]
     for section in {registry.section for registry in REGISTRIES.values()}:
         nested[section] |= nested[section].pop("options")
     return nested
@@ -93,7 +94,7 @@ def _walk(section: Any, prefix: str) -> Iterator[tuple[str, Key]]:
         value = getattr(section, field.name)
         if dataclasses.is_dataclass(value):
             yield from _walk(value, f"{prefix}{field.name}.")
-        elif not isinstance(value, dict):
+        elif field.compare and not isinstance(value, dict):
             yield prefix + field.name, Key(types[field.name], value, **field.metadata)
 
 

@@ -90,7 +90,9 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
             typed[section].options[owner] = values
         else:
             _update(typed, name, value, key, f"{origin}: {name}")
-    return dataclasses.replace(copy.deepcopy(config), **vars(OmegaConf.to_object(typed)))
+    changed = dataclasses.replace(copy.deepcopy(config), **vars(OmegaConf.to_object(typed)))
+    changed.chosen = sorted({*config.chosen, *settings})
+    return changed
 
 
 def _update(typed: DictConfig, path: str, value: Any, key: Key, subject: str) -> None:
@@ -119,7 +121,7 @@ def recipe_text(config: Config) -> str:
     """The recipe that a job reads its settings from."""
     if "${" in (text := to_yaml(config)):
         raise RadiError("a setting holds '${', which a job's recipe cannot keep; rename it")
-    return text
+    return text + yaml.safe_dump({"chosen": config.chosen})
 
 
 def recipe_names() -> list[str]:
@@ -157,7 +159,9 @@ def _load_recipe(path: Path, extended_by: tuple[Path, ...]) -> Config:
         except RadiError as error:
             raise RadiError(f"{path}: extends {error}") from None
         config = _load_recipe(base_path, (*extended_by, path.resolve()))
-    return with_settings(config, settings, str(path))
+    chosen = settings.pop("chosen", [] if path.resolve().parent == RECIPES else None)
+    config = with_settings(config, settings, str(path))
+    return dataclasses.replace(config, chosen=chosen) if isinstance(chosen, list) else config
 
 
 def _find_key(name: str, origin: str) -> Key:

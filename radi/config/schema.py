@@ -114,3 +114,5 @@ class Config:
     llm: LlmConfig = field(default_factory=LlmConfig)
     tracking: TrackingConfig = field(default_factory=TrackingConfig)
     slurm: SlurmConfig = field(default_factory=SlurmConfig)
+    chosen: list[str] = field(default_factory=list, compare=False)
+    """No key itself: the keys that the user set, as against a default or a shipped recipe."""

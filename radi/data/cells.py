@@ -15,6 +15,7 @@ from typing import Any
 
 from radi.errors import RadiError
 
+PASSAGE_COLUMNS = ("ctxs", "passages")
 _LONGEST_LIST = 100_000
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _LIST = re.compile(rf"\[\s*(?:(?:{_QUOTED})[\s,]*)*\]")
@@ -108,6 +109,15 @@ def only_present(
                 f"{place}: {filled[0]} and {other} could each be the {role}; set {key} to one"
             )
     return next(iter(filled or present), None)
+
+
+def columns_by_role(
+    row: Mapping[str, Any], sources: Sequence[str], targets: Sequence[str]
+) -> dict[str, str]:
+    """What was read of a row, and the passages that it has beside that."""
+    own = [name for name in PASSAGE_COLUMNS if row.get(name) and name not in (*sources, *targets)]
+    roles = {"source": sources, "target": targets, "passages": own[:1]}
+    return {role: " and ".join(names) for role, names in roles.items() if names}
 
 
 def given_concepts(given: Sequence[str] | str) -> tuple[str, ...]:

@@ -5,15 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
+from typing import Any
 
 from radi.config.bundled import SAMPLE, SAMPLE_NAME
 from radi.console import notice, warn
 from radi.data import delimited
 from radi.data.cells import column_key, first_present
 from radi.data.files import JSON, NOT_TEXT, ending, is_json, read_json_rows
-from radi.data.records import Passage
+from radi.data.records import MOST_LOST, Passage
 from radi.errors import RadiError
 from radi.reading import read_lines
 from radi.runs.cache import cache_folder
@@ -21,6 +22,7 @@ from radi.text.words import UNSPACED
 
 OPEN_NAME = "open"
 _ENDINGS = ("", ".txt", ".text", *delimited.DELIMITED, *JSON)
+_DOCUMENTS = (*NOT_TEXT, ".md", ".markdown", ".rst", ".html", ".htm", ".doc", ".odt", ".rtf")
 _DOCUMENTATION = ("readme", "license", "licence")
 _TEXT_COLUMNS = ("text", "contents", "content", "passage", "sentence", "caption", "body")
 _ID_COLUMNS = ("id", "_id", "docid", "doc_id", "pid")
@@ -104,6 +106,19 @@ def files_below(folder: Path) -> list[Path]:
     return [file for file in files if file not in asking]
 
 
+def leave_out(folder: Path, read: Sequence[Path], others: Sequence[Path]) -> None:
+    """Refuse a folder of which many documents would go unread. Images and the like may."""
+    lost = [file for file in others if ending(file) in _DOCUMENTS]
+    if len(lost) > MOST_LOST * (len(read) + len(lost)):
+        raise RadiError(
+            f"{folder}: {len(lost):,} of its documents, such as {lost[0].name}, are in no corpus "
+            "format; save them as .txt, move them away, or name the other files as a list"
+        )
+    _notice_once(
+        f"{folder}: left out {len(others):,} file(s) in no corpus format, such as {others[0].name}."
+    )
+
+
 def _files_at(path: str) -> list[Path]:
     root = existing_corpus(path)
     if not root.is_dir():
@@ -117,7 +132,7 @@ def _files_at(path: str) -> list[Path]:
     ]
     readable = [file for file in files if ending(file) in _ENDINGS]
     if readable and (others := sorted(set(files) - set(readable))):
-        warn(f"{len(others)} file(s) in {path}, such as {others[0].name}, are not corpus files")
+        leave_out(root, readable, others)
     return readable
 
 
@@ -147,6 +162,7 @@ def _table_rows(file: Path) -> _Rows:
     if text_key is None:
         return
     text_at, id_at = keys.index(text_key), keys.index(id_key) if id_key else -1
+    rivals = len({*keys} & {*_TEXT_COLUMNS}) > 1
     for number, cells in delimited.read_cells(file, delimiter, after=line):
         if len(cells) != len(keys) or not keys[-1]:
             delimited.check_width(cells, keys, file, number)
@@ -156,9 +172,19 @@ def _table_rows(file: Path) -> _Rows:
                     f"{file}, line {number}: expected the columns {', '.join(keys)}"
                     + (", as in the first line; remove a stray tab, or add a header" * (not header))
                 )
+        if rivals:
+            _refuse_two_texts(dict(zip(keys, cells, strict=False)), f"{file}, line {number}")
         own_id = cells[id_at].strip() if id_key else ""
         if own_id.lower() != id_key:  # Where files were joined, the header comes again.
             yield number, own_id, cells[text_at]
+
+
+def _refuse_two_texts(row: dict[str, Any], place: str) -> None:
+    """One may hold the other, as Pyserini's `contents` does with a title before the `text`."""
+    texts = [(n, row[n].strip()) for n in _TEXT_COLUMNS if isinstance(row.get(n), str)]
+    for (name, text), (other, rival) in pairwise(texts):
+        if rival not in text and not (text and text in rival):
+            raise RadiError(f"{place}: {name} and {other} could each be the passage; rename one")
 
 
 def _columns_by_position(file: Path) -> list[str]:
@@ -198,5 +224,7 @@ def _json_rows(file: Path) -> _Rows:
         text_key = first_present(_TEXT_COLUMNS, row)
         if text_key is None or not isinstance(row[text_key], str | None):
             raise RadiError(f'{file}, {unit} {number}: expected a string in "text" or "contents"')
+        if number == 1:
+            _refuse_two_texts(row, f"{file}, {unit} {number}")
         own_id = row.get(first_present(_ID_COLUMNS, row) or "id")
         yield number, "" if own_id is None else str(own_id), row[text_key] or ""

@@ -17,6 +17,7 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.words import normalise
 
+KNOWN_DATA = COMMONGEN, SAMPLE_TITLE = "CommonGen", "the bundled model-written sample"
 _COMMONGEN_ON_THE_HUB = ("allenai/common_gen", "common_gen")
 _COMMONGEN_DEV_DIGEST = "7422eb2811638e83"
 
@@ -66,6 +67,15 @@ def input_lines_per_example(
     return [len(rows) for rows in _group(_read_pairs(path, split, source_column, target_column))]
 
 
+def columns_read(
+    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
+) -> dict[str, str]:
+    """By role, in the first row. Parallel text has none."""
+    columns = Columns(source_column, target_column)
+    first = next(_find_layout(path, split, columns).read(columns), None)
+    return dict(first.columns) if first else {}
+
+
 def available_splits(path: str) -> list[str]:
     """Which of train, dev and test there are. One file is the split in its name, or train."""
     root = _locate(path)
@@ -77,12 +87,12 @@ def available_splits(path: str) -> list[str]:
 def data_name(path: str, examples: Sequence[Example]) -> str:
     """What to call the data beside a score."""
     if path in _COMMONGEN_ON_THE_HUB and not Path(path).exists():
-        return "CommonGen"
+        return COMMONGEN
     root = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
     if SAMPLE.resolve() in (root.resolve(), root.resolve().parent):
-        return "the bundled model-written sample"
+        return SAMPLE_TITLE
     named = any(map(layouts.names_commongen, layouts.visible_files(root) or [root]))
-    return "CommonGen" if named or _digest(examples) == _COMMONGEN_DEV_DIGEST else path
+    return COMMONGEN if named or _digest(examples) == _COMMONGEN_DEV_DIGEST else path
 
 
 def _digest(examples: Sequence[Example]) -> str:

@@ -8,7 +8,7 @@ from functools import cache
 from itertools import islice
 from pathlib import Path
 
-from radi.console import warn
+from radi.console import notice
 from radi.data.cells import column_key
 from radi.data.files import ending
 from radi.errors import RadiError
@@ -19,7 +19,7 @@ DELIMITED = (".csv", ".tsv")
 _LINES_ABOVE_HEADER = 20
 _LONGEST_NAME = 40
 _LINES_IN_A_TSV_CELL = 100
-_warn_once = cache(warn)
+_notice_once = cache(notice)
 
 
 def find_header(
@@ -87,7 +87,12 @@ def _mention_rows_above(path: Path, lines: Sequence[str], delimiter: str) -> Non
     """`lines` end with the header. One that fills as many cells may be a row, and no title."""
     widths = [sum(bool(cell.strip(' "')) for cell in line.split(delimiter)) for line in lines]
     if any(width >= widths[-1] for width in widths[:-1]):
-        _warn_once(f"{path}: line {len(lines)} is the header, so the lines above it are left out")
+        if widths[-1] > 1 or sum(map(bool, widths)) > 2:
+            raise RadiError(
+                f"{path}: line {len(lines)} reads as the header, and the lines above it as rows; "
+                "put the header first, or delete them"
+            )
+        _notice_once(f"{path}: line {len(lines)} is the header, so the title above it is left out.")
 
 
 def _could_be_a_name(key: str) -> bool:

@@ -5,13 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from radi.console import warn
 from radi.data.cells import first_present
-from radi.data.corpus import existing_corpus, files_below, read_passages
+from radi.data.corpus import existing_corpus, files_below, leave_out, read_passages
 from radi.data.delimited import DELIMITED
 from radi.data.files import JSON, NOT_TEXT, ending, fields_of, read_records
 from radi.data.records import Passage
@@ -34,8 +32,6 @@ _SENTENCE_END = re.compile(
 _WORD_END = re.compile(r"(?s).*\S(?=\s)")
 _NOT_BLANK = re.compile(r"\S")
 _LOOK_AHEAD = 8
-
-_warn_once = cache(warn)
 
 
 class _NoDocuments(RadiError):
@@ -132,10 +128,7 @@ def _files_in(folder: Path) -> list[Path]:
                 raise
             others.append(file)
     if files and others:
-        _warn_once(
-            f"left out {len(others):,} files in {folder} that are not text documents, "
-            f"such as {others[0].name}"
-        )
+        leave_out(folder, files, others)
     return files
 
 

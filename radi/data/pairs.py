@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import zip_longest
@@ -15,6 +15,7 @@ from radi.data.cells import (
     as_index,
     as_list,
     column_key,
+    columns_by_role,
     first_present,
     given_concepts,
     id_of,
@@ -53,6 +54,8 @@ class Pair(NamedTuple):
     example: Example
     group: str | None = None
     whole: bool = False
+    columns: Mapping[str, str] = {}
+    """By role."""
 
 
 @dataclass(frozen=True)
@@ -177,7 +180,8 @@ def _pair(row: dict[str, Any], columns: Columns, location: str) -> Pair:
     others = {name: row[name] for name in NAMES if name in row and name not in sources + targets}
     asked = read_constraints(others, example.concepts, location)
     example = replace(example, id=id_of(row), constraints=asked)
-    return Pair(location, example, as_index(row.get(_INDEX_COLUMN)), whole)
+    read = columns_by_role(row, sources, targets)
+    return Pair(location, example, as_index(row.get(_INDEX_COLUMN)), whole, read)
 
 
 def _numbered(keys: Collection[str]) -> list[str]:

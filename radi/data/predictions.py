@@ -9,7 +9,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.console import notice, warn
+from radi.console import notice
 from radi.data import delimited
 from radi.data.cells import (
     as_index,
@@ -43,6 +43,7 @@ class Predictions:
     selection: str = _AS_GIVEN
     unfiltered: bool = False
     fallback: str = ""
+    column: str = ""
 
 
 class _Row(NamedTuple):
@@ -55,6 +56,7 @@ class _Row(NamedTuple):
     blank: bool = False
     id: str = ""
     source: str = ""
+    column: str = ""
 
 
 def read_predictions(
@@ -96,6 +98,7 @@ def read_predictions(
         selection,
         unfiltered=any(row.unfiltered for row in rows),
         fallback=max((row.fallback for row in rows), default=""),
+        column=chosen[0].column,
     )
 
 
@@ -130,7 +133,7 @@ def _is_answers_by_id(value: Any, columns: Sequence[str]) -> bool:
 def _json_row(location: str, value: Any, columns: Sequence[str], sources: Sequence[str]) -> _Row:
     fields = value if isinstance(value, dict) else {columns[0]: value}
     row = {column_key(key): cell for key, cell in fields.items()}
-    sentence = _sentence(row, columns, location)
+    sentence = row.get(column := _column(row, columns, location))
     if not isinstance(sentence, str):
         raise RadiError(f'{location}: expected an object with the text under "{columns[0]}"')
     concepts, texts = row.get("concepts"), row.get("passages") or []
@@ -143,6 +146,7 @@ def _json_row(location: str, value: Any, columns: Sequence[str], sources: Sequen
         str(row.get("fallback_corpus") or ""),
         id=id_of(row),
         source=_source(row, sources or ("source", "question")),
+        column=column if isinstance(value, dict) else "",
     )
 
 
@@ -162,7 +166,7 @@ def _table_rows(
         delimited.check_width(cells, keys, path, number)
         row, location = dict(zip(keys, cells, strict=False)), f"{path}, line {number}"
         yield _Row(
-            _sentence(row, columns, location) or "",
+            row.get(_column(row, columns, location), ""),
             location,
             row.get("concepts", ""),
             _passages(location, as_list(row.get("passages", "").strip()) or []),
@@ -171,15 +175,14 @@ def _table_rows(
             blank=not any(map(str.strip, cells)),
             id=id_of(row),
             source=_source(row, sources),
+            column=column,
         )
 
 
-def _sentence(row: dict[str, Any], columns: Sequence[str], location: str) -> Any:
+def _column(row: dict[str, Any], columns: Sequence[str], location: str) -> str:
     """An empty prediction is one too, so it must not give way to a column of gold text."""
     marked = {name: [row[name]] for name in columns if name in row}
-    return row.get(
-        only_present(columns, marked, location, "prediction", "eval.prediction_column") or ""
-    )
+    return only_present(columns, marked, location, "prediction", "eval.prediction_column") or ""
 
 
 def _source(row: dict[str, Any], columns: Sequence[str]) -> str:
@@ -261,8 +264,12 @@ def _by_id(
                 f"{path}: its ids are out of order, and the references have no such ids to align "
                 "by; sort the predictions as the references are, or give both the same ids"
             )
-        if any(wanted) or not numbers:
-            warn(f"{path}: the references do not have its ids, so it is aligned by position")
+        has_inputs = all(row.source or row.concepts for row in rows)
+        if any(wanted) and not (counts_rows or has_inputs):
+            raise RadiError(
+                f"{path}: its ids, such as {given[0]}, are not those of the references, such as "
+                f"{wanted[0]}; give both the same ids, or drop them to align by position"
+            )
         return None
     places: dict[str | None, int] = {}
     repeats_allowed = len(rows) == _reference_count(examples) > len(examples)

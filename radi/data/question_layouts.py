@@ -3,13 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from radi.data import delimited
-from radi.data.cells import as_index, as_literal, first_present, id_of, is_missing
+from radi.data.cells import (
+    as_index,
+    as_literal,
+    column_key,
+    columns_by_role,
+    first_present,
+    id_of,
+    is_missing,
+    only_present,
+)
 from radi.data.documents import titled
 from radi.data.files import NOT_TEXT, ending, fields_of, has_records, read_records
 from radi.data.records import Example, Passage
@@ -35,32 +44,39 @@ class Question(Example):
     """`gold_only` says that its own passages are nothing but the evidence for its answer."""
 
     gold_only: bool = False
+    columns: tuple[tuple[str, str], ...] = ()
+    """Those of its file that were read, by role."""
 
 
 class QuestionFile:
     """Reads one file. A document that several questions share is kept once."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, source: str | None = None, target: str | None = None) -> None:
+        """`source` and `target` are the user's names for the two columns."""
         self.file = file
+        self._asking = (column_key(source),) if source else _QUESTION
+        self._answering = (column_key(target),) if target else _ANSWER
+        self._columns: tuple[tuple[str, str], ...] = ()
         self.unanswerable = 0
         self._documents: dict[str, Passage] = {}
 
     def read(self) -> Iterator[tuple[str, Question]]:
         """Each question with its location in the file, less the unanswerable ones."""
-        rows = list(self._rows())
-        answered = any(_given(row) not in (None, *_NO_ANSWERS) for _, row in rows)
+        rows = [(location, self._resolved(row, location)) for location, row in self._rows()]
+        answered = any(row.get("answer") not in (None, *_NO_ANSWERS) for _, row in rows)
         by_position = any(_names_no_choice(row, location) for location, row in rows)
         for number, (location, row) in enumerate(rows, 1):
-            text = row.get(first_present(_QUESTION, row) or "")
+            text = row.get("question")
             if not (isinstance(text, str) and text.strip()):
-                raise RadiError(
-                    f'{location}: expected a question in "question", "query" or "input"'
-                )
+                names = " or ".join(f'"{name}"' for name in self._asking)
+                raise RadiError(f"{location}: expected a question in {names}")
             marked = row.get("is_impossible") is True or row.get("answerable") is False
-            if marked or (answered and _given(row) in _NO_ANSWERS):
+            if marked or (answered and row.get("answer") in _NO_ANSWERS):
                 self.unanswerable += 1
                 continue
-            answers = [*filter(None, _answers([_given(row), row.get("answer_aliases")], location))]
+            answers = [
+                *filter(None, _answers([row.get("answer"), row.get("answer_aliases")], location))
+            ]
             if by_position and (choices := _choices(row)):
                 answers = [_chosen(answer, choices, location) for answer in answers]
             texts = dict.fromkeys(filter(None, self._contexts(row, location)))
@@ -70,17 +86,37 @@ class QuestionFile:
                 passages=tuple(map(self._document, texts)),
                 id=id_of(row) or f"{self.file.name}:{number}",
                 gold_only=bool(first_present(_EVIDENCE, row)),
+                columns=self._columns,
             )
             yield location, question
+
+    def _resolved(self, row: _Row, location: str) -> _Row:
+        """With its question under "question", and any answers under "answer"."""
+        source = only_present(self._asking, row, location, "question", "data.source_column")
+        given = [name for name in self._answering if name in row and name != source]
+        filled = [name for name in given if row[name] not in ("", *_NO_ANSWERS)]
+        texts = {name: [*_answers(row[name], location)] for name in filled if filled[1:]}
+        for other in filled[1:]:
+            # A label beside its choice's text, or one answer beside all, says the same.
+            if other != "answerkey" and not {*texts[other]} <= {*texts[filled[0]]}:
+                raise RadiError(
+                    f"{location}: {filled[0]} and {other} could each be the answer; "
+                    "set data.target_column to one"
+                )
+        target = (filled or given)[:1]
+        self._columns = self._columns or (*columns_by_role(row, [source or ""], target).items(),)
+        rest = {name: value for name, value in row.items() if name not in _ANSWER}
+        rest["question"] = row.get(source or "")
+        return rest | {"answer": row[target[0]]} if target else rest
 
     def _rows(self) -> Iterator[tuple[str, _Row]]:
         if ending(self.file) in NOT_TEXT and ending(self.file) != ".parquet":
             raise RadiError(f"{self.file} is not a data format; save it as JSON Lines, CSV or TSV")
         if not has_records(self.file):
-            yield from _table_rows(self.file)
+            yield from _table_rows(self.file, self._asking, self._answering)
             return
         for _, location, value in read_records(self.file):
-            yield from _unnested(fields_of(value), location)
+            yield from _unnested(fields_of(value), location, self._asking)
 
     def _document(self, text: str) -> Passage:
         if text not in self._documents:
@@ -115,21 +151,25 @@ class QuestionFile:
         return ""
 
 
-def _unnested(row: _Row, location: str) -> Iterator[tuple[str, _Row]]:
+def _unnested(row: _Row, location: str, asking: Sequence[str]) -> Iterator[tuple[str, _Row]]:
     """SQuAD nests questions in paragraphs in articles; TriviaQA lists them under `Data`."""
-    if not first_present(_QUESTION, row):
+    if not first_present(asking, row):
         for field in ("data", "paragraphs", "qas"):
             if isinstance(row.get(field), list):
                 shared = {"context": row["context"]} if "context" in row else {}
                 for at, inner in enumerate(row[field]):
-                    yield from _unnested(shared | fields_of(inner), f"{location}, {field}[{at}]")
+                    yield from _unnested(
+                        shared | fields_of(inner), f"{location}, {field}[{at}]", asking
+                    )
                 return
     yield location, row
 
 
-def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
+def _table_rows(
+    file: Path, asking: Sequence[str], answering: Sequence[str]
+) -> Iterator[tuple[str, _Row]]:
     """A table with a header, or DPR's layout: a question, a tab and a list of answers."""
-    header = delimited.find_header(file, lambda keys: bool(first_present(_QUESTION, keys)))
+    header = delimited.find_header(file, lambda keys: bool(first_present(asking, keys)))
     line, delimiter, keys = header or (0, "\t", ["question", "answers"])
     for number, cells in delimited.read_cells(file, delimiter, after=line):
         location = f"{file}, line {number}"
@@ -142,7 +182,7 @@ def _table_rows(file: Path) -> Iterator[tuple[str, _Row]]:
         if [cell.strip().lower() for cell in cells] == keys:  # Where files were joined.
             continue
         row: _Row = dict(zip(keys, cells, strict=False))
-        for field in row.keys() & {*_ANSWER, *_CHOICES}:
+        for field in row.keys() & {*answering, *_CHOICES}:
             row[field] = _listed(row[field].strip(), location)
         yield location, row
 
@@ -156,12 +196,6 @@ def _listed(cell: str, location: str) -> Any:
             f'{location}: the list of answers is broken; write it as ["red", "dark red"]'
         )
     return cell
-
-
-def _given(row: _Row) -> Any:
-    """The first column of answers that is not empty, if there is one."""
-    values = [row[field] for field in _ANSWER if field in row]
-    return next((value for value in values if value not in ("", *_NO_ANSWERS)), [*values, None][0])
 
 
 def _choices(row: _Row) -> dict[str, str]:
@@ -183,7 +217,7 @@ def _names_no_choice(row: _Row, location: str) -> bool:
     """One such label shows that a file's "2" is the third choice, even where a choice is "2"."""
     if not (choices := _choices(row)):
         return False
-    given = _given(row)
+    given = row.get("answer")
     listed = given if isinstance(given, list) else [given]
     texts = row[first_present(_CHOICES, row) or ""]
     if any(type(one) is int for one in listed) and all(isinstance(one, str) for one in texts):

@@ -12,6 +12,7 @@ from radi.config.bundled import SAMPLE, SAMPLE_NAME
 from radi.config.data import DataConfig
 from radi.console import notice
 from radi.data import hub
+from radi.data.datasets import SAMPLE_TITLE
 from radi.data.delimited import DELIMITED
 from radi.data.files import JSON, ending
 from radi.data.layouts import SPLITS, split_of, visible_files
@@ -26,7 +27,9 @@ _NOT_QUESTIONS = re.compile(r"(?:readme|licen[sc]e|dataset_infos?|dataset_dict)\
 _CORPUS = re.compile(r"(?:(.*)[._-])?corpus\.")
 
 
-def load_questions(path: str, split: str) -> list[Question]:
+def load_questions(
+    path: str, split: str, source_column: str | None = None, target_column: str | None = None
+) -> list[Question]:
     """The questions of `split` in file order, each with an id of its own.
 
     `passages` is a question's own context, uncut, where the layout has one.
@@ -35,7 +38,8 @@ def load_questions(path: str, split: str) -> list[Question]:
     for file in question_files(path, split):
         # TriviaQA's files of one split overlap.
         known = {(question.id, question.text) for question in questions}
-        questions += [one for one in _read(file, split) if (one.id, one.text) not in known]
+        found = _read(QuestionFile(file, source_column, target_column), split)
+        questions += [one for one in found if (one.id, one.text) not in known]
     seen: Counter[str] = Counter()
     for at, question in enumerate(questions):
         seen[question.id] += 1
@@ -73,7 +77,7 @@ def questions_name(path: str) -> str:
     """What to call the data beside a score."""
     root = SAMPLE if path == SAMPLE_NAME else Path(path).expanduser()
     bundled = root.resolve().is_relative_to(SAMPLE.resolve())
-    return "the bundled model-written sample" if bundled else path
+    return SAMPLE_TITLE if bundled else path
 
 
 def corpus_beside(path: str, split: str) -> list[Path]:
@@ -108,9 +112,8 @@ def _candidates(folder: Path) -> list[Path]:
     ]
 
 
-def _read(file: Path, split: str) -> list[Question]:
-    reader = QuestionFile(file)
-    found = list(reader.read())
+def _read(reader: QuestionFile, split: str) -> list[Question]:
+    file, found = reader.file, list(reader.read())
     if not found:
         raise RadiError(f"{file} has no questions; is it the right file?")
     lacking = [location for location, question in found if not question.references]

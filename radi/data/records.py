@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from radi.data.constraints import Constraints
+from radi.text.words import composed
+
+MOST_LOST = 0.1
+"""The share of a user's data that may be cut or left out without their asking."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +37,18 @@ class Example:
     def query(self) -> str:
         return " ".join(self.concepts) if self.concepts else self.text
 
+    def composed(self) -> Example:
+        """With its texts in NFC and without outer space, as a model is to read them."""
+        return replace(
+            self,
+            text=composed(self.text),
+            references=tuple(map(composed, self.references)),
+            passages=tuple(
+                one if (text := composed(one.text)) == one.text else replace(one, text=text)
+                for one in self.passages
+            ),
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Output:
@@ -41,6 +57,7 @@ class Output:
     prediction: str
     passages_read: int = 0
     truncated: bool = False
+    """Whether the source or its passages were cut."""
     candidates: Sequence[str] = ()
     """All samples, the prediction among them, where there were several."""
     alternatives: Sequence[str] = ()
@@ -50,5 +67,9 @@ class Output:
     generated_tokens: float | None = None
     model_calls: float | None = None
     """Passes of the denoiser or decoder, over all its candidates or beams."""
+    at_limit: bool = False
+    """Whether it stopped at the length limit."""
+    refused: bool = False
+    """Whether a server declined to answer, or gave an empty reply."""
     seconds: float | None = field(default=None, compare=False)
     """Its share of its batch's time."""

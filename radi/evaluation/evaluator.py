@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.config.keys import all_keys, as_dict, flatten
+from radi.config.keys import as_dict
 from radi.console import notice
 from radi.data.records import Example, Output
-from radi.evaluation.contents import changed, contents_of
+from radi.evaluation.contents import contents_of
+from radi.evaluation.destination import METRICS, Destination
 from radi.evaluation.journal import Journal
-from radi.metrics.outputs import cost_statistics, source_statistics
+from radi.metrics.outputs import cost_statistics, shortfall_notes, shortfalls, source_statistics
 from radi.metrics.scores import measure, score_report
 from radi.models.baselines import COPY
 from radi.models.generator import longest_first
@@ -24,9 +24,8 @@ from radi.progress import Progress
 from radi.retrieval.search import Retrieved
 from radi.runs.atomic import json_text, replace_together
 from radi.runs.devices import device_name, keep_freed_memory, local_device
-from radi.runs.fingerprint import fingerprint
+from radi.runs.fingerprint import text_fingerprint
 from radi.runs.ranks import Ranks
-from radi.store import run_of
 
 
 class Evaluation(NamedTuple):
@@ -34,27 +33,74 @@ class Evaluation(NamedTuple):
     records: list[dict[str, Any]]
 
 
-def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = None) -> Evaluation:
-    """Evaluate on `eval.split`. The ranks share the examples, and the first scores them."""
-    task, config, ranks = pipeline.task, pipeline.config, ranks or Ranks()
+class Evaluator:
+    """Evaluates on `eval.split`. The ranks share the examples, and the first scores them.
 
-    def retrieve() -> tuple[str, dict[str, str], Path, Retrieved]:
-        if not pipeline.stored.bare:
-            task.refuse_training_data(pipeline.stored.config)
-        whole = task.read(config.eval.split)
-        search = pipeline.search(config.eval.split, (r for one in whole for r in one.references))
-        contents = contents_of(task, pipeline.stored, whole)
-        folder = out or _default_folder(pipeline, contents)
-        return task.data_name(whole), contents, folder, search.attach(whole[: config.eval.limit])
+    The data and the hits are the first model's, and serve all that follow, as a run's checkpoints.
+    """
 
-    data, contents, folder, (examples, removed_hits) = ranks.on_first(retrieve)
-    if own := sorted({name for example in examples for name in example.constraints.given()}):
-        notice(f"The outputs follow the data's {' and '.join(own)}.")
-    examples = pipeline.generator.constrained(examples)
-    journal = Journal(folder, pipeline.identity, config)
-    outputs = generate_resumably(pipeline, examples, journal, ranks)
+    def __init__(self, pipeline: Pipeline, ranks: Ranks | None = None) -> None:
+        self._first, self._ranks = pipeline.without_model(), ranks or Ranks()
+        self._task, self._split = pipeline.task, pipeline.config.eval.split
 
-    def score_and_save() -> Evaluation:
+    def destination(self, pipeline: Pipeline) -> Destination:
+        """Only the first rank may ask."""
+        contents = contents_of(self._task, pipeline.stored, self._examples)
+        return Destination(pipeline.stored, pipeline.identity, _settings(pipeline), contents)
+
+    def evaluate(self, pipeline: Pipeline, choose: Callable[[Destination], Path]) -> Evaluation:
+        def prepare() -> tuple[Path, Mapping[str, str], Retrieved]:
+            destination = self.destination(pipeline)
+            return choose(destination), destination.contents, self._retrieved
+
+        folder, contents, (examples, removed_hits) = self._ranks.on_first(prepare)
+        examples = pipeline.generator.constrained(examples)
+        journal = Journal(folder, pipeline.identity, pipeline.config)
+        outputs = generate_resumably(pipeline, examples, journal, self._ranks)
+
+        def finish() -> Evaluation:
+            report, records = self._scored(pipeline, examples, outputs, removed_hits)
+            files = {
+                "predictions.jsonl": _lines(records),
+                "predictions.txt": self._task.submission([one["prediction"] for one in records]),
+                "trace.jsonl": _traces(pipeline, examples[: pipeline.config.eval.trace], outputs),
+            }
+            if files["predictions.txt"] is None:  # One that is there may be the user's own.
+                del files["predictions.txt"]
+            checksums = {name: text_fingerprint(text) for name, text in files.items() if text}
+            report |= {"fingerprints": contents, "checksums": checksums}
+            replace_together(folder, files | {METRICS: json_text(report)})
+            journal.remove()
+            notice(f"Wrote predictions.jsonl and metrics.json to {folder}")
+            return Evaluation(report, records)
+
+        return self._ranks.on_first(finish)
+
+    @cached_property
+    def _examples(self) -> list[Example]:
+        examples, stored = self._task.read(self._split), self._first.stored
+        if not stored.bare:
+            self._task.refuse_training_data(stored.config)
+            self._task.refuse_learned(examples, stored.train_sentences)
+        return examples
+
+    @cached_property
+    def _retrieved(self) -> Retrieved:
+        config, references = self._first.config, (r for e in self._examples for r in e.references)
+        search = self._first.search(self._split, references)
+        found = search.attach(self._examples[: config.eval.limit])
+        if own := sorted({name for one in found.examples for name in one.constraints.given()}):
+            notice(f"The outputs follow the data's {' and '.join(own)}.")
+        return found
+
+    def _scored(
+        self,
+        pipeline: Pipeline,
+        examples: Sequence[Example],
+        outputs: Sequence[Output],
+        removed_hits: int,
+    ) -> Evaluation:
+        task = self._task
         records = [
             task.record(*pair) | pipeline.marks for pair in zip(examples, outputs, strict=True)
         ]
@@ -65,37 +111,33 @@ def evaluate(pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = 
             columns = {name: one.by_example() for name, one in measured.measurements.items()}
             for at, record in enumerate(records):
                 record["scores"] = {name: column[at] for name, column in columns.items()}
-        selection = pipeline.generator.selection
-        report = score_report(
-            scoring, measured, data=data, split=config.eval.split, selection=selection
-        )
+        data, selection = task.data_name(self._examples), pipeline.generator.selection
+        report = score_report(scoring, measured, data=data, split=self._split, selection=selection)
         report["notes"] += [APPROXIMATE] if pipeline.identity.get("approximate") else []
+        report["notes"] += shortfall_notes(outputs)
         report |= {
             "task": task.name,
+            "columns": task.columns(self._split),
             **pipeline.marks,
             "system": pipeline.identity,
             "source": source_statistics(outputs),
+            **shortfalls(outputs),
             "cost": _cost(pipeline, outputs),
             "settings": _settings(pipeline),
-            "fingerprints": contents,
         }
-        report |= task.sections(report, scoring, measured, removed_hits)
-        files = {
-            "predictions.jsonl": _lines(records),
-            "predictions.txt": task.submission(scoring.predictions),
-            "trace.jsonl": _traces(pipeline, examples[: config.eval.trace], outputs),
-            "metrics.json": json_text(report),
-        }
-        if files["predictions.txt"] is None:  # One that is there may be the user's own.
-            del files["predictions.txt"]
-        replace_together(folder, files)
-        journal.remove()
+        report["columns"].pop("passages", None)
         if truncated := report["source"]["truncated_share"]:
             notice(f"{truncated:.1%} of the sources were truncated to the model's source length.")
-        notice(f"Wrote predictions.jsonl and metrics.json to {folder}")
-        return Evaluation(report, records)
+        return Evaluation(report | task.sections(report, scoring, measured, removed_hits), records)
 
-    return ranks.on_first(score_and_save)
+
+def evaluate(
+    pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = None, overwrite: bool = False
+) -> Evaluation:
+    def choose(destination: Destination) -> Path:
+        return destination.usual() if out is None else out if overwrite else destination.named(out)
+
+    return Evaluator(pipeline, ranks).evaluate(pipeline, choose)
 
 
 def generate_resumably(
@@ -160,29 +202,3 @@ def _settings(pipeline: Pipeline) -> dict[str, Any]:
         **pipeline.task.recorded_settings(),
         **{name: values[name] for name in ("retrieval", pipeline.generator.section, "eval")},
     }
-
-
-def _default_folder(pipeline: Pipeline, contents: dict[str, str]) -> Path:
-    """`eval/SPLIT` in the model's run, unless results of other settings or contents lie there."""
-    stored, settings = pipeline.stored, _settings(pipeline)
-    run = None if stored.bare else run_of(stored.name)
-    own = Path(stored.name).absolute().name.replace(":", "-")
-    first = (run.evaluations if run else Path("runs", "eval", own)) / pipeline.config.eval.split
-    second, third = (
-        first.with_name(f"{first.name}-{fingerprint(*parts)[:8]}")
-        for parts in ([settings], [settings, contents])
-    )
-    # What an earlier radi's result leaves unsaid was the default, or as in training.
-    now = flatten(settings)
-    defaults = {name: key.default for name, key in all_keys().items() if name in now}
-    trained_with = {"corpus": stored.origin.get("fingerprints", {}).get("corpus")}
-
-    def is_free(folder: Path) -> bool:
-        with suppress(FileNotFoundError, ValueError):
-            earlier = json.loads((folder / "metrics.json").read_bytes())
-            saved = {"step": earlier.get("system", {}).get("step"), **earlier.get("settings", {})}
-            then = earlier.get("fingerprints", trained_with if trained_with["corpus"] else {})
-            return defaults | flatten(saved) == now and not changed(then, contents)
-        return True
-
-    return next(filter(is_free, (first, second)), third)

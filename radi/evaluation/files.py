@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, zip_longest
 from pathlib import Path
@@ -22,11 +23,15 @@ from radi.progress import track
 from radi.reading import read_lines
 from radi.tasks.base import Task, task_for_scoring
 
+MAX_SCORED, MAX_MARKS = 10_000, 500
+_MARKS_IN_A_ROW = re.compile(rf"(?<![^\w\s]|_)(?:[^\w\s]|_){{{MAX_MARKS + 1}}}")
+
 
 class ReferenceSet(NamedTuple):
     examples: list[Example]
     data: str
     split: str
+    columns: Mapping[str, str] = {}
 
 
 def reference_set(
@@ -44,7 +49,8 @@ def reference_set(
         task, file = task_for_scoring(config, protocol), Path(given).expanduser()
         examples = task.references(split or "dev")
         named = (split_of(file) or "unknown") if file.is_file() else "dev"
-        return task, ReferenceSet(examples, task.data_name(examples), split or named)
+        columns = task.columns(split or "dev")
+        return task, ReferenceSet(examples, task.data_name(examples), split or named, columns)
     examples = []
     for number, own in enumerate(list(given) or [()], start=1):
         # sacreBLEU's users pad with empty references.
@@ -110,20 +116,20 @@ def score_file(
     report = score_report(
         scoring, measured, data=references.data, split=references.split, selection=system.selection
     )
-    return (
-        {"task": task.name} | report | _marks(system) | task.sections(report, scoring, measured, 0)
-    )
+    about = {"task": task.name, "columns": _columns(references, system)}
+    return about | report | _marks(system) | task.sections(report, scoring, measured, 0)
 
 
 def compare_files(
     paths: Sequence[Path], task: Task, references: ReferenceSet, metrics: Sequence[str]
 ) -> dict[str, Any]:
-    """Paired bootstrap tests of each system less each earlier one, on the metrics that all have."""
+    """Paired tests of each system less each earlier one, on the metrics that all have."""
     check_names(metrics, task.protocol)
     read = [_read(path, task, references.examples) for path in paths]
     measured = [measure(scoring, metrics) for _, scoring in track(read, "Scoring")]
     missing = {name: why for one in reversed(measured) for name, why in one.missing.items()}
     shared = [metric for metric in measured[0].measurements if metric not in missing]
+    count = len(references.examples)
     resampled = bootstrap.resample(
         {
             (at, metric): one.measurements[metric]
@@ -136,7 +142,7 @@ def compare_files(
             "name": str(paths[at]),
             "selection": system.selection,
             "scores": {metric: measured[at].measurements[metric].value for metric in shared},
-            "intervals": {metric: bootstrap.interval(resampled[at, metric]) for metric in shared},
+            "intervals": bootstrap.intervals({m: resampled[at, m] for m in shared}, count),
             **_marks(system),
         }
         for at, (system, _) in enumerate(read)
@@ -147,8 +153,11 @@ def compare_files(
         pair = {
             "systems": [a, b],
             "differences": {m: systems[b]["scores"][m] - systems[a]["scores"][m] for m in shared},
-            "intervals": {metric: bootstrap.interval(spread[metric]) for metric in shared},
-            "p_values": {metric: bootstrap.p_value(spread[metric]) for metric in shared},
+            "intervals": bootstrap.intervals(spread, count),
+            "p_values": {
+                metric: bootstrap.p_value(*([measured[at].measurements[metric]] for at in (a, b)))
+                for metric in shared
+            },
         }
         pairs.append(pair)
     corrected = iter(bootstrap.holm([p for pair in pairs for p in pair["p_values"].values()]))
@@ -156,6 +165,7 @@ def compare_files(
         pair["p_holm"] = {metric: next(corrected) for metric in shared}
     return {
         "task": task.name,
+        "columns": _columns(references, *(system for system, _ in read)),
         **report_header(read[0][1], shared, references.data, references.split),
         **({"unfiltered": True} if any(system.unfiltered for system, _ in read) else {}),
         **({} if pairs[1:] else {**pairs[0], "a": systems[0], "b": systems[1]}),
@@ -179,7 +189,26 @@ def _read(
             f"there are {len(path)} predictions for {len(examples)} examples; "
             "give one string for each"
         )
+    _check_sizes(path if isinstance(path, Path) else "predictions", zip(system.sentences))
+    _check_sizes("references", (example.references for example in examples))
     return system, task.scoring(system.sentences, examples)
+
+
+def _columns(references: ReferenceSet, *systems: Predictions) -> dict[str, str]:
+    read = {role: name for role, name in references.columns.items() if role != "passages"}
+    own = " and ".join(dict.fromkeys(system.column for system in systems if system.column))
+    return read | ({"prediction": own} if own else {})
+
+
+def _check_sizes(place: object, texts: Iterable[Sequence[str]]) -> None:
+    """The official scorers and spaCy's tokenizer take quadratic time on such texts."""
+    for number, own in enumerate(texts, start=1):
+        for text in own:
+            if len(text) > MAX_SCORED or _MARKS_IN_A_ROW.search(text):
+                raise RadiError(
+                    f"{place}, example {number}: a text to score has at most {MAX_SCORED:,} "
+                    f"characters, and {MAX_MARKS} punctuation marks in a row; shorten it"
+                )
 
 
 def _marks(system: Predictions) -> dict[str, Any]:

@@ -28,7 +28,9 @@ from radi.runs.ranks import Ranks
 from radi.store import StoredModel
 
 
-def evaluate_on_devices(stored: StoredModel, config: Config, out: Path | None) -> dict[str, Any]:
+def evaluate_on_devices(
+    stored: StoredModel, config: Config, out: Path | None, overwrite: bool
+) -> dict[str, Any]:
     count, gpus = len(available_devices(config.eval.devices, "eval.devices")), visible_gpus()
     notice(f"Evaluating on {count} x {'GPU' if gpus else 'CPU process'}.")
     threads = {"OMP_NUM_THREADS": str(max(core_count() // count, 1))}
@@ -45,7 +47,7 @@ def evaluate_on_devices(stored: StoredModel, config: Config, out: Path | None) -
             workers.append(stack.enter_context(worker))
             stack.callback(worker.kill)
             assert worker.stdin
-            worker.stdin.write(pickle.dumps((stored.name, config, out)))
+            worker.stdin.write(pickle.dumps((stored.name, config, out, overwrite)))
             worker.stdin.flush()
         while None in (statuses := [worker.poll() for worker in workers]) and not any(statuses):
             time.sleep(0.05)
@@ -61,7 +63,7 @@ def evaluate_on_devices(stored: StoredModel, config: Config, out: Path | None) -
 
 
 def _work(scratch: Path) -> None:
-    name, config, out = pickle.load(sys.stdin.buffer)
+    name, config, out, overwrite = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
     place = {"rank": int(os.environ["RANK"]), "world_size": config.eval.devices}
     dist.init_process_group("gloo", (scratch / "rendezvous").as_uri(), **place)
@@ -76,7 +78,7 @@ def _work(scratch: Path) -> None:
         identities = ranks.on_each(load)
         if any(identity != identities[0] for identity in identities):
             ranks.fail(RadiError(f"{name}: changed while it loaded; name one checkpoint"))
-        result: dict[str, Any] = {"report": evaluate(loaded[0], out, ranks).report}
+        result: dict[str, Any] = {"report": evaluate(loaded[0], out, ranks, overwrite).report}
     except RadiError as error:
         result = {"refusal": str(error)}
     if ranks.is_first:

@@ -65,10 +65,7 @@ class Scoring:
 
     def composed(self) -> Scoring:
         """With its texts in NFC and without outer space, which the official scorers would count."""
-        examples = [
-            replace(example, references=tuple(map(composed, example.references)))
-            for example in self.examples
-        ]
+        examples = [example.composed() for example in self.examples]
         return replace(self, predictions=list(map(composed, self.predictions)), examples=examples)
 
     @property

@@ -62,6 +62,22 @@ def source_statistics(outputs: Sequence[Output]) -> dict[str, float]:
     }
 
 
+def shortfalls(outputs: Sequence[Output]) -> dict[str, int]:
+    return {
+        "truncated_outputs": sum(output.at_limit for output in outputs),
+        "refusals": sum(output.refused for output in outputs),
+    }
+
+
+def shortfall_notes(outputs: Sequence[Output]) -> list[str]:
+    events = ("stopped at the length limit", "were refused or left empty, and count as empty")
+    return [
+        f"{count / len(outputs):.1%} of the outputs {event}."
+        for count, event in zip(shortfalls(outputs).values(), events, strict=True)
+        if count
+    ]
+
+
 def cost_statistics(outputs: Sequence[Output]) -> dict[str, float]:
     """Of generating, without loading and retrieval. What a system does not count is left out."""
     columns = {

@@ -106,7 +106,7 @@ def score_report(
         **report_header(scoring, measurements, data, split),
         "selection": selection,
         "scores": {metric: measurement.value for metric, measurement in measurements.items()},
-        "intervals": {metric: bootstrap.interval(scores) for metric, scores in resampled.items()},
+        "intervals": bootstrap.intervals(resampled, len(scoring.examples)),
         **({"bootstrap": dict(bootstrap.SETTINGS)} if intervals else {}),
         "missing": measured.missing,
         "notes": _dropped_letters(scoring, measurements),

@@ -61,6 +61,11 @@ class Collator:
         """The source and target lengths that keep it whole, if the family has such limits."""
         return None
 
+    def fills(self, text: str, target_length: int) -> bool:
+        """Whether an output leaves no room for another token."""
+        needed = self.lengths(Example(references=(text,)))
+        return needed is not None and needed[1] >= target_length
+
     def written(self, text: str) -> str:
         """What the model would write, had it learned `text` by heart."""
         return text
@@ -158,7 +163,7 @@ class Model(nn.Module, Component):
     def footprint(cls, config: Config, data: TrainingData) -> Footprint:
         examples = with_stand_in_passages(config, data.train)
         config = with_lengths(cls, config, examples)
-        return footprint_of(cls.for_training(config, data.train, None), config, examples)
+        return footprint_of(cls.for_training(config, data.train, None), config, data, examples)
 
     def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> Model:
         """A model with these weights, and the settings of `config` that are not architecture."""
@@ -256,4 +261,6 @@ class Model(nn.Module, Component):
         known: dict[str, Any] = {
             key: stored.origin[key] for key in ("step", "weights") if key in stored.origin
         }
+        if config.sample.precision == "int8" and next(self.parameters()).device.type == "cpu":
+            known["approximate"] = True
         return {"name": self.family, **known, "fingerprint": weights_fingerprint(self.parameters())}

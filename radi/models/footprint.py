@@ -17,6 +17,7 @@ from radi.models.lengths import length_notes
 
 if TYPE_CHECKING:
     from radi.models.base import Model
+    from radi.tasks.base import TrainingData
 
 
 class Footprint(NamedTuple):
@@ -30,14 +31,16 @@ class Footprint(NamedTuple):
     """On what of the data does not fit."""
 
 
-def footprint_of(model: Model, config: Config, examples: Sequence[Example]) -> Footprint:
+def footprint_of(
+    model: Model, config: Config, data: TrainingData, examples: Sequence[Example]
+) -> Footprint:
     weights = list(model.parameters())
     return Footprint(
         sum(weight.numel() for weight in weights),
         sum(weight.numel() for weight in weights if weight.requires_grad),
         False,
         partial(_kept_for_backward, model, config, _filling_the_source(config, examples)),
-        length_notes(model.training_collator(config, examples[:1]), config, examples)
+        length_notes(model.training_collator(config, examples[:1]), config, data, examples)
         if examples
         else (),
     )

@@ -5,11 +5,13 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 from radi.config.schema import SampleConfig
 from radi.data.records import Example, Output
 from radi.errors import RadiError
+from radi.models.alphabet import Alphabet, with_stand_ins, with_words_restored
 from radi.progress import Progress
 
 
@@ -40,7 +42,7 @@ class Generator:
         with Progress("Generating", len(order), quiet=len(order) <= self.batch_size) as progress:
             for start in range(0, len(order), self.batch_size):
                 chosen, started = order[start : start + self.batch_size], time.perf_counter()
-                batch = self.generate_batch(
+                batch = self._spelled_out(
                     [replace(examples[at], references=()) for at in chosen], traced
                 )
                 seconds = (time.perf_counter() - started) / len(chosen)
@@ -50,10 +52,21 @@ class Generator:
                 progress.update(len(chosen))
         return [outputs[at] for at in range(len(order))]
 
+    def _spelled_out(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+        stand_ins = list(map(self._alphabet.stand_ins, examples))
+        plain = [with_stand_ins(e, s) if s else e for e, s in zip(examples, stand_ins, strict=True)]
+        outputs = zip(self.generate_batch(plain, traced), stand_ins, strict=True)
+        return [with_words_restored(one, words) if words else one for one, words in outputs]
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet(self.written)
+
     def constrained(self, examples: Sequence[Example]) -> list[Example]:
-        """With the `defaults` among their constraints."""
+        """With the `defaults` among their constraints, after refusing what it cannot read."""
         found = []
         for example in examples:
+            self._alphabet.stand_ins(example)
             asked = example.constraints
             if self.defaults.length and not asked.length:
                 asked = replace(asked, length=self.defaults.length)

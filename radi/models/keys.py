@@ -65,7 +65,10 @@ POINTER = (
     *_DIFFUSION,
     *("model.pretrained", "model.pointer.", "sample.block_words", "sample.exploration"),
 )
-MASKED = ("model.pretrained", "model.dropout", "masked.", "qa.instruction", "data.train_path")
+MASKED = (
+    *("model.pretrained", "model.dropout", "masked.", "qa.instruction"),
+    *_within("data", "train_path source_column target_column"),
+)
 _RANKING = (
     *_within("data", "source_column target_column limit"),
     *("model.dropout", "eval.protocol"),

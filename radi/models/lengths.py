@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from heapq import nlargest
-from itertools import cycle, islice, takewhile
+from itertools import cycle, islice
 from typing import TYPE_CHECKING
 
 from radi.config.model import SHORTEST, ModelConfig
 from radi.config.schema import Config
-from radi.data.records import Example, Passage
+from radi.data.records import MOST_LOST, Example, Passage
 from radi.errors import RadiError
+from radi.models.alphabet import Alphabet
 from radi.retrieval.search import retrieves
+from radi.runs.folder import run_folder
 
 if TYPE_CHECKING:
     from radi.models.base import Collator, Model
+    from radi.tasks.base import TrainingData
 
 _LONGEST_UNASKED = {"source_length": 512, "target_length": 256}
 _SPARE = {"source_length": 128, "target_length": 0}
 """Tokens for later sources and passages, which may be longer than any in training."""
-_MOST_CUT = 0.1
 _EXAMPLES, _LONGEST_EXAMPLES = 1000, 50
 
 
@@ -38,7 +40,7 @@ def with_lengths(family: type[Model], config: Config, examples: Sequence[Example
     for name in unset:
         longest = max(*needed[name], *extremes[name])
         length = min(max(longest + _SPARE[name], SHORTEST[name]), _LONGEST_UNASKED[name])
-        if (share := _share_above(needed[name], length)) > _MOST_CUT:
+        if (share := _share_above(needed[name], length)) > MOST_LOST:
             faults.append(f"{share:.0%} of the {_what(name)} have over {length} tokens")
             remedies.append(f"model.{name}={longest}")
         model = replace(model, **{name: length})  # type: ignore[arg-type]
@@ -50,26 +52,26 @@ def with_lengths(family: type[Model], config: Config, examples: Sequence[Example
     return replace(config, model=model)
 
 
-def length_notes(collator: Collator, config: Config, examples: Sequence[Example]) -> list[str]:
+def length_notes(
+    collator: Collator, config: Config, data: TrainingData, examples: Sequence[Example]
+) -> list[str]:
+    """On the little that a new run cuts or changes. More than that is refused."""
+    if data.is_users_own and not run_folder(config).saved_steps():
+        Alphabet(collator.written).check([*data.train, *data.holdout], config.model.verbatim)
     pairs, notes = _sample(config, examples), []
     for name, needed in _needed(collator, pairs).items():
         length = getattr(config.model, name)
         if share := _share_above(needed, length):
+            whole = max(*needed, *_needed(collator, _longest(config, examples))[name])
+            data.refuse_loss(
+                config, f"model.{name}", share, f"cuts {{}} of the {_what(name)}", whole
+            )
             notes.append(
                 f"About {share:.1%} of the {_what(name)} will be cut to {length} tokens; "
-                f"raise model.{name} to {max(needed)} to keep them whole."
+                f"raise model.{name} to {whole} to keep them whole."
             )
         elif config.model.verbatim:
             notes.append(f"0% of the {_what(name)} will be cut, with model.{name}={length}.")
-    targets = [" ".join(pair.references[0].split()) for pair in pairs if config.model.verbatim]
-    if changed := [(text, back) for text in targets if (back := collator.written(text)) != text]:
-        same = len([*takewhile(bool, map(str.__eq__, *changed[0]))])
-        start = changed[0][0].rfind(" ", 0, same) + 1
-        text, back = (one[start : start + 30] for one in changed[0])
-        notes.append(
-            f"The model's tokenizer cannot write {len(changed) / len(targets):.1%} of the targets "
-            f"as they are: {text!r} becomes {back!r}. One of bytes, such as BART's, can."
-        )
     return notes
 
 

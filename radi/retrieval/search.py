@@ -84,9 +84,9 @@ class PassageSearch:
         A training example never gets a copy or near copy of one of its own references.
         """
         if not (retrieves(self._config) and examples) or self._sources.empty:
-            return Retrieved([replace(example, passages=()) for example in examples], 0)
+            return Retrieved([replace(one, passages=()).composed() for one in examples], 0)
         asked = [(sorted(example.concepts), example.text) for example in examples]
-        own = [example.references if training else () for example in examples]
+        own = _references_of_each_source(examples) if training else [()] * len(examples)
         if self._targets:
             sources = (source_key(example.text) for example in examples)
             own = [(*r, self._targets.get(s, "")) for r, s in zip(own, sources, strict=True)]
@@ -96,7 +96,7 @@ class PassageSearch:
         hits = self._cached(key, len(examples), lambda: self._retrieve(examples, own, count))
         warn_if_suspect(list(map(query_of, examples)), hits.rankings)
         found = zip(examples, with_passages(self._passages, hits.rankings), strict=True)
-        return Retrieved([replace(e, passages=passages) for e, passages in found], hits.removed)
+        return Retrieved([replace(e, passages=own).composed() for e, own in found], hits.removed)
 
     def _retrieve(
         self, examples: Sequence[Example], own: Sequence[Sequence[str]], count: int
@@ -161,6 +161,14 @@ class PassageSearch:
     @cached_property
     def _selector(self) -> Selector:
         return Selector(self._config)
+
+
+def _references_of_each_source(examples: Sequence[Example]) -> list[tuple[str, ...]]:
+    """Examples with one free-text source could otherwise retrieve each other's targets."""
+    shared: dict[str, dict[str, None]] = {}
+    for example in examples:
+        shared.setdefault(source_key(example.text), {}).update(dict.fromkeys(example.references))
+    return [(*shared[source_key(e.text)],) if e.text else e.references for e in examples]
 
 
 def retrieves(config: RetrievalConfig) -> bool:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import errno
+import filecmp
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -48,6 +49,38 @@ def atomic_folder(path: Path) -> Iterator[Path]:
             path.rename(previous)
         partial.rename(path)
         shutil.rmtree(previous, ignore_errors=True)
+
+
+@contextmanager
+def renewed_folder(path: Path, ours: Container[str], overwrite: bool) -> Iterator[Path]:
+    """Like `atomic_folder`, but what `path` holds beside the new entries and `ours` stays.
+
+    Without `overwrite`, none of those may change either.
+    """
+    with atomic_folder(path) as partial:
+        yield partial
+        for old in sorted(path.iterdir()) if path.is_dir() else ():
+            new = partial / old.name
+            if new.exists() or old.name in ours:
+                if not (overwrite or _same(old, new)):
+                    raise would_be_lost(old)
+            elif old.is_dir() and not old.is_symlink():
+                shutil.copytree(old, new, symlinks=True)
+            else:
+                shutil.copy2(old, new, follow_symlinks=False)
+
+
+def would_be_lost(path: Path) -> RadiError:
+    return RadiError(
+        f"{path}: exists, and this command would not write the same; "
+        "choose another --out, or add --overwrite"
+    )
+
+
+def _same(old: Path, new: Path) -> bool:
+    if old.is_dir():
+        return all(_same(entry, new / entry.name) for entry in old.iterdir())
+    return new.is_file() and filecmp.cmp(old, new, shallow=False)
 
 
 def write_text(path: Path, text: str) -> None:

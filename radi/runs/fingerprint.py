@@ -23,6 +23,11 @@ def file_fingerprint(path: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+def text_fingerprint(text: str) -> str:
+    """That of a file with this text."""
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
 def derive_seed(*values: Any) -> int:
     """A 63-bit seed that depends on these values and on nothing else."""
     return int(fingerprint(*values), 16) >> 1

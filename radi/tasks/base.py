@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.evaluation import PROTOCOLS
+from radi.config.keys import value_of
 from radi.config.schema import Config
 from radi.console import notice, warn
 from radi.data.cells import column_key, given_concepts
+from radi.data.datasets import KNOWN_DATA
 from radi.data.pairs import SOURCE_COLUMNS
 from radi.data.predictions import Predictions, read_predictions
-from radi.data.records import Example, Output
+from radi.data.records import MOST_LOST, Example, Output
 from radi.data.splits import Splits, sentences_of, split_holdout, without_pairs
 from radi.errors import RadiError
 from radi.metrics.base import Scoring
@@ -27,7 +29,8 @@ from radi.registry import TASKS, Component
 from radi.retrieval.dense.towers import LazyEncoder
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
 from radi.runs.fingerprint import derive_seed, fingerprint
-from radi.tasks.prompts import Prompt, few_shot_prompt
+from radi.runs.folder import run_folder
+from radi.tasks.prompts import Prompt, few_shot_prompt, without_thinking
 from radi.text.copies import CopyFinder
 from radi.text.words import written_as_a_sentence
 
@@ -46,10 +49,31 @@ class TrainingData:
     """The references of the holdout and of dev."""
     final_split: str | None = None
     notes: list[str] = field(default_factory=list)
+    is_users_own: bool = True
+    """Unlike CommonGen and the sample, for which the recipes' limits were chosen."""
+    columns: dict[str, str] = field(default_factory=dict)
+    limit: int | None = None
 
     def describe(self) -> str:
         counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
-        return self.name + (counts if self.train else "")
+        limited = f", of which data.limit keeps at most {self.limit:,} to learn from"
+        columns = ", ".join(f"{role} from {name}" for role, name in self.columns.items())
+        return (
+            self.name
+            + f" ({columns})" * bool(columns)
+            + counts * bool(self.train)
+            + limited * bool(self.limit)
+        )
+
+    def refuse_loss(self, config: Config, key: str, share: float, loss: str, whole: object) -> None:
+        """Only a user's own choice may cost much of their data. At `whole`, `key` costs none."""
+        inherited = key not in config.chosen and not run_folder(config).saved_steps()
+        if share > MOST_LOST and self.is_users_own and inherited:
+            setting = f"{key}={str(value_of(config, key)).lower()}"
+            raise RadiError(
+                f"{self.name}: the recipe's {setting} {loss.format(f'{share:.0%}')}; "
+                f"set {key}={whole} to keep them whole, or give {setting} yourself"
+            )
 
 
 class Task(Component):
@@ -85,8 +109,22 @@ class Task(Component):
         """What to call the data beside a score."""
         return self.name
 
+    def columns(self, split: str) -> dict[str, str]:
+        """Where the source, the target and any passages of its own stand in a table."""
+        return {}
+
     def refuse_training_data(self, trained: Config) -> None:
         """Raise if `eval.split` is what a model with these settings has learned from."""
+
+    def refuse_learned(self, examples: Sequence[Example], train_sentences: Sequence[str]) -> None:
+        """The same, whatever the file is called. A short target, such as a label, may recur."""
+        scored = [example for example in examples if example.references]
+        own = {text for text in self.train_corpus(Splits(scored, [], {})) if text.count(" ") > 2}
+        if len(own.intersection(train_sentences)) > max(len(own), len(scored)) / 2:
+            raise RadiError(
+                f"{self.config.data.path}: the model was trained on most of these examples; "
+                "give data.path=FILE_OR_FOLDER with others"
+            )
 
     def check_default_data(self) -> None:
         """Raise if `data.path` cannot be the default of an exported model."""
@@ -144,6 +182,9 @@ class Task(Component):
             final,
             ["data.path has no dev split, so the run ends without a final evaluation."]
             * (not final),
+            self.data_name(splits.others.get("dev", examples)) not in KNOWN_DATA,
+            self.columns("train"),
+            config.data.limit,
         )
 
     def train_corpus(self, splits: Splits) -> list[str]:
@@ -202,6 +243,11 @@ class Task(Component):
         reply = re.sub(r"^\s*\**(Sentence|Answer):\**", "", reply).strip()
         return re.sub(r'^"([^"]*)"$', r"\1", reply.partition("\n")[0].strip())
 
+    def would_go_on(self, reply: str, chat: bool) -> bool:
+        """Whether a longer reply would have given another output."""
+        short, long = (self.read_reply(without_thinking(t), chat) for t in (reply, reply + "x"))
+        return short != long or not short
+
     def record(self, example: Example, output: Output) -> dict[str, Any]:
         """A line of predictions.jsonl."""
         asked = example.constraints
@@ -211,11 +257,18 @@ class Task(Component):
             **asked.given(),
             "prediction": output.prediction,
             **({"constraints_met": asked.met_by(output.prediction)} if asked.checkable else {}),
+            **({"truncated": True} if output.at_limit else {}),
+            **({"refused": True} if output.refused else {}),
             "passages": [passage.text for passage in example.passages],
         }
 
     def reply(self, example: Example, output: Output, system: dict[str, Any]) -> dict[str, Any]:
         """The record of a user's own input."""
+        if output.truncated and not (output.passages_read or example.concepts):
+            raise RadiError(
+                f"'{example.query[:60]}' is longer than the model.source_length that the model "
+                "was trained with; shorten it"
+            )
         if output.truncated:
             warn(
                 f"'{example.query[:60]}' with its {len(example.passages)} passage(s) is cut to the "

@@ -70,7 +70,7 @@ def _read(
         id=id_of(row),
         constraints=read_constraints(row, example.concepts, place),
     )
-    return example, texts is not None
+    return example.composed(), texts is not None
 
 
 def _are_texts(value: Any) -> bool:

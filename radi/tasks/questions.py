@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -55,7 +55,7 @@ _HIT_FIELDS = ("id", "text", "score", "source")
 class Questions(Task):
     protocols, unit, scores_each_example = (QA_PROTOCOL,), "question", True
     scoring_keys, recipe = (
-        ("eval.limit", "qa.long_answer_words", "eval.prediction_column"),
+        (*Task.scoring_keys, "eval.limit", "qa.long_answer_words"),
         RECIPES / "spread.yaml",
     )
     inputs = 'questions, such as ["Who built the mill?"]'
@@ -65,12 +65,16 @@ class Questions(Task):
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        self._questions = cache(load_questions)
+        columns = {name: getattr(config.data, name) for name in ("source_column", "target_column")}
+        self._questions = cache(partial(load_questions, **columns))
         self._long = cache(self._derive)
 
     def read(self, split: str) -> list[Example]:
         path, least = path_of(self.config.data, split), self.config.qa.long_answer_words
         return list(self._long(path, split, least) if least else self._questions(path, split))
+
+    def columns(self, split: str) -> dict[str, str]:
+        return dict(self._questions(path_of(self.config.data, split), split)[0].columns)
 
     def references(self, split: str) -> list[Example]:
         return self.read(split)[: self.config.eval.limit]
@@ -99,11 +103,17 @@ class Questions(Task):
         ):
             final = None if self._learned_files(source) else config.eval.split
         train = self.without_pairs_of({final: self.read(final)} if final else {}, asked)
-        train, holdout = split_questions(train, config.data.holdout)
+        train, holdout = split_questions([one.composed() for one in train], config.data.holdout)
         contents = [(q.text, q.references, [p.text for p in q.passages]) for q in asked]
         digests = {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)}
         notes = ["Nothing is evaluated, as data.path has only the training questions."]
-        return TrainingData(source, digests, train, holdout, [], [], final, [] if final else notes)
+        return TrainingData(
+            *(source, digests, train, holdout),
+            final_split=final,
+            notes=[] if final else notes,
+            is_users_own=questions_name(source) == source,
+            columns=self.columns("train"),
+        )
 
     def check_retrieval(self) -> None:
         check_retrieval(replace(self.config.retrieval, include_train=True))
@@ -177,7 +187,8 @@ class Questions(Task):
             "passages": [passage.text for passage in example.passages],
             "hits": [{name: getattr(p, name) for name in _HIT_FIELDS} for p in example.passages],
             "passages_read": output.passages_read,
-            "truncated": output.truncated,
+            "truncated": output.truncated or output.at_limit,
+            **({"refused": True} if output.refused else {}),
             "system": system,
             "seconds": output.seconds,
             "model_calls": output.model_calls,
@@ -204,13 +215,10 @@ class Questions(Task):
         return self._chosen_metrics or list(dict.fromkeys([*_HOLDOUT_METRICS, *best_by]))
 
     def check_metrics(self, stored: bool) -> None:
-        """Only a warning: scripts for format 1 may name the metrics of sentences."""
-        chosen = self.config.eval.metrics
-        try:
+        """A stored run may name the metrics of sentences, for which the defaults then stand."""
+        if not stored:
+            chosen = self.config.eval.metrics
             self._check_names([] if chosen == EvalConfig().metrics else chosen)
-        except RadiError as error:
-            if not stored:
-                warn(f"{error}. The task's defaults are used")
 
     def sections(
         self, report: dict[str, Any], scoring: Scoring, measured: Measured, removed_hits: int
@@ -237,7 +245,7 @@ class Questions(Task):
 
     def recorded_settings(self) -> dict[str, Any]:
         layout = Example(text="QUESTION", passages=(Passage("", "PASSAGE"),))
-        return {
+        return super().recorded_settings() | {
             "qa": vars(self.config.qa)
             | {"prompt": question_prompt(layout, self.config.qa.instruction)}
         }

@@ -12,7 +12,7 @@ from radi.config.schema import Config
 from radi.console import notice
 from radi.data.captions import caption_files, examples_from_captions
 from radi.data.corpus import corpus_files
-from radi.data.datasets import available_splits, data_name, input_lines_per_example
+from radi.data.datasets import available_splits, columns_read, data_name, input_lines_per_example
 from radi.data.records import Example
 from radi.data.splits import read_split
 from radi.errors import RadiError
@@ -33,6 +33,12 @@ class Sentences(Task):
     def data_name(self, examples: Sequence[Example]) -> str:
         return data_name(self.config.data.path, examples)
 
+    def columns(self, split: str) -> dict[str, str]:
+        data = self.config.data
+        return columns_read(
+            data.path, split, source_column=data.source_column, target_column=data.target_column
+        )
+
     def refuse_training_data(self, trained: Config) -> None:
         if (path := absolute(self.config.data.path)) == trained.data.path and Path(path).is_file():
             raise RadiError(
@@ -48,17 +54,19 @@ class Sentences(Task):
 
     def training_data(self) -> TrainingData:
         data = super().training_data()
-        if not self._proper_sentences(data.train):
+        if not (proper := self._proper_sentences(data.train)):
             raise RadiError(
                 f"{self.config.data.path}: no target has a capital and a closing mark; "
                 "set data.sentences_only=false"
             )
-        sources = [example.text for example in data.train if example.text]
-        if repeats := len(sources) - len(set(sources)):
-            data.notes.append(
-                f"{repeats:,} training examples repeat an earlier one's source, and can retrieve "
-                "its targets; set data.task=text, which makes them one example."
-            )
+        kept, given = (sum(len(e.references) for e in part) for part in (proper, data.train))
+        data.refuse_loss(
+            self.config,
+            "data.sentences_only",
+            1 - kept / given,
+            "drops {} of the targets",
+            "false",
+        )
         return data
 
     def targets(self, data: TrainingData) -> list[Example]:

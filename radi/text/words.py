@@ -7,8 +7,12 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+import regex
+
+_LETTERS = r"\p{L}\p{N}\p{M}_"  # re's \w lacks the combining marks.
+
 _CLITIC = r"'(?:s|re|ve|ll|d|m)\b"
-_TOKEN = re.compile(rf"{_CLITIC}|\d+(?:[.,:]\d+)+|\w+(?:-\w+|'t\b)*|[^\w\s]")
+_TOKEN = regex.compile(rf"{_CLITIC}|\d+(?:[.,:]\d+)+|[{_LETTERS}]+(?:-[{_LETTERS}]+|'t\b)*|\S")
 _SPACING = [
     (re.compile(r" ?' (s|re|ve|ll|d|m|t)\b"), r"'\1"),
     (re.compile(rf" ({_CLITIC}|n't\b)"), r"\1"),
@@ -35,7 +39,7 @@ FUNCTION_WORDS = frozenset(
 )
 UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 """Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese put no spaces between words."""
-_NEITHER_WORD_NOR_SPACE = re.compile(r"[^\w\s]")
+_NEITHER_WORD_NOR_SPACE = regex.compile(rf"[^{_LETTERS}\s]")
 
 GLUE = "\uffed"
 GLUING = {r"(?<=[^\w\s])(?=\S)": f"{GLUE} ", r"(?<=\w)(?=[^\w\s])": f" {GLUE}"}
@@ -90,7 +94,7 @@ def source_key(text: str) -> str:
 
 def normalised_words(text: str) -> list[str]:
     """The words of `text`, lower-cased and with all punctuation deleted."""
-    return _NEITHER_WORD_NOR_SPACE.sub("", text.lower()).split()
+    return _NEITHER_WORD_NOR_SPACE.sub("", composed(text).lower()).split()
 
 
 def normalise(text: str) -> str:

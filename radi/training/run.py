@@ -16,7 +16,7 @@ from radi.config.keys import with_absolute_paths
 from radi.config.recipes import to_yaml
 from radi.config.schema import Config
 from radi.console import is_first_process, notice
-from radi.evaluation.evaluator import Evaluation, evaluate
+from radi.evaluation.evaluator import Evaluation, Evaluator
 from radi.metrics.scores import warn_of_missing_metrics
 from radi.models.keys import family_of
 from radi.pipeline import Pipeline
@@ -24,7 +24,7 @@ from radi.registry import MODELS
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder, run_folder
 from radi.runs.ranks import Ranks
-from radi.store import open_model
+from radi.store import new_model_in, open_model
 from radi.tasks.base import task_of
 from radi.training.callbacks import EvaluateHoldout, LogProgress, SaveCheckpoints
 from radi.training.checkpoints import best_step, resume_step
@@ -63,7 +63,8 @@ def train(config: Config) -> Evaluation | None:
         if data.final_split is None:
             return None
         pipeline = Pipeline(open_model(folder.path, config.eval.weights), config, device)
-        evaluation = evaluate(pipeline, folder.evaluations / data.final_split, ranks)
+        usual = folder.evaluations / data.final_split
+        evaluation = Evaluator(pipeline, ranks).evaluate(pipeline, lambda to: to.of_training(usual))
         if not ranks.is_first:
             return None
         row = {key: evaluation.report[key] for key in ("protocol", "count", "scores", "missing")}
@@ -104,5 +105,6 @@ def _export(config: Config, folder: RunFolder) -> None:
     stored = open_model(folder.checkpoint(best or config.train.steps), "ema")
     stored.config = replace(config, model=stored.config.model)  # With the lengths that it got.
     stored.origin["trained_to"] = config.train.steps
-    MODELS[stored.family].save(stored, folder.model)
+    with new_model_in(folder.model, stored.family, overwrite=True) as place:
+        MODELS[stored.family].save(stored, place)
     notice(f"Wrote the weights of step {stored.origin['step']:,} to {folder.model}")

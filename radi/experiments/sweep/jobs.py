@@ -88,7 +88,8 @@ def _training(folder: Path, planned: Planned) -> Job | None:
 def _evaluation(folder: Path, planned: Planned, after: Job | None) -> Job:
     cell, config = planned.cell, planned.config
     out = folder / cell.results
-    command = ["evaluate", cell.model or str(folder / str(cell.run)), "--out", str(out), "--recipe"]
+    model = cell.model or str(folder / str(cell.run))
+    command = ["evaluate", model, "--out", str(out), "--overwrite", "--recipe"]
     # Only a model from elsewhere can be large enough to need several GPUs.
     devices = max((config.train.devices or 1) if cell.model else 1, config.eval.devices)
     return Job(cell.name, folder, command, config, out / "metrics.json", devices, after)

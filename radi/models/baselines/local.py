@@ -48,6 +48,8 @@ class LocalGenerator(Generator):
                 prompt.truncated,
                 generated_tokens=count,
                 model_calls=written.shape[1],
+                at_limit=count >= self._settings.max_new_tokens
+                and self._task.would_go_on(reply, self._chat),
             )
             for prompt, reply, count in zip(prompts, replies, counts, strict=True)
         ]

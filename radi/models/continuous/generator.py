@@ -107,7 +107,10 @@ class DiffusionGenerator(Generator):
         frames = own[candidates.index(best)].steps if traced else ()
         steps = [*map(join_verbatim, frames[:-1]), best] if traced else []
         calls = round(sum(one.passes for one in own))
-        return Output(best, read, truncated, candidates, others, steps, model_calls=calls)
+        full = self._collator.fills(best, self._model.target_length)
+        return Output(
+            best, read, truncated, candidates, others, steps, model_calls=calls, at_limit=full
+        )
 
     def _lengths(self, examples: Sequence[Example]) -> list[list[int]]:
         """Each candidate's words. Open gaps vary around what the model writes when it is free."""

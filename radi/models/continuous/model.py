@@ -83,6 +83,10 @@ class DiffusionModel(Model):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def target_length(self) -> int:
+        raise NotImplementedError
+
     def on_device(self, batch: Batch) -> Batch:
         return {k: v.to(self.device) if isinstance(v, Tensor) else v for k, v in batch.items()}
 

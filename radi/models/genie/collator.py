@@ -66,7 +66,7 @@ class PairCollator(SamplingCollator):
         return size + 2, len(self._framed(target))
 
     def written(self, text: str) -> str:
-        return self.join(self.words(self._encode(text)))
+        return join_verbatim(self.words(self._encode(text)))
 
     def join(self, words: Sequence[str]) -> str:
         return join_verbatim(words) if is_verbatim(self.tokenizer) else super().join(words)

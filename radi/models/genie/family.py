@@ -65,6 +65,10 @@ class Genie(DiffusionModel):
         self.schedule = DiscreteSchedule(schedule, settings.diffusion_steps)
         self.loss: DiffusionLoss = LOSSES[settings.loss or usual_loss](settings)
 
+    @property
+    def target_length(self) -> int:
+        return self.settings.target_length
+
     def describe(self) -> dict[str, Any]:
         return asdict(self.settings)
 

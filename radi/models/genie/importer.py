@@ -18,7 +18,7 @@ from radi.models.continuous.bert import ENCODER_NAMES, bert_sizes, renamed
 from radi.models.continuous.tokenizer import pretrained_tokenizer
 from radi.models.genie.model import GenieModel
 from radi.models.genie.settings import Settings
-from radi.store import StoredModel, write_folder
+from radi.store import StoredModel, check_destination, new_model_in, write_folder
 
 _NAMES = {
     "word_embedding": "words",
@@ -160,8 +160,10 @@ def import_checkpoint(
     out: Path,
     source_length: int | None = None,
     target_length: int | None = None,
+    overwrite: bool = False,
 ) -> GenieModel:
     """Write the model of `checkpoint` to `out`, with settings that describe it."""
+    check_destination(out)
     model = read_checkpoint(checkpoint, encoder, source_length, target_length)
     settings = asdict(model.settings)
     described = {
@@ -175,5 +177,6 @@ def import_checkpoint(
     config = with_settings(config, {"model": described}, str(checkpoint))
     origin = {"imported_from": checkpoint.name}
     stored = StoredModel(model.family, config, model.describe(), origin, model.files())
-    write_folder(out, stored, model.state_dict())
+    with new_model_in(out, stored.family, overwrite) as place:
+        write_folder(place, stored, model.state_dict())
     return model

@@ -53,6 +53,7 @@ class MaskedGenerator(Generator):
                 steps=list(map(vocabulary.partial_text, canvases)) if traced else (),
                 generated_tokens=config.masked.gen_length,
                 model_calls=calls,
+                at_limit=set(vocabulary.end_ids).isdisjoint(canvases[-1]),
             )
             for prompt, canvases in zip(prompts, history.transpose(0, 1).tolist(), strict=True)
         ]

@@ -164,6 +164,8 @@ class MaskedModel(Model):
         if not taught:
             raise RadiError(f"no training answer fits {length} tokens; raise it")
         if left_out := len(examples) - len(taught):
+            share, loss = left_out / len(examples), "drops {} of the questions for long answers"
+            data.refuse_loss(config, "masked.gen_length", share, loss, "MORE")
             notice(
                 f"Left out {left_out:,} training questions whose answers exceed {length} tokens."
             )

@@ -94,6 +94,10 @@ class PointerModel(DiffusionModel):
             tokenizer,
         )
 
+    @property
+    def target_length(self) -> int:
+        return self.shape.target_length
+
     def describe(self) -> dict[str, Any]:
         return {
             "architecture": dataclasses.asdict(self.shape),

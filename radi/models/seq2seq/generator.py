@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -81,9 +82,9 @@ class Seq2SeqGenerator(Generator):
                 _LIKELIHOOD_WEIGHT,
                 self._settings.extra_word_penalty,
             )
-            outputs.append(
-                Output(best, read, truncated, candidates, others, model_calls=steps * self._rows)
-            )
+            output = Output(best, read, truncated, candidates, others)
+            full = self._collator.fills(best, self._model.config.target_length)
+            outputs.append(replace(output, model_calls=steps * self._rows, at_limit=full))
         return outputs
 
     def alternatives(self, example: Example, output: Output, count: int) -> Sequence[str]:
