@@ -264,17 +264,6 @@ def test_a_damaged_side_file_costs_only_its_part(sweep, report, name, content, n
     assert summary["by_label"]["other"]["scores"] and note in " ".join(summary["notes"])
 
 
-def test_a_damaged_cache_changes_nothing(sweep, report, monkeypatch, tmp_path):
-    monkeypatch.setenv("RADI_CACHE", str(tmp_path / "cache"))
-    sweep.add("base", 0.6)
-    sweep.add("other", 0.7)
-    before = report(sweep.folder)
-    first, second = (tmp_path / "cache/resamples").iterdir()
-    first.write_bytes(first.read_bytes()[:500])
-    second.write_bytes(b"")
-    assert report(sweep.folder) == before
-
-
 def test_a_run_is_tested_against_copying(trained, report, tmp_path):
     summary = report(trained, "--out", tmp_path)
     ours, copied = summary["rows"]

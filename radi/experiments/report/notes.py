@@ -94,7 +94,7 @@ def group_legend(group: Group) -> list[str]:
     if group.baseline and any(row.differences for row in group.rows):
         lines.append(
             f"* differs from {group.baseline.label} at p < {LEVEL}, by a two-sided paired "
-            "bootstrap over examples, not over seeds; Holm-corrected within each column."
+            "randomisation test over examples, not over seeds; Holm-corrected within each column."
         )
     return [*lines, *_decoding(group), *_encoders(group), *_scorers(group)]
 

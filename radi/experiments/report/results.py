@@ -244,7 +244,7 @@ class Difference(NamedTuple):
     """A row's score less the baseline's."""
 
     value: float
-    interval: list[float]
+    interval: list[float] | None
     p: float
     p_holm: float
 

@@ -1,20 +1,12 @@
-"""Paired bootstrap tests of each row against the baseline, as `radi compare` makes them.
-
-The resamples depend on the count of examples alone. So any two results on the same examples pair
-up, and each is resampled once and then cached.
-"""
+"""Paired randomisation tests of each row against the baseline, as `radi compare` makes them."""
 
 from __future__ import annotations
 
 import math
-import zipfile
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
-import radi
 from radi.config.data import DataConfig
 from radi.config.keys import keys_beside, plugin_of
 from radi.config.recipes import with_settings
@@ -32,21 +24,18 @@ from radi.experiments.report.results import (
     is_number,
 )
 from radi.metrics import bootstrap
-from radi.metrics.base import Scoring, mean_of, metric_class, metric_title
+from radi.metrics.base import Measurement, Scoring, mean_of, metric_class, metric_title
 from radi.metrics.bootstrap import holm
 from radi.metrics.scores import measure
 from radi.progress import track
 from radi.registry import METRICS
-from radi.runs.atomic import atomic_file
-from radi.runs.cache import cache_folder
-from radi.runs.fingerprint import fingerprint
 from radi.tasks.base import task_of
+from radi.text.words import composed
 
 LEVEL = 0.05
-Resampled = dict[str, np.ndarray | str]
-"""For each metric its resampled scores, or why there are none."""
+Measured = dict[str, Measurement | str]
+"""For each metric its measurement, or why there is none."""
 
-_FORMAT_VERSION = 1
 _NOT_REPRODUCED = "the predictions and references do not give the stored scores"
 REMEDY = "name the data with --references"
 
@@ -61,9 +50,9 @@ def add_differences(group: Group, also: Sequence[str] = ()) -> None:
     others = [row for row in group.rows if baseline and row is not baseline]
     # Without a test, one metric still shows whether the references are those that were scored.
     wanted = metrics if others else metrics[:1]
-    resampled = {
-        result: resample_result(result, [metric for metric in wanted if metric in result.scores])
-        for result in track(group.results, "Resampling")
+    measured = {
+        result: _measure(result, [metric for metric in wanted if metric in result.scores])
+        for result in track(group.results, "Scoring")
     }
     if not (baseline and others):
         return
@@ -74,19 +63,19 @@ def add_differences(group: Group, also: Sequence[str] = ()) -> None:
         )
     reasons: dict[str, dict[str, list[str]]] = {}
     for metric in metrics:
-        spreads = {}
+        pairs = {}
         for row in others:
             if row.score(metric):
-                spread = _paired(row, baseline, metric, resampled)
-                if isinstance(spread, str):
-                    reasons.setdefault(spread, {}).setdefault(row.label, []).append(metric)
+                pair = _paired(row, baseline, metric, measured)
+                if isinstance(pair, str):
+                    reasons.setdefault(pair, {}).setdefault(row.label, []).append(metric)
                 else:
-                    spreads[row] = spread
-        p_values = [bootstrap.p_value(spread) for spread in spreads.values()]
-        for row, p, corrected in zip(spreads, p_values, holm(p_values), strict=True):
+                    pairs[row] = pair
+        p_values = [bootstrap.p_value(*pair) for pair in pairs.values()]
+        for row, p, corrected in zip(pairs, p_values, holm(p_values), strict=True):
             ours, theirs = row.score(metric), baseline.score(metric)
             assert ours and theirs
-            interval = bootstrap.interval(spreads[row])
+            interval = _interval(*pairs[row])
             row.differences[metric] = Difference(ours.value - theirs.value, interval, p, corrected)
     for reason, rows in reasons.items():
         lacking = [metric for metric in metrics if any(metric in one for one in rows.values())]
@@ -96,9 +85,9 @@ def add_differences(group: Group, also: Sequence[str] = ()) -> None:
 
 
 def _paired(
-    row: Row, baseline: Row, metric: str, resampled: dict[Result, Resampled]
-) -> np.ndarray | str:
-    """The difference of the means over seeds on each resample, or why there is none."""
+    row: Row, baseline: Row, metric: str, measured: dict[Result, Measured]
+) -> list[list[Measurement]] | str:
+    """The seeds' measurements of the baseline and of the row, or why they do not pair."""
     # What the leak filter changes is a fair question, and the table warns of it.
     if row.conditions._replace(filtering="") != baseline.conditions._replace(filtering=""):
         return "the baseline was scored under other conditions"
@@ -106,33 +95,37 @@ def _paired(
         return f"its {inputs} had other contents than the baseline's"
     if not baseline.score(metric):
         return "the baseline has no such score"
-    means = []
-    for one in (row, baseline):
-        seeds = [resampled[result][metric] for result in one.results]
+    pair = []
+    for one in (baseline, row):
+        seeds = [measured[result][metric] for result in one.results]
         if reason := next((seed for seed in seeds if isinstance(seed, str)), None):
             return reason
-        means.append(np.mean(np.array(seeds), axis=0))
+        pair.append([seed for seed in seeds if not isinstance(seed, str)])
     if row.first.inputs != baseline.first.inputs:
         return "the baseline was scored on other examples"
-    return means[0] - means[1]
+    return pair
+
+
+def _interval(theirs: list[Measurement], ours: list[Measurement]) -> list[float] | None:
+    scores = np.array(list(bootstrap.resample(dict(enumerate([*theirs, *ours]))).values()))
+    spread = scores[len(theirs) :].mean(axis=0) - scores[: len(theirs)].mean(axis=0)
+    return bootstrap.interval(spread, len(ours[0].statistics))
 
 
 def _names(metrics: Sequence[str]) -> str:
     return ", ".join(map(metric_title, metrics))
 
 
-def resample_result(result: Result, metrics: Sequence[str]) -> Resampled:
+def _measure(result: Result, metrics: Sequence[str]) -> Measured:
     if not result.records:
         return dict.fromkeys(metrics, "predictions.jsonl cannot be used")
     if result.task.scores_each_example:
         return _from_example_scores(result, metrics)
     if not all(record.references for record in result.records):
         return dict.fromkeys(metrics, "the references are not at hand")
-    file = _cache_file(result)
-    found: Resampled = {"drift": "it is not stored for each example", **_load(file)}
+    found: Measured = {"drift": "it is not stored for each example"}
     if wanted := [metric for metric in metrics if metric not in found]:
         found |= _by_scoring(result, wanted)
-        _save(file, found)
     if any(isinstance(reason, str) and reason == _NOT_REPRODUCED for reason in found.values()):
         result.problems.append(f"References left out: {_NOT_REPRODUCED}; {REMEDY}.")
         result.records = [record._replace(references=()) for record in result.records]
@@ -140,17 +133,17 @@ def resample_result(result: Result, metrics: Sequence[str]) -> Resampled:
     return {metric: found[metric] for metric in metrics}
 
 
-def _from_example_scores(result: Result, metrics: Sequence[str]) -> Resampled:
+def _from_example_scores(result: Result, metrics: Sequence[str]) -> Measured:
     usable = {}
     for metric in metrics:
         values = [record.scores.get(metric, math.nan) for record in result.records]
         if all(map(is_number, values)) and _agree(mean_of(values).value, result.scores[metric]):
             usable[metric] = mean_of(values)
     reason = "the stored score is not the mean of the questions' scores"
-    return {**dict.fromkeys(metrics, reason), **bootstrap.resample(usable)}
+    return {**dict.fromkeys(metrics, reason), **usable}
 
 
-def _by_scoring(result: Result, metrics: Sequence[str]) -> Resampled:
+def _by_scoring(result: Result, metrics: Sequence[str]) -> Measured:
     if len(known := [metric for metric in metrics if metric in METRICS]) < len(metrics):
         absent = dict.fromkeys(metrics, "the metric's plugin is not installed")
         return {**absent, **_by_scoring(result, known)}
@@ -168,31 +161,11 @@ def _by_scoring(result: Result, metrics: Sequence[str]) -> Resampled:
         return dict.fromkeys(metrics, str(error))
     if not all(_agree(one.value, result.scores[metric]) for metric, one in measured.items()):
         return dict.fromkeys(metrics, _NOT_REPRODUCED)
-    return {**missing, **bootstrap.resample(measured)}
+    return {**missing, **measured}
 
 
 def _agree(computed: float, stored: float) -> bool:
     return math.isclose(computed, stored, rel_tol=1e-6, abs_tol=1e-6)
-
-
-def _cache_file(result: Result) -> Path:
-    versions = (radi.__version__, np.__version__, bootstrap.SETTINGS)
-    name = fingerprint(result.records, result.report["protocol"], result.scores, versions)
-    return cache_folder("resamples", f"{name}.v{_FORMAT_VERSION}.npz")
-
-
-def _load(file: Path) -> dict[str, np.ndarray]:
-    """An absent or damaged file is an empty cache."""
-    with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), file.open("rb") as stream:
-        return dict(np.load(stream, allow_pickle=False))
-    return {}
-
-
-def _save(file: Path, found: Resampled) -> None:
-    """A cache that cannot be written costs time, not the test."""
-    if arrays := {metric: one for metric, one in found.items() if not isinstance(one, str)}:
-        with suppress(RadiError, OSError), atomic_file(file) as stream:
-            np.savez(stream, **arrays)  # type: ignore[arg-type]
 
 
 def attach_references(results: Sequence[Result], named: str | None = None) -> None:
@@ -245,4 +218,4 @@ def _examples(result: Result, named: str | None, read: dict[str, list[Example]])
 def _matches(record: Record, example: Example) -> bool:
     if record.concepts:
         return set(parse_concepts(record.source)) == set(parse_concepts(example.query))
-    return not record.source or record.source == example.query
+    return not record.source or composed(record.source) == composed(example.query)

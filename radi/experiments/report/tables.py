@@ -236,8 +236,8 @@ def _differences(group: Group, warnings: list[str]) -> Table:
     columns = [Column("System"), *(Column(metric_title(metric)) for metric in metrics)]
     note = (
         "Each row less the baseline, with the 95% interval of that difference (uncorrected) and "
-        f"the p-value of a paired bootstrap, Holm-corrected within each column; * p < {LEVEL}, "
-        "unless the difference rounds to zero."
+        f"the p-value of paired randomisation, Holm-corrected within each column; "
+        f"* p < {LEVEL}, unless the difference rounds to zero."
     )
     title = f"{group.title}, differences from {group.baseline.label}"
     return Table(title, _caption(group), columns, rows, warnings, [note], minor=True)
@@ -246,9 +246,9 @@ def _differences(group: Group, warnings: list[str]) -> Table:
 def _difference(row: Row, metric: str) -> Entry:
     if not (found := row.differences.get(metric)):
         return Entry(NOTHING)
-    low, high = (figure(bound, metric, "+") for bound in found.interval)
+    bounds = ", ".join(figure(bound, metric, "+") for bound in found.interval or ())
     p = f"{found.p_holm:.4f}" if found.p_holm < 0.01 else f"{found.p_holm:.3f}"
-    below = f"[{low}, {high}] p={p}"
+    below = f"[{bounds}] p={p}" if bounds else f"p={p}"
     return Entry(figure(found.value, metric, "+"), below, significant=_is_starred(row, metric))
 
 
