@@ -3,16 +3,25 @@
 from pkgutil import resolve_name
 from typing import Any
 
-from radi.api import evaluate, load, score, train
+from radi.api import evaluate, evaluate_checkpoints, load, score, train
 from radi.errors import RadiError
 from radi.registry import register
 
-__all__ = ["RadiError", "__version__", "evaluate", "load", "register", "score", "train"]
+__all__ = [
+    "RadiError",
+    "__version__",
+    "evaluate",
+    "evaluate_checkpoints",
+    "load",
+    "register",
+    "score",
+    "train",
+]
 __version__ = "0.1.0"
 
 _FOR_PLUGINS = {
     "Task": "tasks.base",
-    "Retriever": "retrieval.base",
+    **dict.fromkeys(("Retriever", "Query"), "retrieval.base"),
     "Metric": "metrics.base",
     "Generator": "models.generator",
     "Sampler": "diffusion.samplers",

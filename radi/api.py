@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 from radi.errors import file_errors_explained
 
 if TYPE_CHECKING:
+    from radi.config.schema import Config
     from radi.pipeline import Pipeline
+    from radi.store import StoredModel
 
 Settings = Mapping[str, Any] | None
 """Config keys, dotted or nested, such as `{"sample.steps": 8}`."""
@@ -37,22 +39,56 @@ def evaluate(
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Generate for a split and score it. The result is what `metrics.json` in `out` holds."""
-    from radi.models.lookup import model_and_settings
+    stored, config = _to_evaluate(model, settings, recipe)
 
-    stored, config = model_and_settings(
-        model, settings or {}, "evaluate", str(recipe) if recipe else None
-    )
-    from radi.metrics.scores import warn_of_missing_metrics
-    from radi.pipeline import Pipeline
-    from radi.tasks.base import task_of
-
-    task, folder = task_of(config), Path(out).expanduser() if out else None
-    warn_of_missing_metrics(task.metrics, task.protocol)
     from radi.evaluation import evaluator, processes
+    from radi.pipeline import Pipeline
 
+    folder = Path(out).expanduser() if out else None
     if config.eval.devices > 1:
         return processes.evaluate_on_devices(stored, config, folder, overwrite)
     return evaluator.evaluate(Pipeline(stored, config), folder, overwrite=overwrite).report
+
+
+@file_errors_explained()
+def evaluate_checkpoints(
+    run: str | Path,
+    settings: Settings = None,
+    *,
+    checkpoints: str | Sequence[int] = "all",
+    out: str | Path | None = None,
+    recipe: str | Path | None = None,
+    overwrite: bool = False,
+) -> list[dict[str, Any]]:
+    """`evaluate` for each of a run's checkpoints, in order of their steps. It resumes."""
+    from radi.models.lookup import checkpoints_of
+
+    paths = checkpoints_of(run, checkpoints)
+    stored, config = _to_evaluate(paths[-1], settings, recipe)
+
+    from radi.evaluation import checkpoints as each
+    from radi.evaluation import processes
+    from radi.runs.ranks import Ranks
+
+    folder = Path(out).expanduser() if out else None
+    if config.eval.devices > 1:
+        return processes.evaluate_on_devices(stored, config, folder, overwrite, paths)
+    return each.evaluate_checkpoints(paths, config, folder, Ranks(), overwrite)
+
+
+def _to_evaluate(
+    model: str | Path, settings: Settings, recipe: str | Path | None
+) -> tuple[StoredModel, Config]:
+    from radi.models.lookup import model_and_settings
+
+    found = model_and_settings(model, settings or {}, "evaluate", str(recipe) if recipe else None)
+
+    from radi.metrics.scores import warn_of_missing_metrics
+    from radi.tasks.base import task_of
+
+    task = task_of(found[1])
+    warn_of_missing_metrics(task.metrics, task.protocol)
+    return found
 
 
 @file_errors_explained()

@@ -7,17 +7,36 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from radi.config.keys import PATH_KEYS, value_of
+from radi.bundle import (
+    BUNDLE,
+    BUNDLED,
+    ELSEWHERE,
+    bundled,
+    copy_into,
+    paths_in_use,
+    refuse_absent,
+    to_supply,
+)
+from radi.config.data import DataConfig
+from radi.config.evaluation import EvalConfig
+from radi.config.keys import PATH_KEYS, value_of, with_absolute_paths
 from radi.config.recipes import with_settings
+from radi.config.retrieval import FILE
 from radi.config.schema import Config
+from radi.data.corpus import OPEN_NAME
+from radi.data.datasets import COMMONGEN
 from radi.data.files import parse_json
 from radi.errors import RadiError
 from radi.models.keys import refuse_idle_keys, usable_keys
 from radi.reading import read_text
 from radi.registry import MODELS
+from radi.retrieval.search import retrieves
+from radi.retrieval.sources import Sources
 from radi.store import SENTENCES, StoredModel, check_destination, new_model_in, open_model, run_of
 from radi.tasks.base import Task, task_of
 from radi.text.words import normalised_words
+
+_OF_ONE_EVALUATION = ("limit", "split", "oracle", "devices", "trace", "prediction_column")
 
 
 def export_model(
@@ -26,6 +45,7 @@ def export_model(
     weights: str | None,
     settings: Mapping[str, Any],
     compact: bool,
+    with_corpus: bool = False,
     overwrite: bool = False,
 ) -> StoredModel:
     """`settings` become the exported model's defaults."""
@@ -38,49 +58,70 @@ def export_model(
     refuse_idle_keys(settings, usable_keys(stored, "export"))
     # The run's scores are not those of other settings, or of rounded weights.
     reports = [] if settings or compact else list(_reports(name, stored))
-    if compact:
-        _strip(stored)
-    changed = with_settings(stored.config, settings, "settings")
+    usual = {f"eval.{key}": getattr(EvalConfig, key) for key in _OF_ONE_EVALUATION}
+    changed = with_absolute_paths(with_settings(stored.config, usual | dict(settings), "settings"))
     stored.config = replace(changed, model=stored.config.model)
     task = task_of(stored.config)
     task.check_metrics(stored="eval.metrics" not in settings)
     if "data.path" in settings:
         task.check_default_data()
-    if {"retrieval.corpus", "retrieval.index"} & settings.keys():
+    if {"retrieval.corpus", "retrieval.index", "retrieval.hits"} & settings.keys():
         stored.origin.get("fingerprints", {}).pop("corpus", None)
-    if compact and not stored.config.retrieval.include_train:
-        stored.train_sentences = []
+    sources: dict[str, Path] = {}
+    if with_corpus:
+        refuse_absent(name, stored.config, settings, None)
+        task.check_retrieval()
+        stored.config, sources = bundled(_with_encoders_named(stored.config))
+    if compact:
+        _strip(stored, settings)
     with new_model_in(out, stored.family, overwrite) as place:
         family.save(stored, place, _card(stored, task, reports), compact)
+        copy_into(place, sources)
     return stored
 
 
-def _strip(stored: StoredModel) -> None:
+def _with_encoders_named(config: Config) -> Config:
+    """An index records where its encoders lay, which is of no use on another machine."""
+    retrieval = config.retrieval
+    if retrieves(retrieval) and retrieval.index and (towers := Sources(retrieval).towers):
+        own = towers.query.name if towers.query.name != towers.passage.name else None
+        retrieval = replace(retrieval, encoder=towers.passage.name, query_encoder=own)
+    return replace(config, retrieval=retrieval)
+
+
+def _strip(stored: StoredModel, settings: Mapping[str, Any]) -> None:
     """Take out what only made sense on this machine, and the references."""
-    names = {name: _base_name(value_of(stored.config, name)) for name in PATH_KEYS}
-    stored.config = with_settings(stored.config, names, "settings")
+    names = {name: _last_name(value_of(stored.config, name)) for name in PATH_KEYS}
+    if stored.origin.get("data") == COMMONGEN and "data.path" not in settings:
+        names["data.path"] = DataConfig.path
     usual = Config()
     stored.config = replace(
-        stored.config, run=usual.run, slurm=usual.slurm, tracking=usual.tracking
+        with_settings(stored.config, names, "settings"),
+        run=usual.run,
+        slurm=usual.slurm,
+        tracking=usual.tracking,
     )
-    stored.origin |= {"bits": 8, "data": _base_name(stored.origin.get("data"))}
+    stored.origin |= {"bits": 8, "data": Path(stored.origin.get("data") or "").name or None}
     # The leak filter compares sets of words.
     stored.blocked_references = sorted(
         {" ".join(sorted(set(normalised_words(s)))) for s in stored.blocked_references}
     )
+    if not stored.config.retrieval.include_train:
+        stored.train_sentences = []
 
 
-def _base_name(path: Any) -> Any:
+def _last_name(path: Any) -> Any:
     if isinstance(path, list):
-        return list(map(_base_name, path))
-    return Path(path).name if path and Path(path).is_absolute() else path
+        return list(map(_last_name, path))
+    return ELSEWHERE + Path(path).name if path and Path(path).is_absolute() else path
 
 
 def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str:
     config, origin = stored.config, stored.origin
     retrieval = config.retrieval
-    corpus = [Path(path).name for path in retrieval.corpus]
-    corpus += ["the training sentences"] if stored.train_sentences else []
+    searched = retrieval.hits if retrieval.kind == FILE else retrieval.corpus or [retrieval.index]
+    corpus = [Path(path).name for path in searched if path]
+    corpus += ["the training sentences"] * (bool(stored.train_sentences) and retrieval.kind != FILE)
     pretrained = config.model.genie.pretrained or config.model.pretrained
     facts = {
         "Family": stored.family,
@@ -125,19 +166,30 @@ def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str
 
 
 def _contents(stored: StoredModel) -> str:
-    if SENTENCES not in MODELS[stored.family].file_names:
-        return "\n`config.json` has every setting. The backbone's licence applies to this folder."
     held = "the sets of words of " if stored.origin.get("bits") else ""
     held += "the references that the model keeps out of its hits"
-    without = "retrieval.kind=none"
     if stored.train_sentences:
         held = f"the training sentences, which are part of the corpus, and {held}"
-        without = "retrieval.corpus=[]"
-    return (
-        f"\n`config.json` has every setting. `sentences.json.gz` has {held}: their licence applies "
-        "to this folder. Corpus files are not included; on another machine, give "
-        f"`retrieval.corpus=PATH`, or `{without}` to go without."
+    text = "\n`config.json` has every setting. " + (
+        f"`sentences.json.gz` has {held}: their licence applies to this folder."
+        if SENTENCES in MODELS[stored.family].file_names
+        else "The backbone's licence applies to this folder."
     )
+    if BUNDLED in str(paths_in_use(stored.config)):
+        text += f" So does that of `{BUNDLE}/`, which has what the model retrieves from."
+    needs = [
+        f"- `{key}=PATH`, for {', '.join(_code_span(Path(path).name) for path in paths)}"
+        for key, paths in to_supply(stored.config).items()
+    ]
+    if OPEN_NAME in paths_in_use(stored.config).get("retrieval.corpus", ()):
+        needs.append("- the open corpus, which `radi setup corpus` fetches")
+    if needs:
+        text += "\n\nOn another machine it needs these, or `retrieval.kind=none` to go without:\n\n"
+    text += "\n".join(needs)
+    if Path(path := stored.config.data.path).is_absolute() or path.startswith(ELSEWHERE):
+        text += "\n\nTo evaluate it elsewhere, give `data.path=PATH`, "
+        text += f"for {_code_span(Path(path).name)}."
+    return text
 
 
 def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:

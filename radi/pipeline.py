@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from radi.bundle import refuse_absent
+from radi.config.keys import differences
 from radi.config.schema import Config
 from radi.console import notice, warn
 from radi.errors import RadiError
@@ -129,6 +131,7 @@ class Pipeline:
         """The model's retriever, which keeps `references` too out of its hits."""
         stored, retrieval = self.stored, self.config.retrieval
         as_trained = retrieval == stored.config.retrieval and not stored.bare
+        refuse_absent(stored.name, self.config, differences(self.config, stored.config), None)
         try:
             self.task.check_retrieval()
         except RadiError as error:

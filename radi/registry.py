@@ -125,6 +125,7 @@ RETRIEVERS = Registry(
     lucene="radi.retrieval.lucene:Lucene",
     dpr="radi.retrieval.dense.retriever:Dense",
     hybrid="radi.retrieval.hybrid:Hybrid",
+    file="radi.retrieval.hits_file:HitsFile",
 )
 MODELS = Registry(
     "model",

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from radi.bundle import BUNDLE, BUNDLED, within
 from radi.config.keys import as_dict
 from radi.config.recipes import with_settings
 from radi.config.schema import Config
@@ -137,7 +138,7 @@ def from_checkpoint(checkpoint: Checkpoint, weights: str | None, path: Path) -> 
 
 def new_model_in(folder: Path, family: str, overwrite: bool) -> AbstractContextManager[Path]:
     """The place to write a model to, which then becomes `folder`. The user's files there stay."""
-    ours = {CONFIG, WEIGHTS, *MODELS[family].file_names}
+    ours = {CONFIG, WEIGHTS, BUNDLE, *MODELS[family].file_names}
     return renewed_folder(folder, ours, overwrite)
 
 
@@ -227,9 +228,10 @@ def _open_folder(name: str) -> StoredModel:
         raise _lacks(name, "radi model")
     folder, files = read(CONFIG, WEIGHTS, *_family(description, name).file_names)
     read_weights = partial(_read_weights, folder / WEIGHTS, description.get("checksums"))
-    return replace(
-        _from_files(files, name), read_weights=read_weights, weights_file=folder / WEIGHTS
-    )
+    stored = _from_files(files, name)
+    if BUNDLED in str(description["config"].get("retrieval")):
+        stored.config = within(model_folder(name, [f"{BUNDLE}/*"]), stored.config)
+    return replace(stored, read_weights=read_weights, weights_file=folder / WEIGHTS)
 
 
 def _family(description: Any, path: object) -> type[Model]:

@@ -13,7 +13,8 @@ from typing import Annotated, Any
 import typer
 
 import radi
-from radi.cli.options import Json, Model, Overrides, Overwrite, print_json
+from radi.cli.jobs import submit_command, without_slurm_keys
+from radi.cli.options import DryRun, Json, Model, Overrides, Overwrite, Slurm, print_json
 from radi.console import notice, warn
 from radi.errors import RadiError
 
@@ -29,19 +30,47 @@ def evaluate(
     recipe: Annotated[
         str | None, typer.Option(help="Take data, retrieval and decoding from this recipe.")
     ] = None,
+    checkpoints: Annotated[
+        str | None,
+        typer.Option(
+            metavar="all|STEPS", help="Score a run's checkpoints: all, or as in 500,1000."
+        ),
+    ] = None,
     overwrite: Overwrite = False,
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
     as_json: Json = False,
 ) -> None:
     """Generate for a split and score it; write predictions.jsonl and metrics.json.
 
     MODEL may also be a baseline: copy, llm:NAME (a Hugging Face model) or endpoint:NAME.
     """
-    from radi.cli.tables import print_report
+    from radi.cli.tables import print_checkpoints, print_report
     from radi.config.recipes import parse_overrides
 
-    settings = parse_overrides(overrides or [])
-    report = radi.evaluate(model, settings, out=out, recipe=recipe, overwrite=overwrite)
-    (print_json if as_json else print_report)(report)
+    overrides, job_keys = without_slurm_keys(overrides, slurm, dry_run)
+    settings = parse_overrides(overrides)
+    if slurm:
+        from radi.models.lookup import checkpoints_of, model_and_settings
+        from radi.store import run_of
+
+        first = checkpoints_of(model, checkpoints)[0] if checkpoints else model
+        config, run = model_and_settings(first, settings, "evaluate", recipe)[1], run_of(model)
+        options = {"out": out, "recipe": recipe, "checkpoints": checkpoints, "overwrite": overwrite}
+        results = out or (run.evaluations if run else Path("runs", "eval"))
+        job = (job_keys, results, config.eval.devices, dry_run, as_json)
+        submit_command(["evaluate", model, *overrides], options, *job)
+    elif checkpoints:
+        reports = radi.evaluate_checkpoints(
+            model, settings, checkpoints=checkpoints, out=out, recipe=recipe, overwrite=overwrite
+        )
+        for report in reports if as_json else ():
+            print_json(report)
+        if not as_json:
+            print_checkpoints(reports)
+    else:
+        report = radi.evaluate(model, settings, out=out, recipe=recipe, overwrite=overwrite)
+        (print_json if as_json else print_report)(report)
 
 
 def generate(
@@ -107,6 +136,9 @@ def export(
     compact: Annotated[
         bool, typer.Option("--compact", help="8 bits a weight, for a model to pass on.")
     ] = False,
+    with_corpus: Annotated[
+        bool, typer.Option("--with-corpus", help="Copy what it retrieves from into the folder.")
+    ] = False,
     raw: Annotated[bool, typer.Option("--raw", help="Raw weights, not averaged ones.")] = False,
     overwrite: Overwrite = False,
     as_json: Json = False,
@@ -117,7 +149,9 @@ def export(
     settings = parse_overrides(overrides or [])
     from radi.export import export_model
 
-    origin = export_model(model, out, "raw" if raw else None, settings, compact, overwrite).origin
+    origin = export_model(
+        model, out, "raw" if raw else None, settings, compact, with_corpus, overwrite
+    ).origin
     notice(f"Wrote {out}")
     if as_json:
         print_json({"out": str(out), "step": origin.get("step"), "weights": origin.get("weights")})

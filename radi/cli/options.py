@@ -11,6 +11,10 @@ Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Overwrite = Annotated[
     bool, typer.Option("--overwrite", help="Replace what --out holds, even if it differs.")
 ]
+Slurm = Annotated[
+    bool, typer.Option("--slurm", help="Submit it as a SLURM job; slurm.* keys describe that.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="With --slurm: only print the script.")]
 Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Settings to change.", show_default=False),

@@ -1,4 +1,4 @@
-"""`radi index`, `radi search` and `radi evaluate-retrieval`."""
+"""`radi index`, `radi queries`, `radi search` and `radi evaluate-retrieval`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from typing import Annotated, Any
 
 import typer
 
-from radi.cli.options import Json, Overrides, print_json
+from radi.cli.jobs import submit_command, without_slurm_keys
+from radi.cli.options import DryRun, Json, Overrides, Slurm, print_json
 from radi.cli.tables import print_table
 from radi.config.retrieval import (
     DEFAULT_ENCODER,
     DENSE_KINDS,
+    FILE,
     POOLINGS,
     SELECTIONS,
     RetrievalConfig,
@@ -19,7 +21,7 @@ from radi.config.retrieval import (
 from radi.errors import RadiError
 from radi.registry import RETRIEVERS
 
-_KINDS = "|".join(list(RETRIEVERS.built_in)[1:])
+_KINDS = "|".join(kind for kind in RETRIEVERS.built_in if kind not in ("none", FILE))
 _DENSE_OPTIONS = (
     "encoder",
     "query_encoder",
@@ -69,16 +71,26 @@ def index(
     devices: Annotated[
         int | None, typer.Option(help="Devices that encode.  [default: all GPUs]")
     ] = None,
+    slurm: Slurm = False,
+    dry_run: DryRun = False,
     json: Json = False,
 ) -> None:
     """Build a retrieval index. The same command again resumes."""
-    from radi.retrieval.indexer import index_corpus
+    from radi.retrieval.indexer import check_index_job, index_corpus
 
     values = (encoder, query_encoder, pooling, query_prefix, passage_prefix, memory_gb, devices)
     dense = dict(zip(_DENSE_OPTIONS, values, strict=True))
     config = _settings(kind=_checked(kind), chunk_characters=chunk_characters, **dense)
-    config.corpus = corpus
+    config.corpus, job_keys = without_slurm_keys(corpus, slurm, dry_run)
     _refuse_unused(kind, dense)
+    if not config.corpus:
+        raise RadiError("name the corpus to index")
+    if slurm:
+        check_index_job(config, out.expanduser())
+        options = {"out": out, "kind": kind, "chunk_characters": chunk_characters, **dense}
+        keys = [f"slurm.gpus={kind in DENSE_KINDS}", *job_keys]
+        submit_command(["index", *config.corpus], options, keys, out, devices or 1, dry_run, json)
+        return
     built = index_corpus(config, out.expanduser())
     size = sum(built.sizes.values())
     if json:
@@ -93,7 +105,8 @@ def search(
     ],
     query: Annotated[str | None, typer.Argument(metavar="[QUERY]", help="Plain words.")] = None,
     queries: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Many queries, a line each.")
+        Path | None,
+        typer.Option(metavar="FILE", help="Many queries, a line each, or ID<tab>QUERY."),
     ] = None,
     top_k: Annotated[int, typer.Option(min=1, help="Hits a query.")] = 10,
     kind: Annotated[
@@ -109,29 +122,65 @@ def search(
     select: Annotated[
         str, typer.Option(metavar="|".join(SELECTIONS), help="How hits are chosen.")
     ] = "rank",
+    layout: Annotated[
+        str, typer.Option("--format", metavar="text|trec", help="trec is a run for trec_eval.")
+    ] = "text",
     json: Json = False,
 ) -> None:
     """Search an index."""
+    from radi.retrieval.base import Query
     from radi.retrieval.index import read_index
-    from radi.retrieval.search import read_queries, search_index
+    from radi.retrieval.search import search_index
+    from radi.retrieval.trec import read_queries, run_lines
 
     if (query is None) == (queries is None):
         raise RadiError("give either a query or --queries FILE")
+    if layout not in ("text", "trec") or (json and layout == "trec"):
+        raise RadiError(f"--format cannot be '{layout}' here; give text or trec, or else --json")
     dense = {"encoder": encoder, "query_encoder": query_encoder}
     config = _settings(top_k=top_k, reranker=reranker, select=select, **dense)
     config.index = str(index)
     config.kind = _checked(kind) if kind else read_index(index.expanduser()).plan.kind
     _refuse_unused(config.kind, dense)
     # An argument may hold bytes that are not text.
-    asked = read_queries(queries) if queries else [(query or "").encode(errors="replace").decode()]
-    for text, hits in zip(asked, search_index(config, asked), strict=True):
+    typed = (query or "").encode(errors="replace").decode()
+    asked = read_queries(queries) if queries else [Query("1", typed)]
+    for one, hits in zip(asked, search_index(config, [one.text for one in asked]), strict=True):
         if json:
-            fields = ("id", "text", "score", "source")
-            print_json({"query": text, "hits": [{f: getattr(h, f) for f in fields} for h in hits]})
-            continue
-        print(_one_line(text))
-        for hit in hits:
-            print(f"{hit.score:9.4f}  {_one_line(hit.text)}  [{_one_line(hit.id)}]")
+            found = [{f: getattr(h, f) for f in ("id", "text", "score", "source")} for h in hits]
+            print_json({"id": one.id, "query": one.text, "hits": found})
+        elif layout == "trec":
+            for line in run_lines(one, hits, f"radi-{config.kind}"):
+                print(line)
+        else:
+            print(_one_line(one.text))
+            for hit in hits:
+                print(f"{hit.score:9.4f}  {_one_line(hit.text)}  [{_one_line(hit.id)}]")
+
+
+def queries(
+    arguments: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="SPLIT... [KEY=VALUE]...", help="train, dev or test; data.path=PATH."
+        ),
+    ],
+    recipe: Annotated[
+        str | None, typer.Option(help="Take the data from this recipe, with its captions.")
+    ] = None,
+) -> None:
+    """Print the queries of some splits as ID<tab>QUERY, for any retriever to search."""
+    from radi.config.recipes import load_config, looks_like_override, with_overrides
+    from radi.config.schema import Config
+    from radi.tasks.base import task_of
+
+    splits = [word for word in arguments if not looks_like_override(word)]
+    if not splits:
+        raise RadiError("name a split, as in: radi queries dev data.path=PATH")
+    base = load_config(recipe) if recipe else Config()
+    task = task_of(with_overrides(base, [word for word in arguments if word not in splits]))
+    for query in dict.fromkeys(query for split in splits for query in task.queries(split)):
+        print(*query, sep="\t")
 
 
 def evaluate_retrieval(
@@ -146,6 +195,7 @@ def evaluate_retrieval(
     from radi.config.recipes import parse_overrides, with_overrides
     from radi.config.schema import Config
     from radi.retrieval.quality import compare_retrievers
+    from radi.tasks.base import task_of
 
     for name in parse_overrides(overrides or []):
         if not name.startswith("retrieval.") and name not in _QUALITY_KEYS:
@@ -154,7 +204,7 @@ def evaluate_retrieval(
             )
     config = with_overrides(Config(), overrides or [])
     names = [_checked(kind.strip()) for kind in (kinds or config.retrieval.kind).split(",")]
-    report = compare_retrievers(config, names)
+    report = compare_retrievers(config, names, task_of(config).query_id)
     if json:
         print_json(report)
         return

@@ -40,6 +40,21 @@ def print_report(report: Report) -> None:
         _print_missing(report.get(key, {}).get("missing", {}), f" for '{title}'")
 
 
+def print_checkpoints(reports: Sequence[Report]) -> None:
+    """A row for each step."""
+    _print_heading(first := reports[0])
+    print(f"System: {first['system']['name']}. Selection: {first['selection']}")
+    rows = [
+        [f"{one['settings']['step']:,}", *(_cell(one, m) for m in first["scores"])]
+        for one in reports
+    ]
+    print_table(["step", *map(_label, first["scores"])], rows)
+    _print_scale(first)
+    if first["split"] == "dev":
+        print("Choose a checkpoint by the holdout: the best of many dev scores is too high.")
+    _print_missing(first["missing"])
+
+
 def print_comparison(report: Report) -> None:
     """Print what `compare` returned."""
     _print_heading(report)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
+from radi.console import notice
 
 if TYPE_CHECKING:
     from radi.config.schema import Config
@@ -141,6 +142,8 @@ def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
         lines.append("Nothing is missing.")
     lines += [f"Note: {note}" for note in found["notes"]]
     if slurm:
-        lines += ["The job:", *found["job_script"].splitlines()]
+        notice("\n".join(lines))
+        print(found["job_script"].rstrip())
+        return
     # As comments, so that the output is a recipe.
     print(to_yaml(with_absolute_paths(config)) + "\n".join(f"# {line}" for line in lines))

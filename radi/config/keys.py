@@ -15,7 +15,7 @@ from radi.registry import REGISTRIES, Registry, registries_of
 
 PATH_KEYS = (
     *("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker"),
-    *("data.path", "data.train_path", "retrieval.corpus", "retrieval.index"),
+    *("data.path", "data.train_path", "retrieval.corpus", "retrieval.index", "retrieval.hits"),
     *("train.init", "train.teacher", "model.pretrained", "model.genie.pretrained"),
 )
 

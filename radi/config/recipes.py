@@ -69,6 +69,8 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
     settings = flatten(settings)
     if len(_REFERENCE.findall(str(settings))) > MAX_REFERENCES:
         raise RadiError(f"{origin}: has over {MAX_REFERENCES} ${{key}} references; write them out")
+    if settings.get("train.keep_checkpoints") == "all":
+        settings["train.keep_checkpoints"] = 0
     if "retrieval.encoder" in settings:
         # An earlier layer's query encoder belongs to the encoder that is being replaced.
         settings = {"retrieval.query_encoder": None, **settings}

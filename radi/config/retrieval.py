@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from radi.config.fields import Extensible, key
 from radi.registry import RETRIEVERS
 
+FILE = "file"
 DENSE_KINDS = ("dpr", "hybrid")
 DENSE_KEYS = tuple(
     f"retrieval.{name}"
@@ -38,6 +39,11 @@ class RetrievalConfig(Extensible):
     )
     index: str | None = key(
         None, "A folder made by `radi index` or by Pyserini, searched in place of the corpus."
+    )
+    hits: list[str] = key(
+        [],
+        "For `retrieval.kind=file`, one file or more: TREC runs over `retrieval.corpus`, or rows "
+        "with `ctxs` or `passages`, as DPR and FiD write them.",
     )
     include_train: bool = key(True, "Whether the training sentences are part of the corpus.")
     filter: bool = key(

@@ -104,7 +104,10 @@ class TrainConfig:
     log_every: int = key(20, "Steps between training rows in the log.", minimum=1, may_change=True)
     checkpoint_every: int = key(500, "Steps between checkpoints.", minimum=1, may_change=True)
     keep_checkpoints: int = key(
-        2, "How many of the newest checkpoints stay, beside the best.", minimum=1, may_change=True
+        2,
+        "How many of the newest checkpoints stay, beside the best. `all`, or 0, keeps every one.",
+        minimum=0,
+        may_change=True,
     )
     export: str = key(
         "last", "The checkpoint that becomes `model/`.", choices=("last", "best"), may_change=True
@@ -135,4 +138,5 @@ class SlurmConfig:
     )
     gpus: bool = key(True, "Ask for a GPU for each device.")
     cpus_per_device: int = key(4, "Processor cores for each device.", minimum=1)
-    options: list[str] = key([], "Further sbatch options, such as `--mem=64G`.")
+    memory: str | None = key(None, "Memory of a node, such as `64G`. Unset: the cluster's default.")
+    options: list[str] = key([], "Further sbatch options, such as `--qos=long`.")

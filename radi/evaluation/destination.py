@@ -28,6 +28,10 @@ class Destination(NamedTuple):
     settings: Mapping[str, Any]
     contents: Mapping[str, str]
 
+    @property
+    def name_with_step(self) -> str:
+        return f"{self.settings['eval']['split']}-step-{self.settings['step']}"
+
     def named(self, out: Path) -> Path:
         """The user's folder, unless a file there would be lost."""
         own = ["predictions.jsonl", "trace.jsonl", METRICS]
@@ -46,7 +50,7 @@ class Destination(NamedTuple):
         own = Path(stored.name).absolute().name.replace(":", "-")
         first = (run.evaluations if run else Path("runs", "eval", own)) / split
         if run and stored.weights_file and stored.weights_file.suffix == ".ckpt":
-            first = first.with_name(f"{split}-step-{self.settings['step']}")
+            first = first.with_name(self.name_with_step)
         return self._free(first)
 
     def of_training(self, folder: Path) -> Path:

@@ -87,6 +87,7 @@ class Evaluator:
     @cached_property
     def _retrieved(self) -> Retrieved:
         config, references = self._first.config, (r for e in self._examples for r in e.references)
+        self._task.note_own_passages(self._split)
         search = self._first.search(self._split, references)
         found = search.attach(self._examples[: config.eval.limit])
         if own := sorted({name for one in found.examples for name in one.constraints.given()}):

@@ -18,7 +18,13 @@ from radi.runs.fingerprint import fingerprint
 
 FORMAT_VERSION = 1
 _DECIDING = ("seed", "data.", "retrieval.", "qa.", "masked.", "llm.", "sample.", "eval.split")
-_HARMLESS = ("llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encoder")
+_HARMLESS = (
+    "llm.retries",
+    "llm.timeout",
+    "retrieval.devices",
+    "retrieval.hits",
+    "qa.drift_encoder",
+)
 # These count only when they are set, so that a journal from before them keeps its name.
 _LATER_KEYS = (
     "sample.wave",

@@ -21,7 +21,6 @@ from radi.errors import RadiError
 from radi.runs.atomic import write_text
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
-from radi.training.preflight import check
 
 _BODY = Path(__file__).with_name("slurm_job.sh")
 # The rest of the warning time is kept for the requeue.
@@ -43,8 +42,39 @@ _OPTION_OF = {
 
 
 def job_script(config: Config) -> str:
-    """The script that `submit` would hand to sbatch. Nothing is written."""
-    return _Job(config).script()
+    """What `submit` would hand to sbatch, in a form that needs nothing to be written first."""
+    job = _Job(config)
+    return job.script(standalone=True)
+
+
+def command_job(
+    arguments: Sequence[str], config: Config, results: Path, devices: int, dry_run: bool
+) -> str:
+    """Submit another command than `train` and return the job's id, or with `dry_run` the script.
+
+    It resumes by itself, from what it leaves in `results`.
+    """
+    name = f"{arguments[0]}-{fingerprint(arguments, str(Path.cwd()))[:8]}"
+    log = Path("runs", "slurm", f"{name}.log").absolute()
+    options, lines = _output(log, standalone=dry_run)
+    options |= {"job-name": name, "dependency": "singleton"}
+    text = script(config.slurm, options, [*task_lines(arguments, results), *lines], gpus=devices)
+    if dry_run:
+        return text
+    write_text(log.with_suffix(".sh"), text)
+    job_id = sbatch(log.with_suffix(".sh"))
+    notice(f"Submitted. Output: {log}")
+    return job_id
+
+
+def _output(log: Path, standalone: bool) -> tuple[dict[str, str], list[str]]:
+    """The option, and the lines of the script, that send its output to `log`."""
+    # SLURM makes no folder, and drops backslashes from file names. A directive has only one line.
+    absent = standalone and not log.parent.is_dir()
+    if absent or not str(log).isprintable() or "\\" in str(log):
+        lines = [f"mkdir -p {shlex.quote(str(log.parent))}", output_line(log)]
+        return {"output": os.devnull}, lines
+    return {"output": str(log).replace("%", "%%")}, []
 
 
 def submit(config: Config) -> str:
@@ -78,15 +108,16 @@ class _Job:
         self.recipe_file = self.folder.path / "slurm" / f"job-{name}.yaml"
         self.script_file = self.recipe_file.with_suffix(".sh")
 
-    def script(self) -> str:
+    def script(self, standalone: bool = False) -> str:
+        options, lines = _output(self.output, standalone)
         # Jobs of one name take turns, so a second one waits for the run folder.
-        options = {"job-name": job_name(self.folder.path), "dependency": "singleton"}
-        task = task_lines(["train", self.recipe_file], self.folder.checkpoints)
-        options["output"] = str(self.output).replace("%", "%%")
-        # SLURM drops backslashes from file names, and a directive has only one line.
-        if not str(self.output).isprintable() or "\\" in str(self.output):
-            options["output"] = os.devnull
-            task.append(output_line(self.output))
+        options |= {"job-name": job_name(self.folder.path), "dependency": "singleton"}
+        task = [*task_lines(["train", self.recipe_file], self.folder.checkpoints), *lines]
+        if standalone:
+            folder, file = (
+                shlex.quote(str(p)) for p in (self.recipe_file.parent, self.recipe_file)
+            )
+            task.append(f"mkdir -p {folder} && printf %s {shlex.quote(self.recipe)} >{file}")
         train = self.config.train
         return script(self.config.slurm, options, task, train.nodes or 1, train.devices or 1)
 
@@ -99,6 +130,8 @@ def check_job(config: Config) -> dict[str, Any]:
 
 
 def _check(config: Config) -> dict[str, Any]:
+    from radi.training.preflight import check
+
     if config.train.precision == "fp16" and not config.slurm.gpus:
         raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
     return check(config, here=False)
@@ -126,6 +159,7 @@ def script(
         "cpus-per-task": slurm.cpus_per_device,
         # For the node, not for each task: Lightning picks a task's GPU among all of them.
         "gres": f"gpu:{gpus or devices}" if slurm.gpus else None,
+        "mem": slurm.memory,
         "time": slurm.minutes,
         "signal": f"B:USR1@{slurm.warning_seconds}",
         "open-mode": "append",
@@ -146,7 +180,7 @@ def script(
 
 
 def task_lines(arguments: Sequence[object], checkpoints: Path, failure: object = "") -> list[str]:
-    """`radi`'s arguments, where its checkpoints appear, and a file to note a failure in."""
+    """`radi`'s arguments, where it saves its work, and a file to note a failure in."""
     command = f"arguments=({shlex.join(map(str, arguments))})"
     return [command, *_assignments(checkpoints=checkpoints, failure=failure)]
 
@@ -178,6 +212,8 @@ def _check_slurm_keys(slurm: SlurmConfig) -> None:
             f"slurm.warning_seconds={slurm.warning_seconds} leaves none of "
             f"slurm.minutes={slurm.minutes} for training; lower it, or raise the minutes"
         )
+    if slurm.memory and not re.fullmatch(r"\d+[KMGT]B?|0", slurm.memory, re.IGNORECASE):
+        raise RadiError(f"slurm.memory cannot be {slurm.memory!r}; give a size such as 64G")
     texts = [("partition", slurm.partition), ("account", slurm.account)]
     for name, text in texts + [("options", option) for option in slurm.options]:
         if text and not text.isprintable():
@@ -186,6 +222,8 @@ def _check_slurm_keys(slurm: SlurmConfig) -> None:
         name = option.partition("=")[0]
         if not re.fullmatch(r"--[a-z][a-z-]*", name):
             raise RadiError(f"slurm.options cannot hold {option!r}; write --name or --name=value")
+        if slurm.memory and name in ("--mem", "--mem-per-cpu", "--mem-per-gpu"):
+            raise RadiError(f"slurm.options cannot hold {name} beside slurm.memory; keep one")
         if name in _SET_BY_KEY:
             raise RadiError(f"slurm.options cannot hold {name}; set {_SET_BY_KEY[name]}")
 

@@ -7,7 +7,7 @@ job=${job:-$SLURM_JOB_ID}
 
 say() { echo "$(date '+%F %T') job $job: $*"; }
 give_up() { say "$*"; [[ -z $failure ]] || echo "$*; see its log" >"$failure"; }
-saved() { ls "$checkpoints" 2>/dev/null | grep '^step-.*\.ckpt$' | tail -n 1; }
+saved() { find "$checkpoints" -name '.*' -prune -o -type f -exec wc -c {} + 2>/dev/null | cksum; }
 
 cd "$workdir" || exit
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-$SLURM_CPUS_PER_TASK}
@@ -51,7 +51,7 @@ elif [[ -z $deadline && $preempted != *[0-9]* ]]; then
     give_up "failed with status $status"
 # Indexing and retrieval may fill the first allocations.
 elif [[ $preempted != *[0-9]* && $(saved) == "$saved_before" ]] && ((restarts >= 2)); then
-    give_up "not requeued, as this allocation saved no checkpoint; raise slurm.minutes"
+    give_up "not requeued, as this allocation saved no checkpoint or other work; raise slurm.minutes"
 else
     say "requeueing"
     scontrol requeue "$job" || say "cannot requeue; submit the same command to resume"

@@ -16,6 +16,7 @@ from radi.text.words import FUNCTION_WORDS, UNSPACED
 _WORD = regex.compile(
     rf"""{UNSPACED.pattern}\p{{M}}*|[^\s\p{{Cf}}\p{{Pi}}\p{{Pf}}()\[\]{{}}"',;:.!?|{UNSPACED.pattern[1:]}+"""
 )
+_WORD_OR_MARK = regex.compile(rf"{_WORD.pattern}|[^\s\p{{Cf}}]")
 _ENDING = "(?:e?s|e?d|ing)?"
 _REMEDY = (
     "use a model that has every character, such as checkpoints/commongen-radi4gcr, or train from "
@@ -39,7 +40,9 @@ class Alphabet:
             if lacking := self._lacking(word):
                 plain = "".join(self._plain(c) if c in lacking else c for c in word)
                 is_free = meanings.setdefault(plain.lower(), word.lower()) == word.lower()
-                if is_free and 2 * len(plain) > len(word):
+                # Without a sign, such as a currency's, the model would read something else.
+                are_letters = all(unicodedata.category(c)[0] in "LM" for c in lacking)
+                if is_free and are_letters and 2 * len(plain) > len(word):
                     found[word] = plain
                 elif word in own:
                     raise RadiError(
@@ -56,7 +59,7 @@ class Alphabet:
         for example in examples:
             copied = tuple(word.lower() for word in self.stand_ins(example.composed()))
             for target in example.composed().references:
-                for word in _WORD.findall(target):
+                for word in _WORD_OR_MARK.findall(target):
                     for character in () if word.lower().startswith(copied) else self._lacking(word):
                         if verbatim or not self._written(character).isalpha():
                             raise RadiError(

@@ -19,7 +19,7 @@ from radi.errors import RadiError
 from radi.models.footprint import Footprint, footprint_of
 from radi.models.generator import Generator
 from radi.models.lengths import with_lengths, with_stand_in_passages
-from radi.registry import MODELS, Component
+from radi.registry import MODELS, RETRIEVERS, Component
 from radi.runs.devices import local_device
 from radi.runs.fingerprint import weights_fingerprint
 from radi.store import SENTENCES, StoredModel, open_model, write_folder
@@ -104,6 +104,8 @@ class Model(nn.Module, Component):
         """Refuse what cannot be trained, and return what the run's user may not have meant."""
         retrieval = config.retrieval
         if retrieval.kind == "none" or retrieval.corpus or retrieval.index:
+            return []
+        if RETRIEVERS[retrieval.kind].has_own_passages():
             return []
         return ["retrieval.corpus is unset, so only the training sentences are searched."]
 

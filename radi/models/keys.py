@@ -10,7 +10,7 @@ from typing import Any
 
 from radi.config.keys import all_keys, differences, plugin_of
 from radi.config.recipes import with_settings
-from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS
+from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS, FILE
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
@@ -108,7 +108,7 @@ _OF_MODELS = (
     *(*GENIE, *PRETRAINED_GENIE, *POINTER, *SEQ2SEQ, *MASKED),
     *("model.ranker.", "retrieval.temperature", "llm."),
 )
-_OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index reranker select candidates"))
+_OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker select candidates"))
 
 
 def family_of(config: Config) -> str:
@@ -204,6 +204,8 @@ def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[
     else:
         if retrieval.kind not in DENSE_KINDS:
             readers = dict.fromkeys(DENSE_KEYS, f"retrieval.kind={retrieval.kind}")
+        unused = ("index", "include_train") if retrieval.kind == FILE else ("hits",)
+        readers |= {f"retrieval.{name}": f"retrieval.kind={retrieval.kind}" for name in unused}
         if retrieval.reranker:
             readers.pop("retrieval.precision", None)
         if not retrieval.reranker and retrieval.select == "rank":

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from radi.bundle import refuse_absent
 from radi.config.keys import differences, flatten
 from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
+from radi.errors import RadiError
 from radi.models.baselines import check_baseline, describe_baseline, is_baseline
 from radi.models.keys import is_usable, refuse_idle_keys, unread_by, usable_keys, warn_of_unread
 from radi.registry import MODELS
@@ -64,12 +66,32 @@ def model_and_settings(
 
     if not stored.bare and "retrieval.corpus" not in settings:
         fall_back(config.retrieval)
+    if not stored.bare and purpose == "evaluate":
+        data = None if "data.task" in given else stored.origin.get("data")
+        refuse_absent(stored.name, config, settings, data)
     config.eval.weights = stored.origin.get("weights", config.eval.weights)
     check_use(stored, config)
     if purpose == "evaluate":
         task_of(config).check_metrics(stored="eval.metrics" not in given)
     warn_of_unread(unread_by(stored, config, given))
     return stored, config
+
+
+def checkpoints_of(run: str | Path, wanted: str | Sequence[int]) -> list[Path]:
+    """`wanted` is "all", steps, or steps between commas."""
+    folder = RunFolder(Path(run).expanduser())
+    if not folder.exists():
+        raise RadiError(f"{run}: is no run folder, which --checkpoints needs; check the path")
+    saved = {str(step): folder.checkpoint(step) for step in folder.saved_steps()}
+    steps = wanted.replace(",", " ").split() if isinstance(wanted, str) else [*map(str, wanted)]
+    steps = list(saved) if steps == ["all"] else steps
+    if not saved:
+        raise RadiError(f"{run}: has no checkpoint yet; wait for one, or train again")
+    if not steps or any(step not in saved for step in steps):
+        raise RadiError(
+            f"{run}: has checkpoints of the steps {', '.join(saved)}; name some, or all"
+        )
+    return [path for step, path in saved.items() if step in steps]
 
 
 def find_teacher(config: Config) -> tuple[StoredModel, Config]:

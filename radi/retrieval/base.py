@@ -11,6 +11,7 @@ import numpy as np
 from radi.config.retrieval import RetrievalConfig
 from radi.console import warn
 from radi.data.records import Passage
+from radi.errors import RadiError
 from radi.progress import track
 from radi.registry import Component
 from radi.retrieval.index import Plan
@@ -27,6 +28,13 @@ class Ranking(NamedTuple):
     scores: np.ndarray
 
 
+class Query(NamedTuple):
+    """`id` is the one that `radi queries` writes."""
+
+    id: str
+    text: str
+
+
 PassageReader = Callable[[Sequence[int]], list[Passage]]
 NO_HITS = Ranking(np.empty(0, np.int64), np.empty(0, np.float32))
 
@@ -34,7 +42,8 @@ NO_HITS = Ranking(np.empty(0, np.int64), np.empty(0, np.float32))
 class Retriever(Component):
     """Searches the passages of several index folders, numbered in one sequence.
 
-    Override `scores`, or `search` where scoring every passage is too slow.
+    Override `scores`, or `search` where scoring every passage is too slow. One that has passages
+    of its own overrides `hits`, and nothing is indexed for it.
     """
 
     version: ClassVar[str | None] = None
@@ -45,6 +54,7 @@ class Retriever(Component):
     def __init__(self, folders: Sequence[Path], config: RetrievalConfig | None = None) -> None:
         self.folders, self.store = folders, PassageStore(folders)
         self.settings = self.settings_from(config)
+        self._found: dict[Passage, int] = {}
 
     @classmethod
     def check(cls) -> None:
@@ -58,11 +68,36 @@ class Retriever(Component):
     def open(cls, sources: Sources) -> Retriever:
         return cls(sources.folders(cls.name), sources.config)
 
+    @classmethod
+    def has_own_passages(cls) -> bool:
+        return cls.hits is not Retriever.hits
+
     def __len__(self) -> int:
         return len(self.store)
 
     def passages(self, positions: Sequence[int]) -> list[Passage]:
-        return self.store.passages(positions)
+        if not self.has_own_passages():
+            return self.store.passages(positions)
+        found = list(self._found)
+        return [found[position] for position in positions]
+
+    def hits(self, query: Query, count: int) -> Sequence[Passage]:
+        """Its `count` best passages, best first, with their scores; fewer if it has no more."""
+        raise NotImplementedError
+
+    def rank(self, queries: Sequence[Query], depth: int) -> list[Ranking]:
+        if not self.has_own_passages():
+            return self.search([query.text for query in queries], depth)
+        rankings = []
+        for query in track(queries, "Searching"):
+            hits = list(self.hits(query, depth))[:depth]
+            if not all(isinstance(hit, Passage) for hit in hits):
+                raise RadiError(f"the retriever {self.name} must give its hits as radi.Passage")
+            plain = (Passage(str(hit.id), hit.text, hit.source) for hit in hits)
+            positions = [self._found.setdefault(one, len(self._found)) for one in plain]
+            scores = np.array([hit.score for hit in hits], np.float64)
+            rankings.append(Ranking(np.array(positions, np.int64), scores))
+        return rankings
 
     def scores(self, query: str) -> np.ndarray:
         """A score for each passage. Only those above 0 are hits."""

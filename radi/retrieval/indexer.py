@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
-from radi.data.corpus import corpus_path
+from radi.data.corpus import corpus_path, existing_corpus
 from radi.errors import RadiError
 from radi.registry import RETRIEVERS
 from radi.retrieval import lucene
@@ -27,9 +27,18 @@ def plan_index(kind: str, corpus: Corpus, towers: Towers | None, memory_gb: floa
     return Plan(kind, corpus.fingerprint, corpus.names, RETRIEVERS[kind].version, *dense)
 
 
+def check_index_job(config: RetrievalConfig, folder: Path) -> None:
+    """What can be refused on any machine, and at once."""
+    _check_destination(folder, config.corpus)
+    if RETRIEVERS[config.kind].has_own_passages():
+        raise RadiError(f"the retriever {config.kind} has its own passages, and needs no index")
+    for path in config.corpus:
+        existing_corpus(path)
+
+
 def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
     """Build the index of `config.corpus` in `folder`, or finish or recognise the one there."""
-    _check_destination(folder, config.corpus)
+    check_index_job(config, folder)
     RETRIEVERS[config.kind].check()
     corpus = file_corpus(config.corpus, config.chunk_characters)
     towers = find_towers(config) if config.kind in DENSE_KINDS else None

@@ -5,9 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 from radi.config.bundled import SAMPLE_NAME
+from radi.config.retrieval import FILE
 from radi.config.schema import Config
 from radi.data.corpus import existing_corpus
 from radi.data.hub import dataset_path, is_hub_dataset
+from radi.errors import RadiError
 
 
 def check_paths(config: Config) -> None:
@@ -19,6 +21,9 @@ def check_paths(config: Config) -> None:
     if retrieval.kind != "none" and retrieval.top_k:
         for path in retrieval.corpus:
             existing_corpus(path)
+        for path in retrieval.hits if retrieval.kind == FILE else ():
+            if not Path(path).expanduser().is_file():
+                raise RadiError(f"retrieval.hits: {path} is no file; check the path")
         if retrieval.index:
             from radi.retrieval.index import read_index
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -12,7 +12,7 @@ from radi.data.datasets import available_splits, data_name
 from radi.data.records import Example
 from radi.data.splits import read_split, sentences_of
 from radi.errors import RadiError
-from radi.retrieval.search import PassageSearch, check_retrieval
+from radi.retrieval.search import PassageSearch, check_retrieval, digest_id
 from radi.retrieval.selection import concepts_of, content_words
 from radi.text.inflections import coverage
 
@@ -40,7 +40,9 @@ def passage_quality(examples: Sequence[Example]) -> dict[str, float | None]:
     }
 
 
-def compare_retrievers(config: Config, kinds: Sequence[str]) -> dict[str, Any]:
+def compare_retrievers(
+    config: Config, kinds: Sequence[str], query_id: Callable[[Example], str] = digest_id
+) -> dict[str, Any]:
     """The quality of each kind's top k on `eval.split`, under the config's other keys."""
     settings = {kind: replace(config.retrieval, kind=kind) for kind in kinds}
     for one in settings.values():
@@ -50,12 +52,14 @@ def compare_retrievers(config: Config, kinds: Sequence[str]) -> dict[str, Any]:
     # A single file serves as every split, so it has no training sentences of its own.
     others = {name: read_split(data, name) for name in splits if name != split and len(splits) > 1}
     sentences = sentences_of(others.get("train", []))
-    if not (sentences or config.retrieval.corpus or config.retrieval.index):
+    if not (
+        sentences or config.retrieval.corpus or config.retrieval.index or config.retrieval.hits
+    ):
         raise RadiError(f"{data.path} has no training sentences; set retrieval.corpus")
     blocked_references = sentences_of([*examples, *others.get("dev", [])])
     results = {}
     for kind, one in settings.items():
-        found = PassageSearch(one, sentences, blocked_references).attach(
+        found = PassageSearch(one, sentences, blocked_references, query_id=query_id).attach(
             examples[: config.eval.limit]
         )
         results[kind] = {**passage_quality(found.examples), "removed_hits": found.removed}

@@ -5,23 +5,25 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import NamedTuple
 
-from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
+from radi.config.retrieval import DENSE_KINDS, FILE, RetrievalConfig
 from radi.console import warn
 from radi.data.corpus import OPEN_NAME, corpus_files, corpus_path
 from radi.data.documents import document_files
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.progress import track
-from radi.reading import read_lines
+from radi.registry import RETRIEVERS
 from radi.retrieval import leakage
-from radi.retrieval.base import NO_HITS, Ranking, warn_if_suspect, with_passages
+from radi.retrieval.base import NO_HITS, Query, Ranking, warn_if_suspect, with_passages
 from radi.retrieval.corpora import TRAIN_SOURCE, Corpus, file_corpus
 from radi.retrieval.hit_cache import Hits, cached
+from radi.retrieval.hits_file import hits_files
 from radi.retrieval.selection import Selector, query_of
 from radi.retrieval.sources import Sources, given_index
+from radi.runs.checksums import remembered_fingerprint
+from radi.runs.fingerprint import fingerprint
 from radi.text.words import source_key
 
 _FIRST_DEPTH = 32
@@ -40,8 +42,10 @@ def check_retrieval(config: RetrievalConfig) -> None:
         return
     if config.corpus:
         (document_files if config.chunk_characters else corpus_files)(config.corpus)
-    elif not (config.index or config.include_train):
+    elif not (config.index or config.include_train or RETRIEVERS[config.kind].has_own_passages()):
         raise RadiError("nothing to retrieve from; set retrieval.corpus or retrieval.kind=none")
+    if config.kind == FILE:
+        hits_files(config)
     if config.corpus and (index := given_index(config)) and index.foreign:
         warn(f"only {config.index} is searched; radi cannot tell whether it holds retrieval.corpus")
     Sources(config if config.index else replace(config, corpus=[]))
@@ -54,7 +58,14 @@ def corpus_fingerprint(config: RetrievalConfig) -> str:
         return ""
     if index := given_index(config):
         return index.plan.corpus
-    return file_corpus(config.corpus, config.chunk_characters).fingerprint if config.corpus else ""
+    texts = file_corpus(config.corpus, config.chunk_characters).fingerprint if config.corpus else ""
+    hits = hits_files(config) if config.kind == FILE else []
+    return texts + "".join(map(remembered_fingerprint, hits))
+
+
+def digest_id(example: Example) -> str:
+    """The same for the same query, in any split and any order. No tool takes it for a number."""
+    return "q" + fingerprint(source_key(query_of(example)))[:12]
 
 
 class PassageSearch:
@@ -71,7 +82,9 @@ class PassageSearch:
         blocked_references: Sequence[str],
         documents: Corpus | None = None,
         targets: Mapping[str, str] | None = None,
+        query_id: Callable[[Example], str] = digest_id,
     ) -> None:
+        self._query_id = query_id
         self._config, self._documents, self._targets = config, documents, targets or {}
         self._train_sentences = list(train_sentences) if config.include_train else []
         self._blocked = sorted(set(blocked_references)) if config.filter else []
@@ -101,7 +114,8 @@ class PassageSearch:
     def _retrieve(
         self, examples: Sequence[Example], own: Sequence[Sequence[str]], count: int
     ) -> Hits:
-        queries = [query_of(example) for example in examples]
+        by_id = RETRIEVERS[self._config.kind].has_own_passages()
+        queries = [Query(self._query_id(e) if by_id else "", query_of(e)) for e in examples]
         leaks = leakage.LeakFilter(self._passages, self._blocked)
         hits = self._filtered(queries, own, leaks, self._selector.candidates(count))
         if not self._selector.active:
@@ -111,7 +125,7 @@ class PassageSearch:
 
     def _filtered(
         self,
-        queries: list[str],
+        queries: list[Query],
         own: Sequence[Sequence[str]],
         leaks: leakage.LeakFilter,
         count: int,
@@ -141,12 +155,12 @@ class PassageSearch:
             for one in self._sources.retriever.passages(positions)
         ]
 
-    def _search(self, queries: list[str], depth: int) -> list[Ranking]:
+    def _search(self, queries: list[Query], depth: int) -> list[Ranking]:
         distinct = sorted(set(queries))
         hits = self._cached(
-            (self._sources.identity, distinct, depth),
+            (self._sources.identity, [query.text for query in distinct], depth),
             len(distinct),
-            lambda: Hits(self._sources.retriever.search(distinct, depth)),
+            lambda: Hits(self._sources.retriever.rank(distinct, depth)),
         )
         ranking_of = dict(zip(distinct, hits.rankings, strict=True))
         return [ranking_of[query] for query in queries]
@@ -181,14 +195,6 @@ def models_in_use(config: RetrievalConfig) -> list[str]:
         return []
     dense = [config.encoder, config.query_encoder] * (config.kind in DENSE_KINDS)
     return [name for name in (*dense, config.reranker) if name]
-
-
-def read_queries(path: Path) -> list[str]:
-    """A query on each line; blank lines are none."""
-    queries = [query for line in read_lines(path) if (query := line.strip())]
-    if not queries:
-        raise RadiError(f"{path} has no queries; put one on each line")
-    return queries
 
 
 def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[Passage, ...]]:

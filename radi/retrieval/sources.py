@@ -31,26 +31,27 @@ class Sources:
         documents: Corpus | None = None,
     ) -> None:
         self.config = config
+        self._indexed = not RETRIEVERS[config.kind].has_own_passages()
         self.given = given_index(config)
         RETRIEVERS[config.kind].check()
         self.towers = self._find_towers() if config.kind in DENSE_KINDS else None
-        self._corpora = [documents] if documents else []
-        if config.corpus and not self.given:
+        self._corpora = [documents] if documents and self._indexed else []
+        if config.corpus and self._indexed and not self.given:
             self._corpora.append(file_corpus(config.corpus, config.chunk_characters))
-        if train_sentences:
+        if train_sentences and self._indexed:
             self._corpora.append(train_corpus(train_sentences))
 
     @property
     def empty(self) -> bool:
-        return not (self.given or self._corpora)
+        return self._indexed and not (self.given or self._corpora)
 
     @cached_property
     def identity(self) -> list[object] | None:
-        """All that decides the hits; None for a plugin whose code may change unannounced."""
+        """All that decides the hits; None where they are not places in an index, or may change."""
         kind = self.config.kind
         plans = [self._plan(kind, corpus) for corpus in self._corpora]
         given = [self.given.plan] if self.given else []
-        if not (kind in RETRIEVERS.built_in or RETRIEVERS[kind].version):
+        if not (self._indexed and (kind in RETRIEVERS.built_in or RETRIEVERS[kind].version)):
             return None
         options = self.config.options.get(kind, {})
         built = [*given, *map(as_cached, plans)]
@@ -97,7 +98,7 @@ class Sources:
 
 def given_index(config: RetrievalConfig) -> Index | None:
     """The index that `retrieval.index` names, unless it contradicts the other keys."""
-    if not config.index:
+    if not config.index or RETRIEVERS[config.kind].has_own_passages():
         return None
     index = read_index(Path(config.index).expanduser())
     plan, folder = index.plan, index.folder

@@ -5,6 +5,7 @@ from __future__ import annotations
 import random
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
@@ -13,10 +14,12 @@ from typing import Any
 
 from radi.config.evaluation import PROTOCOLS
 from radi.config.keys import value_of
+from radi.config.retrieval import FILE
 from radi.config.schema import Config
 from radi.console import notice, warn
 from radi.data.cells import column_key, given_concepts
 from radi.data.datasets import KNOWN_DATA
+from radi.data.layouts import SPLITS
 from radi.data.pairs import SOURCE_COLUMNS
 from radi.data.predictions import Predictions, read_predictions
 from radi.data.records import MOST_LOST, Example, Output
@@ -26,13 +29,22 @@ from radi.metrics.base import Scoring
 from radi.metrics.outputs import copy_baseline, output_sections
 from radi.metrics.scores import Measured, check_names
 from radi.registry import TASKS, Component
+from radi.retrieval.base import Query
 from radi.retrieval.dense.towers import LazyEncoder
-from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint
+from radi.retrieval.search import (
+    PassageSearch,
+    check_retrieval,
+    corpus_fingerprint,
+    digest_id,
+    retrieves,
+)
+from radi.retrieval.selection import query_of
+from radi.retrieval.trec import token
 from radi.runs.fingerprint import derive_seed, fingerprint
 from radi.runs.folder import run_folder
 from radi.tasks.prompts import Prompt, few_shot_prompt, without_thinking
 from radi.text.copies import CopyFinder
-from radi.text.words import written_as_a_sentence
+from radi.text.words import source_key, written_as_a_sentence
 
 
 @dataclass
@@ -57,7 +69,9 @@ class TrainingData:
     def describe(self) -> str:
         counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
         limited = f", of which data.limit keeps at most {self.limit:,} to learn from"
-        columns = ", ".join(f"{role} from {name}" for role, name in self.columns.items())
+        columns = ", ".join(
+            f"{r} from {name}" for r, name in self.columns.items() if r != "passages"
+        )
         return (
             self.name
             + f" ({columns})" * bool(columns)
@@ -212,14 +226,35 @@ class Task(Component):
         self, split: str | None, train: Sequence[str], blocked: Sequence[str]
     ) -> PassageSearch:
         """The search for a split's examples, or without one for a user's own inputs."""
-        return PassageSearch(self.config.retrieval, train, blocked)
+        return PassageSearch(self.config.retrieval, train, blocked, query_id=self.query_id)
+
+    def query_id(self, example: Example) -> str:
+        """Its own id, unless the data gives one id to two queries, as numbered splits do."""
+        return token(example.id) if example.id and self._ids_differ else digest_id(example)
+
+    def note_own_passages(self, split: str) -> None:
+        """Say which setting uses the passages that a split's rows have."""
+        column = self.columns(split).get("passages")
+        if column and retrieves(self.config.retrieval) and self.config.retrieval.kind != FILE:
+            notice(
+                f"The hits of {self.config.retrieval.kind} replace the `{column}` of the {split} "
+                "rows; to read those, give retrieval.kind=file retrieval.hits=FILE_OF_THE_ROWS."
+            )
 
     def with_passages(self, data: TrainingData) -> tuple[Sequence[Example], list[Example]]:
         """The examples to learn from, and the holdout."""
+        self.note_own_passages("train")
         search = self.search("train", data.train_sentences, data.blocked_references)
         extra, holdout = self.config.train.extra_passages, data.holdout[: self.config.eval.limit]
         train = search.attach(self.limited(self.targets(data)), extra=extra, training=True)
         return train.examples, search.attach(holdout).examples
+
+    def queries(self, split: str) -> list[Query]:
+        """All that a run or an evaluation searches for in a split, each once."""
+        examples = self.read(split)
+        if split == "train" and self.config.data.caption_examples:
+            examples = [*examples, *self.targets(self.training_data())]
+        return [*dict.fromkeys(Query(self.query_id(e), source_key(query_of(e))) for e in examples)]
 
     def unfiltered(self, origin: Mapping[str, Any]) -> bool:
         """Whether references may have reached a model, in its training or now."""
@@ -260,6 +295,8 @@ class Task(Component):
             **({"truncated": True} if output.at_limit else {}),
             **({"refused": True} if output.refused else {}),
             "passages": [passage.text for passage in example.passages],
+            "passage_ids": [passage.id for passage in example.passages],
+            "passage_scores": [passage.score for passage in example.passages],
         }
 
     def reply(self, example: Example, output: Output, system: dict[str, Any]) -> dict[str, Any]:
@@ -348,6 +385,15 @@ class Task(Component):
         data = self.config.data
         columns = {"source_column": data.source_column, "target_column": data.target_column}
         return {name: value for name, value in (columns | data.options).items() if value}
+
+    @cached_property
+    def _ids_differ(self) -> bool:
+        queries: dict[str, set[str]] = {}
+        for split in SPLITS:
+            with suppress(RadiError):  # A model's data may be elsewhere, or lack a split.
+                for example in self.read(split):
+                    queries.setdefault(example.id, set()).add(query_of(example))
+        return all(len(own) == 1 for name, own in queries.items() if name)
 
     @cached_property
     def _shots(self) -> list[Example]:

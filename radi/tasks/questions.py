@@ -35,7 +35,7 @@ from radi.metrics import bootstrap
 from radi.metrics.answers import holds_answer
 from radi.metrics.base import Scoring
 from radi.metrics.scores import Measured
-from radi.registry import METRICS
+from radi.registry import METRICS, RETRIEVERS
 from radi.retrieval.corpora import Corpus, document_corpus, own_corpus
 from radi.retrieval.search import PassageSearch, check_retrieval, corpus_fingerprint, retrieves
 from radi.runs.checksums import remembered_fingerprint
@@ -149,9 +149,10 @@ class Questions(Task):
             except RadiError as error:
                 raise RadiError(f"{advice}, since data.path cannot be used: {error}") from error
             notice(f"Searching the documents of {path}; retrieval.corpus names others.")
-        return PassageSearch(retrieval, (), (), documents)
+        return PassageSearch(retrieval, (), (), documents, query_id=self.query_id)
 
     def with_passages(self, data: TrainingData) -> tuple[Sequence[Example], list[Example]]:
+        self.note_own_passages("train")
         search, holdout = self.search("train", (), ()), data.holdout[: self.config.eval.limit]
         return search.attach(data.train).examples, search.attach(holdout).examples
 
@@ -282,7 +283,10 @@ class Questions(Task):
         return [file for file in files if file.resolve() in learned]
 
     def _searches_own(self, retrieval: RetrievalConfig) -> bool:
-        return retrieves(retrieval) and not (retrieval.corpus or retrieval.index)
+        elsewhere = retrieval.corpus or retrieval.index
+        return retrieves(retrieval) and not (
+            elsewhere or RETRIEVERS[retrieval.kind].has_own_passages()
+        )
 
     def _searches_gold_only(self) -> bool:
         path, split = self.config.data.path, self.config.eval.split
@@ -300,7 +304,8 @@ class Questions(Task):
         if not (documents := own_documents(questions)):
             raise RadiError(
                 f"{path} has questions but no documents; "
-                "set retrieval.corpus or retrieval.index, or retrieval.kind=none"
+                "set retrieval.corpus or retrieval.index, or retrieval.kind=none; for rows with "
+                "ctxs, set retrieval.kind=file retrieval.hits=FILE"
             )
         if any(question.gold_only for question in questions):
             warn(_GOLD_ONLY)

@@ -44,7 +44,9 @@ class Text(Sentences):
     ) -> PassageSearch:
         # A model of another task has sentences without sources.
         targets = {line.partition("\t")[0]: line.split("\t", 1)[-1] for line in train}
-        return PassageSearch(self.config.retrieval, list(targets), blocked, targets=targets)
+        return PassageSearch(
+            self.config.retrieval, list(targets), blocked, None, targets, self.query_id
+        )
 
     def submission(self, predictions: Sequence[str]) -> str | None:
         if self.config.eval.split != "test":

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime, timezone
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import torch
@@ -15,20 +15,25 @@ from lightning.pytorch import Callback, LightningModule, Trainer
 from torch.distributed.fsdp import FSDPModule, register_fsdp_forward_method
 
 from radi.console import notice, warn
+from radi.data.order import Order
 from radi.data.records import Output
+from radi.errors import RadiError
 from radi.evaluation.contents import models_learned_from
 from radi.metrics.outputs import output_statistics, source_statistics
 from radi.metrics.scores import measure
 from radi.models.generator import Generator
+from radi.models.keys import ends_in_scores
 from radi.progress import Progress
 from radi.runs import provenance
 from radi.runs.checkpoint import Checkpoint, write_checkpoint
+from radi.runs.fingerprint import derive_seed
 from radi.training.checkpoints import prune
 from radi.training.module import StepReport, Training
 from radi.training.optimiser import whole
 from radi.training.tracking import Recorder
 
 _SENTENCES_LOGGED, _SENTENCES_SHOWN = 8, 2
+_MOST_LOSS_BATCHES = 16
 
 
 class StepCallback(Callback):
@@ -136,7 +141,41 @@ class EvaluateHoldout(StepCallback):
             generator, outputs = (
                 self._generate_in_place() if in_place else self._generate_on_a_copy()
             )
-            self.ranks.on_first(lambda: self._record(step, generator, outputs))
+            loss = self._loss()
+            self.ranks.on_first(lambda: self._record(step, generator, outputs, loss))
+
+    @torch.no_grad()
+    def _loss(self) -> float | None:
+        """Of the raw weights, as in training, but with the same batches and noise at each step."""
+        module, model, size = self.module, self.module.model, self.config.train.batch_size
+        if (order := self._order) is None:
+            return None
+        collator, parts = module.collator, module.hardware.parts(self.ranks.rank)
+        pairs = sum(len(example.references) for example in module.holdout)
+        steps, total = range(min(-(-pairs // size), _MOST_LOSS_BATCHES)), 0.0
+        with ExitStack() as stack:
+            stack.enter_context(module.trainer.precision_plugin.forward_context())
+            stack.callback(model.train)
+            if isinstance(model, FSDPModule):
+                stack.callback(model.reshard)
+            model.eval()
+            for step in steps:
+                seed = derive_seed(self.config.seed, "holdout", step)
+                for batch in collator.training_batches(order.examples_at(step), seed, parts):
+                    total += model(module.transfer_batch_to_device(batch, module.device, 0)).total
+        return sum(self.ranks.gather(float(total))) / len(steps)
+
+    @cached_property
+    def _order(self) -> Order | None:
+        """None for a retriever, whose holdout has hits to rank, and no batches."""
+        module, plain = self.module, replace(self.config.train, passage_dropout=0)
+        holdout = module.data.holdout[: len(module.holdout)]
+        data = replace(module.data, train=holdout, is_users_own=False)
+        if ends_in_scores(self.config):
+            with suppress(RadiError):  # No answer of the holdout fits the canvas.
+                config = replace(self.config, train=plain)
+                return module.model.order(config, data, module.holdout, module.collator)
+        return None
 
     def _generate_on_a_copy(self) -> tuple[Generator, list[Output]]:
         """A generator may quantise or compile its model."""
@@ -164,7 +203,9 @@ class EvaluateHoldout(StepCallback):
             stack.callback(model.reshard)
             return generator, vars(model).pop("generate_holdout")()
 
-    def _record(self, step: int, generator: Generator, outputs: Sequence[Output]) -> None:
+    def _record(
+        self, step: int, generator: Generator, outputs: Sequence[Output], loss: float | None
+    ) -> None:
         task, examples = self.module.task, self.module.holdout
         scoring = task.scoring([output.prediction for output in outputs], examples, outputs)
         measurements, missing = measure(scoring, task.holdout_metrics)
@@ -179,6 +220,7 @@ class EvaluateHoldout(StepCallback):
             **generator.details,
             "scores": {metric: one.value for metric, one in measurements.items()},
             "missing": missing,
+            **({} if loss is None else {"loss": loss}),
             "unfiltered": task.unfiltered({}),
             **output_statistics(scoring.predictions),
             **source_statistics(outputs),
@@ -187,6 +229,7 @@ class EvaluateHoldout(StepCallback):
         self._recorder.record("holdout", step, row)
         prune(self.folder, self.config)
         scores = "  ".join(f"{metric} {value:.1f}" for metric, value in row["scores"].items())
+        scores += "" if loss is None else f"  loss {loss:.3f}"
         notice(f"Step {step:,}, holdout{' (UNFILTERED)' * row['unfiltered']}: {scores}")
         for sentence in sentences[:_SENTENCES_SHOWN]:
             notice("  {source:.60} -> {prediction}".format(**sentence))

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 from radi.config.keys import differences, keys_beside, value_of, with_absolute_paths
 from radi.config.model import SHORTEST
+from radi.config.retrieval import FILE
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
@@ -20,6 +23,7 @@ _COMPARED_BY_CONTENT = {
     "data.train_path": "data",
     "retrieval.corpus": "corpus",
     "retrieval.index": "corpus",
+    "retrieval.hits": "corpus",
 }
 
 
@@ -49,7 +53,13 @@ def resume_step(folder: RunFolder, config: Config, data: TrainingData, tidy: boo
     return 0
 
 
-def best_step(folder: RunFolder, config: Config) -> int | None:
+class Best(NamedTuple):
+    step: int
+    metric: str
+    score: float
+
+
+def best_checkpoint(folder: RunFolder, config: Config) -> Best | None:
     """The saved step with the best `eval.best_by`, of those scored as the latest was."""
     saved, rows = folder.saved_steps(), RunLog(folder.log).rows("holdout")
     computed = [metric for row in reversed(rows) for metric in row["scores"]]
@@ -62,16 +72,17 @@ def best_step(folder: RunFolder, config: Config) -> int | None:
         for row in rows
         if row["step"] in saved and all(row[key] == rows[-1][key] for key in ("protocol", "count"))
     }
-    return max(scores, key=lambda step: (scores[step], step), default=None)
+    if (best := max(scores, key=lambda step: (scores[step], step), default=None)) is None:
+        return None
+    return Best(best, metric, scores[best] * metric_class(metric).direction)
 
 
 def prune(folder: RunFolder, config: Config) -> None:
     """Keep the newest checkpoints and the best."""
-    best = best_step(folder, config)
-    if best is not None:
-        folder.mark_best(best)
+    if best := best_checkpoint(folder, config):
+        folder.mark_best(best.step)
     for step in folder.saved_steps()[: -config.train.keep_checkpoints]:
-        if step != best:
+        if not (best and step == best.step):
             folder.checkpoint(step).unlink()
 
 
@@ -92,7 +103,7 @@ def _refuse_changes(
         f"other contents of {name} ({value_of(earlier, name)})"
         for name in (
             "data.train_path" if earlier.data.train_path else "data.path",
-            "retrieval.corpus",
+            "retrieval.hits" if earlier.retrieval.kind == FILE else "retrieval.corpus",
         )
         if stored.origin["fingerprints"][kind := _COMPARED_BY_CONTENT[name]]
         != data.fingerprints[kind]

@@ -217,7 +217,7 @@ class Training(LightningModule):
         ).train()
         if self._resumed:
             model.load_training_state(self._resumed.training_state)
-        collator = model.training_collator(config, examples)
+        self.collator = collator = model.training_collator(config, examples)
         for note in () if resumed else length_notes(collator, config, self.data, examples):
             notice(note)
         order = model.order(config, self.data, examples, collator)

@@ -27,7 +27,7 @@ from radi.runs.ranks import Ranks
 from radi.store import new_model_in, open_model
 from radi.tasks.base import task_of
 from radi.training.callbacks import EvaluateHoldout, LogProgress, SaveCheckpoints
-from radi.training.checkpoints import best_step, resume_step
+from radi.training.checkpoints import best_checkpoint, resume_step
 from radi.training.hardware import resolve_hardware, tuned_for_training
 from radi.training.module import Training
 from radi.training.preflight import check_settings, read_data
@@ -101,10 +101,16 @@ def _fit(module: Training, recorder: Recorder) -> torch.device:
 
 
 def _export(config: Config, folder: RunFolder) -> None:
-    best = best_step(folder, config) if config.train.export == "best" else None
-    stored = open_model(folder.checkpoint(best or config.train.steps), "ema")
+    best = best_checkpoint(folder, config)
+    step = best.step if best and config.train.export == "best" else config.train.steps
+    stored = open_model(folder.checkpoint(step), "ema")
     stored.config = replace(config, model=stored.config.model)  # With the lengths that it got.
     stored.origin["trained_to"] = config.train.steps
     with new_model_in(folder.model, stored.family, overwrite=True) as place:
         MODELS[stored.family].save(stored, place)
     notice(f"Wrote the weights of step {stored.origin['step']:,} to {folder.model}")
+    if best:
+        notice(
+            f"The best step is {best.step:,}, with {best.metric} {best.score:.2f} on the holdout: "
+            f"{folder.checkpoint(best.step)}"
+        )

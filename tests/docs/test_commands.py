@@ -224,7 +224,11 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
     with serving() as server:
         while remaining:
             words = remaining.pop(0)
-            result = radi_cli(*shortened(words, f"http://127.0.0.1:{server.server_port}/v1"))
+            mark, file = ["", *words][-2:]
+            typed = words[:-2] if mark == ">" else words
+            result = radi_cli(*shortened(typed, f"http://127.0.0.1:{server.server_port}/v1"))
+            if mark == ">":
+                (folder / file).write_text(result.out)
             assert result.status == 0, f"radi {shlex.join(words)}\n{result.err}"
             # A page may show several ways to start the same run.
             if words[0] == "train" and not is_used_next(words, remaining):

@@ -235,3 +235,33 @@ def test_the_torchrun_example_trains_on_two_nodes(tmp_path, monkeypatch):
             stack.callback(nodes[-1].terminate)
         assert [node.wait(timeout=600) for node in nodes] == [0, 0]
     assert '"world_size": 2' in Path("runs/tiny/log.jsonl").read_text()
+
+
+def test_a_dry_runs_script_stands_alone_on_stdout(radi_cli):
+    result = radi_cli("train", "tiny", "slurm.memory=48G", "--slurm", "--dry-run")
+    assert result.out.startswith("#!/bin/bash\n") and "--mem=48G" in directives(result.out)
+    assert "Nothing is missing" in result.err and not list(Path().iterdir())
+    subprocess.run(["bash", "-c", result.out.partition("# Runs the tasks")[0]], check=True)
+    (recipe,) = Path("runs/tiny/slurm").iterdir()
+    assert load_config(str(recipe)).slurm.memory == "48G"
+    assert "such as 64G" in radi_cli("train", "tiny", "slurm.memory=lots", "--slurm").refusal()
+
+
+@pytest.mark.parametrize(
+    ("words", "result"),
+    [
+        (["index", "sample", "--chunk-characters", "99"], "index.json"),
+        (["evaluate", "copy", "data.path=sample", "eval.metrics=[coverage]"], "metrics.json"),
+    ],
+)
+def test_indexing_and_evaluating_run_as_jobs(radi_cli, words, result):
+    words = [*words, "--out", AWKWARD, "slurm.partition=short", "slurm.gpus=false"]
+    assert "add --slurm" in radi_cli(*words).refusal()
+    script = radi_cli(*words, "--slurm", "--dry-run").out
+    assert script.startswith("#!/bin/bash\n") and not list(Path().iterdir())
+    assert radi_cli(*words, "--slurm").out == "42\n"
+    assert "--partition=short" in directives(submitted().read_text())
+    assert not Path(AWKWARD).exists()
+    job = {"SLURM_JOB_ID": "42", "SLURM_CPUS_PER_TASK": "1"}
+    subprocess.run(["bash", submitted()], env=os.environ | job, check=True, cwd="/")
+    assert Path(AWKWARD, result).is_file()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from radi.config.keys import all_keys, differences, keys_beside
-from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS
+from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS, FILE
 from radi.config.schema import Config
 from radi.models.baselines import COPY, is_baseline
 from radi.runs.fingerprint import fingerprint
@@ -50,6 +50,8 @@ def _effective(config: Config) -> dict[str, Any]:
     if retrieval.kind == "none" or not retrieval.top_k:
         kept = {name: settings[name] for name in _WITHOUT_RETRIEVAL if name in settings}
         return _without(settings, ("retrieval.",)) | kept | {"retrieval.kind": "none"}
+    if retrieval.kind != FILE:
+        settings.pop("retrieval.hits", None)
     shared = ["retrieval.precision"] if retrieval.reranker else []
     dense = tuple(name for name in DENSE_KEYS if name not in shared)
     return settings if retrieval.kind in DENSE_KINDS else _without(settings, dense)

@@ -1,0 +1,170 @@
+"""`retrieval.kind=file`: the hits of any retriever, from a TREC run or from rows with `ctxs`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from radi.config.retrieval import RetrievalConfig
+from radi.data import delimited
+from radi.data.cells import (
+    PASSAGE_COLUMNS,
+    as_list,
+    as_literal,
+    first_present,
+    id_of,
+    parse_concepts,
+)
+from radi.data.documents import titled
+from radi.data.files import ending, fields_of, has_records, read_records
+from radi.data.pairs import SOURCE_COLUMNS
+from radi.data.records import MOST_LOST, Passage
+from radi.errors import RadiError
+from radi.progress import track
+from radi.retrieval.base import Query, Ranking, Retriever
+from radi.retrieval.corpora import file_corpus
+from radi.retrieval.trec import read_run, token
+from radi.runs.fingerprint import fingerprint
+from radi.text.words import source_key
+
+_ASKING = (*SOURCE_COLUMNS, "query")
+
+Hits = dict[tuple[str, str], list[Passage]]
+"""By a query's "id", its "text", or the "words" of its concepts in any order."""
+
+
+class HitsFile(Retriever):
+    def __init__(self, folders: Sequence[Path], config: RetrievalConfig) -> None:
+        super().__init__(folders)
+        self._config = config
+
+    def hits(self, query: Query, count: int) -> Sequence[Passage]:
+        keys = ("text", source_key(query.text)), ("words", _bag(query.text)), ("id", query.id)
+        return next((self._hits[key][:count] for key in keys if key in self._hits), [])
+
+    def rank(self, queries: Sequence[Query], depth: int) -> list[Ranking]:
+        """A retriever may find nothing for a few queries. More than that means a wrong file."""
+        rankings = super().rank(queries, depth)
+        lacking = [
+            q for q, ranking in zip(queries, rankings, strict=True) if not len(ranking.scores)
+        ]
+        if len(lacking) > MOST_LOST * len(queries):
+            raise RadiError(
+                f"{', '.join(self._config.hits)}: has no hits for {len(lacking):,} of "
+                f"{len(queries):,} queries, such as {lacking[0].id}, {lacking[0].text[:60]!r}; "
+                "search for those that 'radi queries' writes, or give the passages with the input"
+            )
+        return rankings
+
+    @cached_property
+    def _hits(self) -> Hits:
+        files = hits_files(self._config)
+        runs = {file: read_run(file) for file in files if _is_a_run(file)}
+        hits = self._with_texts(runs) if runs else {}
+        for file in (file for file in files if file not in runs):
+            for place, row in track(_rows(file), f"Reading {file.name}"):
+                hits |= dict.fromkeys(_keys(row), _passages(row, file.name, place))
+        return hits
+
+    def _with_texts(self, runs: dict[Path, dict[str, list[tuple[str, float]]]]) -> Hits:
+        """One pass over the corpus, which keeps only the passages that were hit."""
+        wanted = {name for run in runs.values() for own in run.values() for name, _ in own}
+        corpus, found = file_corpus(self._config.corpus, self._config.chunk_characters), {}
+        for passage in track(corpus.read(), "Reading passages"):
+            name = token(passage.id)
+            if name in wanted and found.setdefault(name, passage).text != passage.text:
+                raise RadiError(
+                    f"{passage.source}: two passages of the corpus have the id {name}; "
+                    "give each its own"
+                )
+        hits: Hits = {}
+        for file, run in runs.items():
+            for query, own in run.items():
+                if unknown := [name for name, _ in own if name not in found]:
+                    raise RadiError(
+                        f"{file}: query {query} hits {unknown[0]}, which is no id in "
+                        "retrieval.corpus; name the corpus that was searched"
+                    )
+                passages = [replace(found[name], score=score) for name, score in own]
+                if hits.setdefault(("id", query), passages) != passages:
+                    raise RadiError(f"{file}: query {query} has other hits in an earlier file")
+        return hits
+
+
+def hits_files(config: RetrievalConfig) -> list[Path]:
+    """After refusing settings under which they cannot be read."""
+    if not config.hits:
+        raise RadiError("retrieval.kind=file needs a file of hits; set retrieval.hits=PATH")
+    files = [Path(path).expanduser() for path in config.hits]
+    for file in files:
+        if _is_a_run(file) and not config.corpus:
+            raise RadiError(f"{file}: a TREC run has no texts; name them with retrieval.corpus")
+    return files
+
+
+def _is_a_run(file: Path) -> bool:
+    return not (has_records(file) or _header(file))
+
+
+def _header(file: Path) -> tuple[int, str, list[str]] | None:
+    is_a_table = ending(file) in delimited.DELIMITED
+    return (
+        delimited.find_header(file, lambda keys: bool({*keys} & {*PASSAGE_COLUMNS}))
+        if is_a_table
+        else None
+    )
+
+
+def _rows(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    if header := _header(file):
+        line, delimiter, keys = header
+        for number, cells in delimited.read_cells(file, delimiter, after=line):
+            delimited.check_width(cells, keys, file, number)
+            row: dict[str, Any] = dict(zip(keys, map(as_list, cells), strict=False))
+            printed = (name for name in PASSAGE_COLUMNS if isinstance(row.get(name), str))
+            yield f"{file}, line {number}", row | {name: as_literal(row[name]) for name in printed}
+    else:
+        yield from ((place, fields_of(value)) for _, place, value in read_records(file))
+
+
+def _keys(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """By its text where it has one, since a file of hits often numbers its rows anew."""
+    column = next((name for name in _ASKING if row.get(name)), None)
+    if column is None:
+        yield "id", token(id_of(row))
+        others = (value for name, value in row.items() if name not in PASSAGE_COLUMNS)
+        yield from (("text", source_key(value)) for value in others if isinstance(value, str))
+    elif isinstance(given := row[column], list) or column.startswith(("concept", "keyword")):
+        yield "words", _bag(" ".join(map(str, given)) if isinstance(given, list) else str(given))
+    else:
+        parts = (
+            [row["instruction"], given] if row.get("instruction") not in (None, given) else [given]
+        )
+        yield "text", source_key(" ".join(map(str, parts)))
+
+
+def _bag(concepts: str) -> str:
+    return " ".join(sorted(parse_concepts(concepts)))
+
+
+def _passages(row: dict[str, Any], source: str, place: str) -> list[Passage]:
+    entries = row.get(first_present(PASSAGE_COLUMNS, row) or "")
+    if not isinstance(entries, list):
+        raise RadiError(f'{place}: expected a list of hits under "ctxs" or "passages"; add one')
+    passages = []
+    for rank, entry in enumerate(entries, 1):
+        fields = fields_of(entry) or {"text": entry}
+        text = titled(fields.get("title"), fields.get("text", fields.get("contents")))
+        try:
+            score = float(fields.get("score", len(entries) + 1 - rank))  # DPR writes it as text.
+        except (TypeError, ValueError):
+            score = math.nan
+        if text is None or not math.isfinite(score):
+            raise RadiError(f'{place}, hit {rank}: expected a "text", and any "score" as a number')
+        name = str(fields.get("id", fields.get("docid", fingerprint(text))))
+        passages += [Passage(name, text, source, score)] * bool(text)
+    return passages
