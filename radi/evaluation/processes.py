@@ -9,7 +9,9 @@ import subprocess
 import sys
 import threading
 import time
-from contextlib import ExitStack, suppress
+import traceback
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -18,13 +20,15 @@ import torch.distributed as dist
 
 from radi.config.schema import Config
 from radi.console import notice
-from radi.errors import RadiError
+from radi.errors import RadiError, file_errors_explained
 from radi.evaluation.evaluator import evaluate
 from radi.models.lookup import find_model
 from radi.pipeline import Pipeline
 from radi.registry import environment_for_child
+from radi.runs.atomic import write_text
 from radi.runs.devices import available_devices, core_count, visible_gpus
 from radi.runs.ranks import Ranks
+from radi.runs.watch import described
 from radi.store import StoredModel
 
 
@@ -49,17 +53,29 @@ def evaluate_on_devices(
             assert worker.stdin
             worker.stdin.write(pickle.dumps((stored.name, config, out, overwrite)))
             worker.stdin.flush()
-        while None in (statuses := [worker.poll() for worker in workers]) and not any(statuses):
-            time.sleep(0.05)
-        if any(statuses):
-            raise RadiError(
-                f"a process of the evaluation ended with status {max(filter(None, statuses))}; "
-                "the same command resumes"
-            )
-        result = json.loads(Path(scratch, "result.json").read_bytes())
-    if "refusal" in result:
-        raise RadiError(result["refusal"])
-    return result["report"]
+        _wait(workers, Path(scratch))
+        return json.loads(Path(scratch, "report.json").read_bytes())
+
+
+def _wait(workers: Sequence[subprocess.Popen[bytes]], scratch: Path) -> None:
+    """Until all have succeeded, or one has not."""
+    while True:
+        failures = sorted(scratch.glob("failure-*.json"))
+        statuses = [worker.poll() for worker in workers]
+        # A death comes first, as the others then fail for their lost connection.
+        for rank, status in enumerate(statuses):
+            if status:
+                raise RadiError(
+                    f"process {rank} of the evaluation ended with status {status}; "
+                    "the same command resumes"
+                )
+        if failures:
+            failure = json.loads(failures[0].read_bytes())
+            print(failure["trace"], end="", file=sys.stderr)
+            raise RadiError(failure["message"])
+        if None not in statuses:
+            return
+        time.sleep(0.05)
 
 
 def _work(scratch: Path) -> None:
@@ -74,15 +90,23 @@ def _work(scratch: Path) -> None:
         loaded.append(Pipeline(find_model(name, asked), config))
         return loaded[0].identity
 
-    try:
-        identities = ranks.on_each(load)
-        if any(identity != identities[0] for identity in identities):
-            ranks.fail(RadiError(f"{name}: changed while it loaded; name one checkpoint"))
-        result: dict[str, Any] = {"report": evaluate(loaded[0], out, ranks, overwrite).report}
-    except RadiError as error:
-        result = {"refusal": str(error)}
+    identities = ranks.on_each(load)
+    if any(identity != identities[0] for identity in identities):
+        raise RadiError(f"{name}: changed while it loaded; name one checkpoint")
+    report = evaluate(loaded[0], out, ranks, overwrite).report
     if ranks.is_first:
-        (scratch / "result.json").write_text(json.dumps(result), "ascii")
+        (scratch / "report.json").write_text(json.dumps(report), "ascii")
+
+
+def _report_failure(error: Exception, scratch: Path) -> None:
+    rank, failure = os.environ["RANK"], {"message": str(error), "trace": ""}
+    if not isinstance(error, RadiError):
+        failure["trace"] = "".join(traceback.format_exception(error))
+        failure["message"] = (
+            f"process {rank} of the evaluation ended with {described(error)}; "
+            "the same command resumes"
+        )
+    write_text(scratch / f"failure-{rank}.json", json.dumps(failure))
 
 
 def _end_with_the_caller() -> None:
@@ -91,6 +115,10 @@ def _end_with_the_caller() -> None:
 
 
 if __name__ == "__main__":
-    with suppress(SystemExit):  # A rank that leaves a refusal to the first.
-        _work(Path(sys.argv[1]))
+    try:
+        with file_errors_explained():
+            _work(Path(sys.argv[1]))
+    except Exception as error:
+        _report_failure(error, Path(sys.argv[1]))
+        _end_with_the_caller()  # Leaving sooner would make the others fail too, and hide the cause.
     os._exit(0)  # gloo's threads can abort an interpreter that is shutting down.

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import timedelta
 from functools import cached_property
 from ipaddress import ip_address
@@ -14,13 +15,20 @@ import torch
 import torch.distributed as dist
 
 from radi.errors import RadiError, file_errors_explained, first_line
+from radi.runs.watch import Watch
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 
+class LeftToTheFirst(SystemExit):
+    """How the other ranks leave when the first reports an error that all know of."""
+
+
 class Ranks:
     """Outside a distributed job there is one rank, and nothing is exchanged."""
+
+    _watch: Watch | None = None
 
     @property
     def size(self) -> int:
@@ -64,22 +72,10 @@ class Ranks:
         return torch.cat([share[:count] for share, count in zip(shares, counts, strict=True)])
 
     def on_each(self, work: Callable[[], T]) -> list[T]:
-        """Every rank's result. A RadiError on any rank ends all, and the first one reports it."""
-        if self.size == 1:
-            return [work()]
-        dist.barrier(self._group)  # The group must exist before anyone starts on long work.
-        try:
-            with file_errors_explained():
-                outcome: T | RadiError = work()
-        except RadiError as error:
-            outcome = RadiError(str(error))
-        results = []
-        for result in self.gather(outcome):
-            if isinstance(result, RadiError):
-                self.fail(result)
-            else:
-                results.append(result)
-        return results
+        """Every rank's result. An error is raised at once, on its own rank alone."""
+        if self.size > 1:
+            dist.barrier(self._group)  # The group must exist before anyone starts on long work.
+        return self.gather(work())
 
     def on_first(self, work: Callable[[], T]) -> T:
         """Do `work` once, while the others wait, and give its result to all."""
@@ -101,7 +97,28 @@ class Ranks:
 
         The others leave with status 0, or the launcher might kill the first before it has spoken.
         """
-        raise error if self.is_first else SystemExit(0)
+        raise error if self.is_first else LeftToTheFirst(0)
+
+    def start_watching(self) -> None:
+        """From now until `watched` is left, whatever ends one rank ends all."""
+        if self.size > 1:
+            dist.barrier(self._group)  # Which explains it if the nodes cannot connect.
+            self._watch = Watch()
+
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Around a job that calls `start_watching` once its ranks have met."""
+        failure = None
+        try:
+            with file_errors_explained():
+                yield
+        except BaseException as error:
+            failure = None if isinstance(error, LeftToTheFirst) else error
+            raise
+        finally:
+            watch, self._watch = self._watch, None
+            if watch:
+                watch.end(failure)
 
     @cached_property
     def _group(self) -> Any:

@@ -76,6 +76,7 @@ class Training(LightningModule):
         """Each step's parts and gradient norm, on the device."""
 
     def setup(self, stage: str) -> None:
+        self.ranks.start_watching()
         self.step = self.ranks.gather(self.step)[0]
         self.ranks.first_then_rest(self._retrieve)
         if self.config.train.teacher and writes_sentences(self.config):
@@ -98,7 +99,7 @@ class Training(LightningModule):
         )
         for batches in loader:
             if isinstance(batches, RadiError):
-                self.ranks.fail(batches)
+                raise batches
             yield from batches
 
     def transfer_batch_to_device(

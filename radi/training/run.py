@@ -57,6 +57,7 @@ def train(config: Config) -> Evaluation | None:
             notice(note)
         if data.final_split:
             warn_of_missing_metrics(task.metrics, task.protocol)
+        stack.enter_context(ranks.watched())
         device = _fit(Training(task, data, hardware, ranks, folder, step), recorder)
         gc.collect()  # The trained weights and the optimiser make room.
         ranks.on_first(lambda: _export(config, folder))

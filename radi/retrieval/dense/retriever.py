@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
+from threading import Event
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -107,10 +108,17 @@ def write_vectors(store: PassageStore, encoders: Sequence[TextEncoder], folder: 
     for encoder in encoders:
         idle.put(encoder)
 
+    failed = Event()
+
     def encode(positions: range) -> int:
+        if failed.is_set():  # The error is raised once the shards before its own are written.
+            return 0
         encoder = idle.get()
         try:
             vectors = encoder.encode([passage.text for passage in store.passages(positions)])
+        except Exception:
+            failed.set()
+            raise
         finally:
             idle.put(encoder)
         with atomic_file(shards[positions.start]) as file:
