@@ -68,7 +68,7 @@ class TrainingData:
 
     def describe(self) -> str:
         counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
-        limited = f", of which data.limit keeps at most {self.limit:,} to learn from"
+        limited = f", of which data.limit keeps at most {self.limit or 0:,} to learn from"
         columns = ", ".join(
             f"{r} from {name}" for r, name in self.columns.items() if r != "passages"
         )
