@@ -21,6 +21,7 @@ import torch.distributed as dist
 from radi.config.schema import Config
 from radi.console import notice
 from radi.errors import RadiError, file_errors_explained
+from radi.evaluation.checkpoints import evaluate_checkpoints
 from radi.evaluation.evaluator import evaluate
 from radi.models.lookup import find_model
 from radi.pipeline import Pipeline
@@ -33,8 +34,13 @@ from radi.store import StoredModel
 
 
 def evaluate_on_devices(
-    stored: StoredModel, config: Config, out: Path | None, overwrite: bool
-) -> dict[str, Any]:
+    stored: StoredModel,
+    config: Config,
+    out: Path | None,
+    overwrite: bool,
+    checkpoints: Sequence[Path] = (),
+) -> Any:
+    """The report, or with `checkpoints` a list of theirs."""
     count, gpus = len(available_devices(config.eval.devices, "eval.devices")), visible_gpus()
     notice(f"Evaluating on {count} x {'GPU' if gpus else 'CPU process'}.")
     threads = {"OMP_NUM_THREADS": str(max(core_count() // count, 1))}
@@ -51,7 +57,7 @@ def evaluate_on_devices(
             workers.append(stack.enter_context(worker))
             stack.callback(worker.kill)
             assert worker.stdin
-            worker.stdin.write(pickle.dumps((stored.name, config, out, overwrite)))
+            worker.stdin.write(pickle.dumps((stored.name, config, out, overwrite, checkpoints)))
             worker.stdin.flush()
         _wait(workers, Path(scratch))
         return json.loads(Path(scratch, "report.json").read_bytes())
@@ -79,23 +85,23 @@ def _wait(workers: Sequence[subprocess.Popen[bytes]], scratch: Path) -> None:
 
 
 def _work(scratch: Path) -> None:
-    name, config, out, overwrite = pickle.load(sys.stdin.buffer)
+    name, config, out, overwrite, checkpoints = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_the_caller, daemon=True).start()
     place = {"rank": int(os.environ["RANK"]), "world_size": config.eval.devices}
     dist.init_process_group("gloo", (scratch / "rendezvous").as_uri(), **place)
-    ranks, loaded = Ranks(), list[Pipeline]()
-
-    def load() -> object:
+    ranks = Ranks()
+    ranks.on_each(lambda: None)  # Their group must exist before anyone starts on long work.
+    result: object
+    if checkpoints:
+        result = evaluate_checkpoints(checkpoints, config, out, ranks, overwrite)
+    else:
         asked = {"data.task": config.data.task, "eval.weights": config.eval.weights}
-        loaded.append(Pipeline(find_model(name, asked), config))
-        return loaded[0].identity
-
-    identities = ranks.on_each(load)
-    if any(identity != identities[0] for identity in identities):
-        raise RadiError(f"{name}: changed while it loaded; name one checkpoint")
-    report = evaluate(loaded[0], out, ranks, overwrite).report
+        pipeline = Pipeline(find_model(name, asked), config)
+        if any(identity != pipeline.identity for identity in ranks.gather(pipeline.identity)):
+            raise RadiError(f"{name}: changed while it loaded; name one checkpoint")
+        result = evaluate(pipeline, out, ranks, overwrite).report
     if ranks.is_first:
-        (scratch / "report.json").write_text(json.dumps(report), "ascii")
+        (scratch / "report.json").write_text(json.dumps(result), "ascii")
 
 
 def _report_failure(error: Exception, scratch: Path) -> None:
