@@ -2,11 +2,15 @@
 
 import json
 import random
+import re
+import shutil
 from dataclasses import replace
 
 from scoring_support import assess, score_answers
+from support import ROOT
 
 from radi.config.bundled import SAMPLE
+from radi.config.keys import flatten
 from radi.data.datasets import data_name, load_split
 from radi.data.records import Example, Output, Passage
 from radi.experiments.manifest import Cell, Manifest, failure_note
@@ -36,6 +40,39 @@ def change_metrics(folder, **changes):
     path.write_text(json.dumps(json.loads(path.read_text()) | changes))
 
 
+def change_settings(folder, settings):
+    """`settings` has dotted keys."""
+    change_metrics(folder, settings=flatten(stored(folder)["settings"]) | settings)
+    return folder
+
+
+def stored(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def empty_run(folder):
+    folder.mkdir(parents=True)
+    shutil.copy(ROOT / "tests/stored/format-1/genie/run.json", folder)
+    return folder
+
+
+def markdown_tables(report):
+    """By title, the cells of each line by its first. The headings are under `System`."""
+    tables = {}
+    for line in (report / "table.md").read_text("utf-8").splitlines():
+        if line.startswith("### "):
+            table = tables[line.removeprefix("### ")] = {}
+        elif line.startswith("| ") and not line.startswith("| :--"):
+            label, *cells = (cell.strip() for cell in line.strip("|").split(" | "))
+            table[label] = cells
+    return tables
+
+
+def figure_texts(svg):
+    """Matplotlib draws a text as outlines, after a comment that holds it."""
+    return re.findall("<!-- (.*?) -->", svg.read_text("utf-8"))
+
+
 def write_result(
     folder, quality, *, kind="bm25", k=3, seed=0, data="sample", limit=None, read=None, **scoring
 ):
@@ -54,7 +91,8 @@ def write_result(
     report = assess(predictions, [], examples, removed_hits=4, **usual | scoring, **named)
     read = len(examples[0].passages) if read is None else read
     report["source"] = {"passages_read": read, "truncated_share": float(0 < read < k)}
-    report["settings"] = {"seed": seed, "data": str(data), "retrieval": {"kind": kind, "top_k": k}}
+    retrieval = {"kind": kind, "top_k": k, "encoder": None}
+    report["settings"] = {"seed": seed, "data": str(data), "retrieval": retrieval}
     _save(folder, report, examples, predictions)
     return folder
 

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import radi
-from radi.cli import doctor, model, retrieval, score, sweep, train
+from radi.cli import doctor, model, report, retrieval, score, sweep, train
 from radi.errors import RadiError, file_errors_explained
 
 app = typer.Typer(
@@ -39,7 +39,7 @@ app.command()(model.evaluate)
 app.command()(model.generate)
 app.command()(model.answer)
 app.command()(sweep.sweep)
-app.command()(sweep.report)
+app.command()(report.report)
 app.command()(model.export)
 app.command()(model.import_genie)
 app.command()(score.score)

@@ -1,16 +1,15 @@
-"""`radi sweep` and `radi report`."""
+"""`radi sweep`."""
 
 from __future__ import annotations
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from radi.cli.options import Json, Overrides, print_json
+from radi.cli.report import report_on_sweep
 from radi.console import notice, warn
 from radi.errors import RadiError
-from radi.registry import METRICS
 
 if TYPE_CHECKING:
     from radi.experiments.sweep.cells import Plan
@@ -55,7 +54,7 @@ def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
     cells = plan.statuses()
     failed = [cell for cell in cells if cell["status"] != "finished"]
     if len(failed) < len(cells):
-        report(plan.folder, as_json=as_json)
+        report_on_sweep(plan.folder, as_json)
     for cell in failed:
         notice(f"error: {cell['name']} failed: {cell['failure']}")
     if failed:
@@ -85,38 +84,3 @@ def _warn_of_wrong_paths(plan: Plan) -> None:
         check_shared_inputs(unfinished_jobs(plan), download=False)
     except RadiError as error:
         warn(f"the sweep would not start: {error}")
-
-
-def report(
-    folder: Annotated[
-        Path, typer.Argument(metavar="DIR", help="The folder of a sweep, a run or an evaluation.")
-    ],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Where the files go. Default: DIR/report.")
-    ] = None,
-    baseline: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The row to test the others against.")
-    ] = None,
-    references: Annotated[
-        str | None, typer.Option(metavar="PATH", help="The data that was scored, if it has moved.")
-    ] = None,
-    also_test: Annotated[
-        str, typer.Option(metavar="LIST", help="Slow metrics to test too: meteor, spice.")
-    ] = "",
-    as_json: Json = False,
-) -> None:
-    """Write an HTML page, tables and figures for a sweep or a run."""
-    slow = also_test.lower().replace(",", " ").split()
-    if unknown := [metric for metric in slow if metric not in METRICS]:
-        raise RadiError(f"no metric '{unknown[0]}'; --also-test takes meteor and spice")
-
-    from radi.experiments.report.report import build_report, write_report
-    from radi.experiments.report.text import to_text
-
-    built = build_report(folder, references=references, baseline=baseline, also_test=slow)
-    page, *others = write_report(built, out or folder / "report")
-    if as_json:
-        print_json(built.summary() | {"files": list(map(str, [page, *others]))})
-    else:
-        print(to_text(built.tables), flush=True)
-    notice(f"Wrote {page}, and beside it {', '.join(path.name for path in others)}")

@@ -4,6 +4,7 @@ import csv
 import json
 
 import pytest
+from report_support import markdown_tables
 
 import radi
 from radi.cli.app import run
@@ -44,6 +45,22 @@ def test_every_format_has_cost_and_variety_and_says_what_was_trained(swept):
             assert shown in text
         assert f"{stored['seconds_per_example']:.3f}" in text
     assert (swept / "report/quality-against-time.pdf").is_file()
+
+
+def test_a_sweep_keeps_an_edited_table_and_pivots_by_a_key_set_at_evaluation(swept, radi_cli):
+    table = swept / "report/table.tex"
+    written = table.read_text()
+    table.write_text("mine")
+    again = radi_cli("sweep", swept.parent / "sweep.yaml", f"run.dir={swept}")
+    assert (again.status, table.read_text()) == (0, "mine")
+    assert "table.tex: has been edited" in again.err
+    table.write_text(written)
+
+    pivot = ["--rows", "model.family", "--columns", "retrieval.top_k"]
+    assert radi_cli("report", swept, *pivot, "--out", swept / "pivot").status == 0
+    (cells,) = markdown_tables(swept / "pivot").values()
+    assert cells["System"] == ["BLEU-4 k=1", "BLEU-4 k=3"]
+    assert list(cells)[1:] == ["family=genie"]
 
 
 def test_distinct_4_is_the_share_of_different_4_grams():

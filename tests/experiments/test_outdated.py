@@ -10,7 +10,6 @@ import pytest
 from runs_support import training
 
 from radi.config.bundled import SAMPLE
-from radi.experiments.report.study import read_study
 from radi.runs.folder import RunFolder
 from radi.training.module import Training
 
@@ -151,7 +150,8 @@ def test_a_result_stays_whole_until_the_next_is(radi_cli, trained, tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_run_without_a_checkpoint_is_reported_as_unfinished(tmp_path):
+def test_a_run_without_a_checkpoint_is_reported_as_unfinished(radi_cli, tmp_path):
     with RunFolder(tmp_path).claimed():
         (tmp_path / "config.yaml").write_text("train: {steps: 5}")
-    assert [one.status for one in read_study(tmp_path).absent] == ["unfinished"]
+    absent = radi_cli("report", tmp_path, "--json").json()["absent"]
+    assert [one["status"] for one in absent] == ["unfinished"]

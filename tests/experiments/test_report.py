@@ -8,7 +8,15 @@ import statistics
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from report_support import Sweep, change_metrics, write_lines, write_result
+from report_support import (
+    Sweep,
+    change_metrics,
+    change_settings,
+    empty_run,
+    stored,
+    write_lines,
+    write_result,
+)
 from support import ROOT, need_java
 
 from radi.config.bundled import SAMPLE
@@ -29,10 +37,6 @@ def report(radi_cli):
         return summary | {"by_label": {row["label"]: row for row in summary["rows"]}}
 
     return call
-
-
-def stored(folder):
-    return json.loads((folder / "metrics.json").read_text())
 
 
 def said_everywhere(folder, radi_cli, text):
@@ -86,15 +90,51 @@ def test_a_tiny_loss_has_no_minus_sign(sweep, radi_cli):
     assert "+0.00 [" in table and "-0.00" not in table
 
 
-def test_the_legend_names_the_dense_encoder(sweep, radi_cli):
-    sweep.add("BM25", 0.5)
-    assert "Dense retrieval" not in radi_cli("report", sweep.folder).out
-    sweep.add("DPR", 0.5, kind="dpr")
-    assert "used sentence-transformers/all-MiniLM-L6-v2." in radi_cli("report", sweep.folder).out
-    saved = sweep.add("tuned", 0.6, kind="dpr") / "metrics.json"
-    saved.write_text(saved.read_text().replace('"top_k"', '"encoder": "runs/mine", "top_k"'))
-    shown = radi_cli("report", sweep.folder).out
-    assert "all-MiniLM-L6-v2: DPR." in shown and "used runs/mine: tuned." in shown
+def test_dense_retrievers_and_files_of_hits_are_named_by_what_they_are(sweep, report, radi_cli):
+    sweep.add("BM25, k=3", 0.5)
+    sweep.add("DPR, k=3", 0.5, kind="dpr")
+    paper = {"retrieval.encoder": "facebook/dpr-ctx_encoder-single-nq-base"}
+    change_settings(sweep.add("DPR, k=4", 0.5, kind="dpr", k=4), paper)
+    tuned = {"retrieval.encoder": "/home/me/runs/dpr"}
+    change_settings(sweep.add("DPR, k=3, encoder=dpr", 0.6, kind="dpr", also=tuned), tuned)
+    hits = {"retrieval.hits": ["/data/splade.trec"]}
+    change_settings(sweep.add("file, k=3", 0.5, kind="file"), hits)
+    rows = report(sweep.folder, "--baseline", "DPR, k=3")["by_label"]
+    labels = ["BM25, k=3", "all-MiniLM-L6-v2, k=3", "DPR, k=4", "runs/dpr, k=3", "splade.trec, k=3"]
+    assert list(rows) == labels and rows["all-MiniLM-L6-v2, k=3"]["baseline"]
+    note = "used sentence-transformers/all-MiniLM-L6-v2: all-MiniLM-L6-v2, k=3."
+    assert note in (sweep.folder / "report/table.md").read_text()
+
+
+def test_few_examples_get_an_exact_test_and_no_interval(sweep, report):
+    sweep.add("base", 0.3, limit=3)
+    sweep.add("better", 1, limit=3)
+    row = report(sweep.folder)["by_label"]["better"]
+    difference = row["differences"]["cider"]
+    assert (row["intervals"], difference["interval"], difference["p"]) == ({}, None, 2 / 2**3)
+    assert "p=0.250" in (sweep.folder / "report/table.md").read_text()
+
+
+def test_constraints_met_is_tested(sweep, report):
+    for label, met in {"base": 0, "obeys": 8}.items():
+        folder = sweep.add(label, 0.5, limit=8, metrics=["bleu4"])
+        lines = (folder / "predictions.jsonl").read_text().splitlines()
+        rows = [json.loads(line) | {"length": 2, "constraints_met": bool(met)} for line in lines]
+        for row in rows:
+            row["prediction"] = "Two words" if met else "Now three words"
+        write_lines(folder / "predictions.jsonl", rows)
+        change_metrics(folder, scores={"constraints_met": 100 * met / 8})
+    difference = report(sweep.folder)["by_label"]["obeys"]["differences"]["constraints_met"]
+    assert (difference["value"], difference["p"]) == (100, 2 / 2**8)
+
+
+def test_a_source_pairs_up_however_it_was_composed(sweep, report):
+    for strategy, source in {"random": " cafe\u0301?", "spread": "caf\u00e9?"}.items():
+        file = sweep.add_answers(0.5, "nq", strategy) / "predictions.jsonl"
+        first, *rows = map(json.loads, file.read_text().splitlines())
+        write_lines(file, [first | {"source": source}, *rows])
+    summary = report(sweep.folder, "--metrics", "f1")
+    assert summary["warnings"] == [] and summary["rows"][1]["differences"]["f1"]["p"] == 1
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -275,13 +315,12 @@ def test_a_run_is_tested_against_copying(trained, report, tmp_path):
 
 
 def test_each_evaluation_of_a_run_is_a_row_named_by_its_settings(report, tmp_path):
-    run = tmp_path / "run"
+    run = empty_run(tmp_path / "run")
     write_result(run / "eval/dev", 0.6)
     write_result(run / "eval/dev-1234", 0.7, kind="dpr")
     (run / "eval/test").mkdir()
-    shutil.copy(ROOT / "tests/stored/format-1/genie/run.json", run)
     summary = report(run)
-    assert list(summary["by_label"])[:2] == ["run, retrieval.kind=bm25", "run, retrieval.kind=dpr"]
+    assert list(summary["by_label"])[:2] == ["run, retrieval.kind=bm25", "run, all-MiniLM-L6-v2"]
     assert [one["label"] for one in summary["absent"]] == ["run, test"]
     assert list(report(run / "eval/dev")["by_label"]) == ["dev", "copy the top passage"]
 
@@ -302,6 +341,40 @@ def test_only_the_last_reports_files_are_replaced(sweep, report):
     shutil.rmtree(second)
     report(sweep.folder)
     assert {path.name for path in out.glob("[!.]*")} == {*FORMATS, "mine.txt"}
+
+
+def test_an_edited_file_is_replaced_or_deleted_only_with_overwrite(sweep, radi_cli):
+    sweep.add("k=3", 0.6, metrics=["bleu4"])
+    second = sweep.add("k=5", 0.7, k=5, metrics=["bleu4"])
+    radi_cli("report", sweep.folder)
+    table, figure = (sweep.folder / "report" / n for n in ("table.tex", "score-against-k.svg"))
+    written = table.read_text()
+    table.write_text("mine")
+    figure.write_text("mine")
+    shutil.rmtree(second)
+    refusal = radi_cli("report", sweep.folder).refusal()
+    assert "table.tex: has been edited" in refusal and "--overwrite" in refusal
+    assert table.read_text() == "mine"
+
+    table.write_text(written)
+    for _ in range(2):
+        assert "score-against-k.svg: has been edited" in radi_cli("report", sweep.folder).err
+    assert figure.read_text() == "mine" and not figure.with_suffix(".pdf").exists()
+    table.write_text("mine")
+    assert radi_cli("report", sweep.folder, "--overwrite").status == 0
+    assert "unfinished" in table.read_text() and not figure.exists()
+
+
+def test_a_listing_without_checksums_still_works(sweep, radi_cli):
+    sweep.add("base", 0.6)
+    out = sweep.folder / "report"
+    write_lines(
+        out / ".radi-report.json", [{"format_version": 1, "files": ["table.md", "old.pdf"]}]
+    )
+    for name in ("table.md", "old.pdf"):
+        (out / name).write_text("earlier")
+    assert radi_cli("report", sweep.folder).status == 0
+    assert "| base |" in (out / "table.md").read_text() and not (out / "old.pdf").exists()
 
 
 def test_a_users_file_of_the_same_name_stops_the_report(sweep, radi_cli):

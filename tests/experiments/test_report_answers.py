@@ -4,9 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from report_support import Sweep, change_metrics
-
-from radi.experiments.report.report import build_report
+from report_support import Sweep, change_metrics, markdown_tables
 
 QUALITIES = {"random": 0.4, "spread": 0.8}
 
@@ -25,8 +23,8 @@ def column(folder, metric):
     return [json.loads(line)["scores"][metric] for line in lines]
 
 
-def texts(table):
-    return {cells[0].text: [entry.text for entry in cells[1:]] for cells in table.rows}
+def plain(cell):
+    return cell.replace("*", "").replace("\\", "")
 
 
 def test_each_data_set_has_its_table_its_baseline_and_no_warning(tmp_path, radi_cli):
@@ -52,20 +50,17 @@ def test_each_data_set_has_its_table_its_baseline_and_no_warning(tmp_path, radi_
         assert "Drift means little" in (tmp_path / "report" / name).read_text("utf-8")
     assert "several data sets" in (tmp_path / "report/table.csv").read_text()
 
-
-def test_the_papers_tables(tmp_path):
-    folders = study(tmp_path)
-    tables = {table.title: table for table in build_report(tmp_path).tables}
+    tables = markdown_tables(tmp_path / "report")
     across = tables["Precision and drift"]
-    assert [one.over for one in across.columns[1:]] == ["nq", "nq", "trivia", "trivia"]
-    assert texts(across)["dream, SPREAD"] == [
+    assert [title.split()[0] for title in across["System"]] == ["nq", "nq", "trivia", "trivia"]
+    assert list(map(plain, across["dream, SPREAD"])) == [
         f"{np.mean(column(folders[data, 'spread'], metric)):.2f}"
         for data in ("nq", "trivia")
         for metric in ("precision", "drift")
     ]
-    assert sum("Drift means little" in note for note in across.notes) == 1
-    fastest = min(tables["Time"].rows, key=lambda cells: float(cells[1].text))
-    assert [cells[1].best for cells in tables["Time"].rows].count(True) == 1 and fastest[1].best
+    times = [tables["Time"][label][0] for label in ("dream, random", "dream, SPREAD")]
+    fastest, slowest = sorted(times, key=lambda cell: float(plain(cell)))
+    assert fastest.startswith("**") and not slowest.startswith("**")
 
     for of, other, at in (
         ("drift", "precision", 0),
@@ -74,22 +69,33 @@ def test_the_papers_tables(tmp_path):
     ):
         pair = [np.concatenate([column(f, name) for f in folders.values()]) for name in (of, other)]
         table = tables[f"Correlation of {of.replace('_', ' ')} with other scores"]
-        assert texts(table)["dream, all rows"][at] == f"{np.corrcoef(*pair)[0, 1]:+.2f}"
-    assert texts(tables["Data sets"])["nq"][0] == "30"
+        assert table["dream, all rows"][at] == f"{np.corrcoef(*pair)[0, 1]:+.2f}"
+    assert tables["Data sets"]["nq"][0] == "30"
 
 
-def test_a_mixed_data_set_warns_in_the_tables_across_all(tmp_path):
+def test_a_mixed_data_set_warns_in_the_tables_across_all(tmp_path, radi_cli):
     change_metrics(study(tmp_path)["nq", "spread"], drift={"encoder": "another"})
-    across = build_report(tmp_path).tables[0]
-    assert across.warnings[0].startswith("nq: These rows differ in drift encoder")
-    assert [cells[1].below for cells in across.rows] == ["(a)", "(b)"]
+    printed = radi_cli("report", tmp_path, "--metrics", "precision").out
+    assert "Warning: nq: These rows differ in drift encoder" in printed
+    _, *rows = markdown_tables(tmp_path / "report")["Precision and drift"].values()
+    assert [cells[0].split()[-1] for cells in rows] == ["(a)", "(b)"]
 
 
-def test_one_data_set_keeps_the_sweeps_labels_and_its_own_correlations(tmp_path):
+def test_one_data_set_keeps_the_sweeps_labels_and_its_own_correlations(tmp_path, radi_cli):
     folder = study(tmp_path, ["nq"])["nq", "spread"]
     stored = {"precision": -0.5, "redundancy": None, "copy_rate": 0.25, "recall": 0.75}
     change_metrics(folder, correlations=stored)
-    tables = {table.title: table for table in build_report(tmp_path).tables}
+    radi_cli("report", tmp_path)
+    tables = markdown_tables(tmp_path / "report")
     assert "Precision and drift" not in tables
-    correlations = texts(tables["Correlation of drift with other scores"])
+    correlations = tables["Correlation of drift with other scores"]
     assert correlations["dream, nq, SPREAD"] == ["-0.50", "undefined", "+0.25", "+0.75"]
+
+
+def test_data_sets_can_be_the_columns_of_a_pivot(tmp_path, radi_cli):
+    folders = study(tmp_path)
+    radi_cli("report", tmp_path, "--rows=masked.strategy", "--columns=data.path", "--metrics=f1")
+    (table,) = markdown_tables(tmp_path / "report").values()
+    assert table["System"] == ["F1 nq", "F1 trivia"]
+    means = [np.mean(column(folders[data, "random"], "f1")) for data in ("nq", "trivia")]
+    assert table["random"] == [f"{mean:.2f}" for mean in means]

@@ -10,6 +10,8 @@ from support import unavailable
 from radi.cli.app import run
 from radi.data.datasets import load_split
 
+pytestmark = pytest.mark.slow
+
 FLAGS = ["--disable-gpu", "--disable-quic", "--disable-background-networking"]
 DEV = load_split("sample", "dev")
 STEPS = ["_ _ _ _", "_ puppy _ _", "A puppy _ frisbee", "A puppy outruns frisbees."]

@@ -84,10 +84,10 @@ def draw(chart: Chart) -> Drawn:
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             files = _saved(_figure(chart, columns), list(_UNDATED))
-            narrow = (_saved(_figure(chart, 1, narrow=True), ["svg"]) if chart.in_page else files)[
-                "svg"
-            ]
-        return Drawn(files, narrow, any("missing from" in str(one.message) for one in caught))
+            narrow = _saved(_figure(chart, 1, narrow=True), ["svg"]) if chart.in_page else files
+        return Drawn(
+            files, narrow["svg"], any("missing from" in str(one.message) for one in caught)
+        )
 
 
 def distinct_style(number: int) -> Style:

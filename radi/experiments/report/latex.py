@@ -1,130 +1,147 @@
-"""Tables in LaTeX, as ASCII that any engine and font encoding takes."""
+"""Tables in LaTeX that fit a two-column paper unscaled, in several floats if need be."""
 
 from __future__ import annotations
 
+import math
 import re
-import unicodedata
 from collections.abc import Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import product
 
-from radi.experiments.report.names import one_line
+from radi.experiments.report.names import grouped
 from radi.experiments.report.tables import Entry, Table
+from radi.experiments.report.tex_text import ems, escaped
 
 # LaTeX lets \@nodocument be \relax from \begin{document} on.
-_START = r"""% Compiles by itself, and can be \input by a paper that loads booktabs and graphicx.
+_START = r"""% Compiles by itself, and can be \input by a paper that loads booktabs.
 \def\radiend{}
 \expandafter\ifx\csname @nodocument\endcsname\relax\else
   \documentclass{article}
-  \usepackage{booktabs,graphicx}
+  \usepackage{booktabs}
   \usepackage[margin=2cm]{geometry}
   \def\radiend{\end{document}}
   \begin{document}
 \fi"""
 _END = "\\radiend\n"
-_GREEK = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi "
-    "pi rho sigma tau upsilon phi chi psi omega"
-)
-_LETTERS = ("ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L")
-_SYMBOLS = {
-    **{character: "\\" + character for character in "#$%&_{}"},
-    # After \\ or a rule, these would start an argument.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    **{unicodedata.lookup(f"greek small letter {name.replace('lambda', 'lamda')}"): rf"$\{name}$"
-       for name in _GREEK.split()},
-    **{letter: rf"\{name}{{}}" for letter, name in zip("ßæÆœŒøØłŁ", _LETTERS, strict=True)},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"{\ttfamily\char34}",
-    "`": r"\`{}",
-    "\N{PLUS-MINUS SIGN}": r"$\pm$",
-    "\N{MULTIPLICATION SIGN}": r"$\times$",
-    "\N{MINUS SIGN}": "$-$",
-    "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
-    "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
-    "\N{RIGHTWARDS ARROW}": r"$\rightarrow$",
-    "\N{MIDDLE DOT}": r"$\cdot$",
-    "\N{EN DASH}": r"\textendash{}",
-    "\N{EM DASH}": r"\textemdash{}",
-    "\N{HORIZONTAL ELLIPSIS}": r"\dots{}",
-    "\N{LEFT SINGLE QUOTATION MARK}": "{`}",
-    "\N{RIGHT SINGLE QUOTATION MARK}": "{'}",
-    "\N{LEFT DOUBLE QUOTATION MARK}": "{``}",
-    "\N{RIGHT DOUBLE QUOTATION MARK}": "{''}",
-}  # fmt: skip
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327",
-        "`'^~=u.\"rHvdc",
-        strict=True,
-    )
-)
-_MINUS = re.compile(r"-(?=\d)")
+# In ems of \small. ACL's pages, at 11 points, are narrower than those of `article`.
+_PAGE, _COLUMN, _LONGEST_LABEL, _LONGEST_HEADING, _GAP = 45.0, 21.5, 13.0, 12.0, 0.8
+_SMALLER = 0.82
+_LINES, _FEWEST_ROWS = 38, 4
+"""A page's room for rows and remarks."""
 
 
 def to_latex(tables: Sequence[Table]) -> str:
-    return "\n\n".join([_START, *map(_table, tables), _END])
+    return "\n\n".join([_START, *(_float(part) for t in tables for part in _parts(t)), _END])
 
 
-def escaped(text: str) -> str:
-    """`text` as it is written. What pdfLaTeX's fonts lack becomes its code point, as [U+4E2D]."""
-    parts = "".join(map(_character, unicodedata.normalize("NFC", one_line(text))))
-    return re.sub("-(?=-)", "-{}", parts)
+def _parts(table: Table) -> list[Table]:
+    """Tables that each fit a page. All repeat the warnings, and the last has the notes."""
+    tallest = max((_height(row) for row in table.rows), default=1)
+    most = max(_FEWEST_ROWS, (_LINES - _remark_lines(table, _PAGE)) // tallest)
+    starts = range(0, len(table.rows) or 1, int(most))
+    parts = [
+        replace(
+            table,
+            title=f"{table.title}, continued" if at else table.title,
+            columns=[table.columns[n] for n in block],
+            rows=[[row[n] for n in block] for row in table.rows[start : start + starts.step]],
+            notes=[],
+        )
+        for at, (block, start) in enumerate(product(_blocks(table), starts))
+    ]
+    parts[-1].notes = table.notes
+    return parts
 
 
-def _character(character: str) -> str:
-    if character in _SYMBOLS or character.isascii():
-        return _SYMBOLS.get(character, character)
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    if letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks):
-        for mark in marks:
-            letter = rf"\{_ACCENTS[mark]}{{{letter}}}"
-        return letter
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+def _height(row: Sequence[Entry]) -> float:
+    """In lines, with the label wrapped at its narrowest."""
+    return math.ceil(ems(row[0].text) / _LONGEST_LABEL) + _SMALLER * any(one.below for one in row)
 
 
-def _table(table: Table) -> str:
-    count = len(table.columns)
-    after = [rf"\textbf{{Warning:}} {escaped(warning)}" for warning in table.warnings]
+def _remark_lines(table: Table, width: float) -> float:
+    return _SMALLER * sum(math.ceil(ems(one) / width) for one in [*table.warnings, *table.notes])
+
+
+def _blocks(table: Table) -> list[list[int]]:
+    """Numbers of columns. Those under one heading stay together, and so do those aside."""
+    widths, blocks = _widths(table), [[0]]
+
+    def fits(numbers: list[int]) -> bool:
+        return blocks[-1] == [0] or sum(widths[n] for n in blocks[-1] + numbers) <= _PAGE
+
+    numbers = range(1, len(widths))
+    for run in grouped(numbers, lambda n: (table.columns[n].over, table.columns[n].aside)).values():
+        if not fits(run):
+            blocks.append([0])
+        for number in run:
+            if not fits([number]):
+                blocks.append([0])
+            blocks[-1].append(number)
+    return blocks
+
+
+def _widths(table: Table) -> list[float]:
+    widths = []
+    for at, column in enumerate(table.columns):
+        entries = [row[at] for row in table.rows]
+        sharing = sum(other.over == column.over for other in table.columns)
+        over = min(ems(column.over), _LONGEST_HEADING) / sharing
+        own = [max(ems(one.text) * 1.05, ems(one.below) * _SMALLER) for one in entries]
+        widths.append(_GAP + max(min(ems(column.title), _LONGEST_HEADING), over, *own))
+    return [min(widths[0], _GAP + _LONGEST_LABEL), *widths[1:]]
+
+
+def _float(table: Table) -> str:
+    label, *others = _widths(table)
+    longest = max((ems(row[0].text) for row in table.rows), default=0)
+    remarks = [rf"\textbf{{Warning:}} {escaped(warning)}" for warning in table.warnings]
+    remarks += map(escaped, table.notes)
+    lines_tall = sum(map(_height, table.rows)) + _remark_lines(table, _COLUMN)
+    narrow = longest + _GAP + sum(others) <= _COLUMN and lines_tall <= _LINES
+    room = max(_PAGE - sum(others), label) - _GAP
+    wraps, kind = longest > room, "table" if narrow else "table*"
+    first = f"p{{{room:.1f}em}}" if wraps else "l"
     lines = [
-        r"\begin{table}[htbp]",
-        r"\centering\small",
-        rf"\caption{{{escaped(': '.join(filter(None, [table.title, table.caption])))}.}}",
+        rf"\begin{{{kind}}}[tp]",
+        r"\centering\small\setlength{\tabcolsep}{0.4em}",
+        rf"\caption{{{escaped(table.heading)}.}}",
         r"\smallskip",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{l{'c' * (count - 1)}}}",
+        rf"\begin{{tabular}}{{{first}{'c' * len(others)}}}",
         r"\toprule",
         *_shared_headings(table),
-        _line([escaped(column.title) for column in table.columns]),
+        _line([_heading(column.title) for column in table.columns]),
         r"\midrule",
-        *(line for cells in table.rows for line in _row(cells)),
+        *(line for cells in table.rows for line in _row(cells, wraps)),
         r"\bottomrule",
-        r"\end{tabular}}",
+        r"\end{tabular}",
         r"\par\smallskip{\footnotesize\raggedright",
-        *(rf"{remark}\par" for remark in [*after, *map(escaped, table.notes)]),
+        *(rf"{remark}\par" for remark in remarks),
         "}",
-        r"\end{table}",
+        rf"\end{{{kind}}}",
     ]
     return "\n".join(lines)
 
 
+def _heading(text: str) -> str:
+    if ems(text) <= _LONGEST_HEADING:
+        return escaped(text)
+    return rf"\parbox[b]{{{_LONGEST_HEADING:g}em}}{{\centering {escaped(text)}}}"
+
+
 def _shared_headings(table: Table) -> list[str]:
     cells, rules, first = [], [], 1
-    for over, columns in groupby(column.over for column in table.columns):
-        span = len(list(columns))
-        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{escaped(over)}}}")
-        rules += [rf"\cmidrule(lr){{{first}-{first + span - 1}}}"] * bool(over)
+    for over, span in table.spans:
+        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{_heading(over)}}}")
+        if over:
+            rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
         first += span
     return [_line(cells), "".join(rules)] if rules else []
 
 
-def _row(cells: Sequence[Entry]) -> list[str]:
+def _row(cells: Sequence[Entry], wraps: bool) -> list[str]:
     label, *figures = cells
-    top = _line([escaped(label.text), *map(_figure, figures)])
+    name = rf"\raggedright {escaped(label.text)}" if wraps else escaped(label.text)
+    top = _line([name, *map(_figure, figures)])
     if not any(entry.below for entry in cells):
         return [top]
     below = [rf"{{\scriptsize {_signed(entry.below)}}}" if entry.below else "" for entry in cells]
@@ -133,11 +150,11 @@ def _row(cells: Sequence[Entry]) -> list[str]:
 
 def _figure(entry: Entry) -> str:
     text = rf"\textbf{{{_signed(entry.text)}}}" if entry.best else _signed(entry.text)
-    return text + r"\rlap{$^*$}" * entry.significant
+    return text + r"\rlap{$^*$}" if entry.significant else text
 
 
 def _signed(text: str) -> str:
-    return _MINUS.sub("$-$", escaped(text))
+    return escaped(re.sub(r"-(?=\d)", "\N{MINUS SIGN}", text))
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -1,26 +1,64 @@
-"""What metrics and settings are called in a report."""
+"""What metrics, settings and retrievers are called in a report."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
+from radi.config.retrieval import DEFAULT_ENCODER
+from radi.errors import RadiError
 from radi.registry import METRICS
+from radi.retrieval.index import MANIFEST, read_record
 
 T = TypeVar("T")
 Key = TypeVar("Key")
-COPY_LABEL = "copy the top passage"
+KIND, TOP_K = "retrieval.kind", "retrieval.top_k"
+NAMED_BY = {"dpr": "retrieval.encoder", "file": "retrieval.hits"}
+"""The retrievers whose kind says too little, and the key that names them."""
+
+
+def retriever_name(config: Mapping[str, Any]) -> str:
+    """A dense retriever's encoder, the files that hold the hits, or else the kind."""
+    kind = str(config.get(KIND))
+    if kind == "file":
+        return "+".join(Path(path).name for path in config.get(NAMED_BY[kind]) or [kind])
+    if kind != "dpr":
+        return kind
+    if NAMED_BY[kind] not in config:  # A cell that has not begun.
+        return "dense"
+    encoder = Path(encoder_of(config))
+    if encoder.name.startswith("dpr-ctx_encoder"):
+        return "DPR"
+    # Folders of these names hold whichever encoder was fine-tuned.
+    return "/".join(encoder.parts[-2:]) if encoder.name in ("dpr", "model") else encoder.name
+
+
+def encoder_of(config: Mapping[str, Any]) -> str:
+    encoder, index = config.get("retrieval.encoder"), config.get("retrieval.index")
+    if encoder or not index:
+        return encoder or DEFAULT_ENCODER
+    with suppress(RadiError):
+        if towers := read_record(Path(index, MANIFEST)).plan.towers:
+            return towers.passage.name
+    return f"the encoder of {Path(index).name}"
 
 
 def in_order(metrics: Iterable[str]) -> list[str]:
     """Each metric once, in the papers' order."""
-    given = dict.fromkeys(metrics)
-    return list(dict.fromkeys([*(name for name in METRICS.built_in if name in given), *given]))
+    given = unique(metrics)
+    return unique([*(name for name in METRICS.built_in if name in given), *given])
 
 
-def unique(lines: Iterable[str]) -> list[str]:
-    return list(dict.fromkeys(lines))
+def unique(items: Iterable[T]) -> list[T]:
+    return list(dict.fromkeys(items))
+
+
+def first_distinct(*choices: list[str]) -> list[str]:
+    """The first list in which no name stands twice, or else the last."""
+    return next((names for names in choices if unique(names) == names), choices[-1])
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
@@ -32,14 +70,17 @@ def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
 
 def varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:
     """The keys that do not have one value throughout."""
-    keys = dict.fromkeys(key for one in settings for key in one)
+    keys = unique(key for one in settings for key in one)
     return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
 
 
-def assignments(settings: Mapping[str, Any], keys: Iterable[str]) -> list[str]:
-    """`key=value`, as it would be typed, for those of `keys` that are set."""
-    values = {key: settings[key] for key in keys if key in settings}
-    return [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in values.items()]
+def only(settings: Mapping[Key, T], keys: Iterable[Key]) -> dict[Key, T]:
+    return {key: settings[key] for key in keys if key in settings}
+
+
+def assignments(settings: Mapping[str, Any]) -> list[str]:
+    """`key=value`, as it would be typed."""
+    return [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in settings.items()]
 
 
 def counted(count: int, noun: str) -> str:

@@ -5,17 +5,18 @@ from __future__ import annotations
 import base64
 import json
 from collections.abc import Hashable, Sequence
-from itertools import groupby
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 import radi
+from radi.data.records import Example
 from radi.experiments.report.figures import Chart, Drawn
-from radi.experiments.report.names import counted
-from radi.experiments.report.results import Group, Record, Row, is_number
-from radi.experiments.report.tables import Table
+from radi.experiments.report.names import counted, grouped
+from radi.experiments.report.results import is_number
+from radi.experiments.report.rows import Group, Row
 from radi.text.inflections import from_passages
 from radi.text.words import split_words
 
@@ -31,13 +32,13 @@ def to_html(report: Report, figures: Sequence[tuple[Chart, Drawn]], notes: Seque
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
-    environment.filters |= {"image": _image, "shared_headings": _shared_headings}
+    environment.filters["image"] = _image
     sets = example_sets(report.groups)
     facts = [counted(len({row.label for g in report.groups for row in g.rows}), "system")]
-    facts += [counted(len(report.groups), "data set")] * (len(report.groups) > 1)
-    facts += [counted(len(report.absent), "evaluation") + " still without scores"] * bool(
-        report.absent
-    )
+    if report.groups[1:]:
+        facts.append(counted(len(report.groups), "data set"))
+    if report.study.absent:
+        facts.append(counted(len(report.study.absent), "evaluation") + " still without scores")
     return environment.from_string(_asset("page.html.j2")).render(
         report=report,
         facts=", ".join(facts),
@@ -62,60 +63,50 @@ def _image(svg: bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
-def _shared_headings(table: Table) -> list[tuple[str, int]]:
-    spans = [(over, len(list(run))) for over, run in groupby(c.over for c in table.columns)]
-    return spans if spans[1:] else []
-
-
 def example_sets(groups: Sequence[Group]) -> list[dict[str, Any]]:
     """Systems side by side wherever they have the same examples, or the first few of them."""
     sets = []
     for group in groups:
-        parts: list[list[Row]] = []
-        rows = [row for row in group.rows if row.first.records]
-        for row in sorted(rows, key=lambda row: -len(row.first.records)):
-            part = next((part for part in parts if _same_examples(part[0], row)), None)
-            if part:
-                part.append(row)
-            else:
-                parts.append([row])
-        for part in parts:
-            title = group.title if not parts[1:] else f"{group.title}: as for {part[0].label}"
-            sets.append({"title": title, **_example_set(sorted(part, key=rows.index))})
+        rows = [row for row in group.rows if row.first.examples]
+        longest_first = sorted(rows, key=lambda row: -len(row.first.examples))
+        parts = grouped(rows, partial(_first_with_its_examples, longest_first))
+        for longest, part in parts.items():
+            title = f"{group.title}: as for {longest.label}" if len(parts) > 1 else group.title
+            sets.append({"title": title, **_example_set(part)})
     return sets
 
 
-def _same_examples(longer: Row, shorter: Row) -> bool:
-    pairs = zip(longer.first.records, shorter.first.records, strict=False)
-    return all(one.source == other.source for one, other in pairs)
+def _first_with_its_examples(candidates: Sequence[Row], row: Row) -> Row:
+    own = [example.query for example in row.first.examples]
+    return next(r for r in candidates if [e.query for e in r.first.examples[: len(own)]] == own)
 
 
 def _example_set(rows: Sequence[Row]) -> dict[str, Any]:
     """Each passage, and each list of them, is stored once and referred to by its position."""
     passages: dict[Hashable, int] = {}
     lists: dict[Hashable, int] = {}
+    examples: dict[int, dict[str, Any]] = {}
 
-    def list_of(record: Record) -> int:
-        numbers = tuple(passages.setdefault(text, len(passages)) for text in record.passages)
+    def list_of(example: Example) -> int:
+        numbers = tuple(passages.setdefault(one.text, len(passages)) for one in example.passages)
         return lists.setdefault(numbers, len(lists))
 
-    systems = [
-        {
-            "label": row.label,
-            "outputs": [record.prediction for record in row.first.records],
-            "lists": [list_of(record) for record in row.first.records],
-            "f1": [_f1(record) for record in row.first.records if record.scores],
-            "traces": {
-                at: _marked(steps, row.first.records[at]) for at, steps in row.first.traces.items()
-            },
-        }
-        for row in rows
-    ]
-    examples: dict[int, dict[str, Any]] = {}
+    systems = []
     for row in rows:
-        for at, record in enumerate(row.first.records):
+        result = row.first
+        f1s = [scores.get("f1") for scores in result.example_scores]
+        traces = {at: _marked(steps, result.examples[at]) for at, steps in result.traces.items()}
+        system = {
+            "label": row.label,
+            "outputs": result.predictions,
+            "lists": list(map(list_of, result.examples)),
+            "f1": [round(f1) if is_number(f1) else None for f1 in f1s],
+            "traces": traces,
+        }
+        systems.append(system)
+        for at, example in enumerate(result.examples):
             if not examples.get(at, {}).get("references"):
-                examples[at] = {"source": record.source, "references": record.references}
+                examples[at] = {"source": example.query, "references": example.references}
     return {
         "examples": list(examples.values()),
         "systems": systems,
@@ -124,13 +115,9 @@ def _example_set(rows: Sequence[Row]) -> dict[str, Any]:
     }
 
 
-def _f1(record: Record) -> int | None:
-    f1 = record.scores.get("f1", "")
-    return round(f1) if is_number(f1) else None
-
-
-def _marked(steps: Sequence[str], record: Record) -> dict[str, Any]:
+def _marked(steps: Sequence[str], example: Example) -> dict[str, Any]:
     """The steps, and those of their words that a passage supplied and the input did not."""
     words = list(dict.fromkeys(word for step in steps for word in step.split() if word != "_"))
-    marks = from_passages(words, record.concepts or split_words(record.source), record.passages)
+    given = example.concepts or split_words(example.text)
+    marks = from_passages(words, given, [passage.text for passage in example.passages])
     return {"steps": steps, "sourced": [w for w, mark in zip(words, marks, strict=True) if mark]}

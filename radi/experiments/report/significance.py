@@ -4,218 +4,151 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from radi.config.data import DataConfig
-from radi.config.keys import keys_beside, plugin_of
+from radi.config.keys import plugin_of
 from radi.config.recipes import with_settings
 from radi.config.schema import Config
-from radi.data.cells import parse_concepts
-from radi.data.records import Example, Passage
 from radi.errors import RadiError
-from radi.experiments.report.results import (
-    Difference,
-    Group,
-    Record,
-    Result,
-    Row,
-    changed_inputs,
-    is_number,
-)
+from radi.experiments.report.names import grouped, unique
+from radi.experiments.report.references import REMEDY
+from radi.experiments.report.results import Result, changed_inputs, is_number
+from radi.experiments.report.rows import Group, Row
 from radi.metrics import bootstrap
 from radi.metrics.base import Measurement, Scoring, mean_of, metric_class, metric_title
-from radi.metrics.bootstrap import holm
-from radi.metrics.scores import measure
+from radi.metrics.scores import Measured, measure
 from radi.progress import track
 from radi.registry import METRICS
-from radi.tasks.base import task_of
-from radi.text.words import composed
 
 LEVEL = 0.05
-Measured = dict[str, Measurement | str]
-"""For each metric its measurement, or why there is none."""
-
 _NOT_REPRODUCED = "the predictions and references do not give the stored scores"
-REMEDY = "name the data with --references"
 
 
-def add_differences(group: Group, also: Sequence[str] = ()) -> None:
-    """Fill in the rows' differences, and the reasons for each that is missing."""
-    skipped = [
-        metric for metric in group.metrics if metric_class(metric).slow and metric not in also
-    ]
-    metrics = [metric for metric in group.metrics if metric not in skipped]
+class Test(NamedTuple):
+    """A row's mean over seeds less the baseline's."""
+
+    row: Row
+    metric: str
+    difference: float
+    difference_low: float
+    difference_high: float
+    p: float
+
+
+def paired_tests(group: Group, also: Sequence[str]) -> list[Test]:
+    """The group notes the reason for each test that is missing."""
+    skipped = [one for one in group.metrics if metric_class(one).slow and one not in also]
+    metrics = [one for one in group.metrics if one not in skipped]
     baseline = group.baseline
     others = [row for row in group.rows if baseline and row is not baseline]
     # Without a test, one metric still shows whether the references are those that were scored.
     wanted = metrics if others else metrics[:1]
     measured = {
-        result: _measure(result, [metric for metric in wanted if metric in result.scores])
+        result: _measured(result, [metric for metric in wanted if metric in result.scores])
         for result in track(group.results, "Scoring")
     }
     if not (baseline and others):
-        return
+        return []
     if skipped:
         group.untested.append(
-            f"Not tested, as scoring again is slow: {_names(skipped)}; "
+            f"Not tested, as scoring again is slow: {_titles(skipped)}; "
             f"add --also-test {','.join(skipped)}."
         )
-    reasons: dict[str, dict[str, list[str]]] = {}
-    for metric in metrics:
+    tests, untested = [], []
+    for row in track(others, "Testing"):
         pairs = {}
-        for row in others:
-            if row.score(metric):
-                pair = _paired(row, baseline, metric, measured)
-                if isinstance(pair, str):
-                    reasons.setdefault(pair, {}).setdefault(row.label, []).append(metric)
-                else:
-                    pairs[row] = pair
-        p_values = [bootstrap.p_value(*pair) for pair in pairs.values()]
-        for row, p, corrected in zip(pairs, p_values, holm(p_values), strict=True):
-            ours, theirs = row.score(metric), baseline.score(metric)
-            assert ours and theirs
-            interval = _interval(*pairs[row])
-            row.differences[metric] = Difference(ours.value - theirs.value, interval, p, corrected)
-    for reason, rows in reasons.items():
-        lacking = [metric for metric in metrics if any(metric in one for one in rows.values())]
-        what = "" if lacking == metrics else f" of {_names(lacking)}"
-        who = "any row" if len(rows) == len(others) > 1 else "; ".join(rows)
+        for metric in (one for one in metrics if all(one in r.scores for r in row.results)):
+            if reason := _obstacle(row, baseline, metric, measured):
+                untested.append((reason, row.label, metric))
+            else:
+                pairs[metric] = [
+                    [measured[result].measurements[metric] for result in one.results]
+                    for one in (baseline, row)
+                ]
+        tests += _tests(row, pairs)
+    for reason, cases in grouped(untested, lambda case: case[0]).items():
+        labels, lacking = unique(case[1] for case in cases), unique(case[2] for case in cases)
+        what = "" if len(lacking) == len(metrics) else f" of {_titles(lacking)}"
+        who = "any row" if len(labels) == len(others) > 1 else "; ".join(labels)
         group.untested.append(f"No significance test{what} for {who}: {reason.rstrip('.')}.")
+    return tests
 
 
-def _paired(
-    row: Row, baseline: Row, metric: str, measured: dict[Result, Measured]
-) -> list[list[Measurement]] | str:
-    """The seeds' measurements of the baseline and of the row, or why they do not pair."""
+def _obstacle(row: Row, baseline: Row, metric: str, measured: dict[Result, Measured]) -> str:
+    results = [*row.results, *baseline.results]
     # What the leak filter changes is a fair question, and the table warns of it.
-    if row.conditions._replace(filtering="") != baseline.conditions._replace(filtering=""):
+    if len({result.conditions._replace(filtering="") for result in results}) > 1:
         return "the baseline was scored under other conditions"
-    if inputs := changed_inputs([*row.results, *baseline.results]):
+    if inputs := changed_inputs(results):
         return f"its {inputs} had other contents than the baseline's"
-    if not baseline.score(metric):
-        return "the baseline has no such score"
-    pair = []
-    for one in (baseline, row):
-        seeds = [measured[result][metric] for result in one.results]
-        if reason := next((seed for seed in seeds if isinstance(seed, str)), None):
-            return reason
-        pair.append([seed for seed in seeds if not isinstance(seed, str)])
+    for result in results:
+        if metric not in measured[result].measurements:
+            return measured[result].missing.get(metric, "the baseline has no such score")
     if row.first.inputs != baseline.first.inputs:
         return "the baseline was scored on other examples"
-    return pair
+    return ""
 
 
-def _interval(theirs: list[Measurement], ours: list[Measurement]) -> list[float] | None:
-    scores = np.array(list(bootstrap.resample(dict(enumerate([*theirs, *ours]))).values()))
-    spread = scores[len(theirs) :].mean(axis=0) - scores[: len(theirs)].mean(axis=0)
-    return bootstrap.interval(spread, len(ours[0].statistics))
+def _tests(row: Row, pairs: dict[str, list[list[Measurement]]]) -> list[Test]:
+    """`pairs` has for each metric the baseline's seeds, and the row's."""
+    seeds = [seed for pair in pairs.values() for side in pair for seed in side]
+    resampled = bootstrap.resample({id(seed): seed for seed in seeds})
+    tests = []
+    for metric, pair in pairs.items():
+        theirs, ours = (np.mean([seed.value for seed in side]) for side in pair)
+        their_draws, our_draws = (np.mean([resampled[id(s)] for s in side], 0) for side in pair)
+        bounds = bootstrap.interval(our_draws - their_draws, len(row.first.examples))
+        low, high = bounds or (math.nan, math.nan)
+        tests.append(Test(row, metric, float(ours - theirs), low, high, bootstrap.p_value(*pair)))
+    return tests
 
 
-def _names(metrics: Sequence[str]) -> str:
+def _titles(metrics: Sequence[str]) -> str:
     return ", ".join(map(metric_title, metrics))
 
 
-def _measure(result: Result, metrics: Sequence[str]) -> Measured:
-    if not result.records:
-        return dict.fromkeys(metrics, "predictions.jsonl cannot be used")
+def _measured(result: Result, metrics: Sequence[str]) -> Measured:
+    """Only measurements that give the stored scores."""
+    if not result.examples:
+        return Measured({}, dict.fromkeys(metrics, "predictions.jsonl cannot be used"))
     if result.task.scores_each_example:
-        return _from_example_scores(result, metrics)
-    if not all(record.references for record in result.records):
-        return dict.fromkeys(metrics, "the references are not at hand")
-    found: Measured = {"drift": "it is not stored for each example"}
-    if wanted := [metric for metric in metrics if metric not in found]:
-        found |= _by_scoring(result, wanted)
-    if any(isinstance(reason, str) and reason == _NOT_REPRODUCED for reason in found.values()):
-        result.problems.append(f"References left out: {_NOT_REPRODUCED}; {REMEDY}.")
-        result.records = [record._replace(references=()) for record in result.records]
-        return dict.fromkeys(metrics, _NOT_REPRODUCED)
-    return {metric: found[metric] for metric in metrics}
-
-
-def _from_example_scores(result: Result, metrics: Sequence[str]) -> Measured:
-    usable = {}
-    for metric in metrics:
-        values = [record.scores.get(metric, math.nan) for record in result.records]
-        if all(map(is_number, values)) and _agree(mean_of(values).value, result.scores[metric]):
-            usable[metric] = mean_of(values)
-    reason = "the stored score is not the mean of the questions' scores"
-    return {**dict.fromkeys(metrics, reason), **usable}
-
-
-def _by_scoring(result: Result, metrics: Sequence[str]) -> Measured:
-    if len(known := [metric for metric in metrics if metric in METRICS]) < len(metrics):
-        absent = dict.fromkeys(metrics, "the metric's plugin is not installed")
-        return {**absent, **_by_scoring(result, known)}
-    examples = [
-        Example(r.concepts, r.references, r.source, tuple(Passage("", p) for p in r.passages))
-        for r in result.records
-    ]
-    own = {n: v for n, v in result.settings.items() if plugin_of(n) and n.split(".")[1] in known}
+        each = result.example_scores
+        columns = {name: [one.get(name, math.nan) for one in each] for name in metrics}
+        means = {name: mean_of(one) for name, one in columns.items() if _are_numbers(one)}
+        usable = {name: one for name, one in means.items() if _agree(one, result.scores[name])}
+        reason = "the stored score is not the mean of the questions' scores"
+        return Measured(usable, dict.fromkeys(metrics, reason))
+    if not all(example.references for example in result.examples):
+        return Measured({}, dict.fromkeys(metrics, "the references are not at hand"))
     try:
-        config = with_settings(Config(), own, str(result.folder)).eval
-        predictions = [record.prediction for record in result.records]
-        scoring = Scoring(predictions, examples, result.report["protocol"], config=config)
-        measured, missing = measure(scoring.composed(), metrics)
+        found = _scored_again(result, metrics)
     except RadiError as error:
-        return dict.fromkeys(metrics, str(error))
-    if not all(_agree(one.value, result.scores[metric]) for metric, one in measured.items()):
-        return dict.fromkeys(metrics, _NOT_REPRODUCED)
-    return {**missing, **measured}
+        return Measured({}, dict.fromkeys(metrics, str(error)))
+    if all(_agree(one, result.scores[name]) for name, one in found.measurements.items()):
+        return found
+    result.problems.append(f"References left out: {_NOT_REPRODUCED}; {REMEDY}.")
+    result.examples = [replace(example, references=()) for example in result.examples]
+    return Measured({}, dict.fromkeys(metrics, _NOT_REPRODUCED))
 
 
-def _agree(computed: float, stored: float) -> bool:
-    return math.isclose(computed, stored, rel_tol=1e-6, abs_tol=1e-6)
+def _scored_again(result: Result, metrics: Sequence[str]) -> Measured:
+    known = [metric for metric in metrics if metric in METRICS and metric != "drift"]
+    own = {n: v for n, v in result.settings.items() if plugin_of(n) and n.split(".")[1] in known}
+    config = with_settings(Config(), own, str(result.folder)).eval
+    scoring = Scoring(result.predictions, result.examples, result.report["protocol"], config=config)
+    measurements, missing = measure(scoring.composed(), known)
+    reasons = dict.fromkeys(metrics, "the metric's plugin is not installed")
+    return Measured(
+        measurements, reasons | missing | {"drift": "it is not stored for each example"}
+    )
 
 
-def attach_references(results: Sequence[Result], named: str | None = None) -> None:
-    """Give records their references, or note why they have none. `named` replaces the data."""
-    read: dict[str, list[Example]] = {}
-    wanting = [
-        one for one in results if one.records and one.scores and not one.task.scores_each_example
-    ]
-    failures = []
-    for result in wanting:
-        try:
-            examples = _examples(result, named, read)
-        except RadiError as error:
-            failures.append(error)
-            result.problems.append(f"References left out: {error}.")
-            continue
-        result.records = [
-            record._replace(references=example.references)
-            for record, example in zip(result.records, examples, strict=False)
-        ]
-    if named and wanting and len(failures) == len(wanting):
-        raise failures[0]
+def _are_numbers(values: Sequence[object]) -> bool:
+    return bool(values) and all(map(is_number, values))
 
 
-def _examples(result: Result, named: str | None, read: dict[str, list[Example]]) -> list[Example]:
-    path, split = named or result.settings.get("data"), result.report.get("split") or "dev"
-    if not isinstance(path, str):
-        raise RadiError(f"metrics.json does not say where its data is; {REMEDY}")
-    recorded = {f"data.{name}": value for name, value in result.settings.items()}
-    settings = {name: value for name, value in recorded.items() if name in keys_beside(name)}
-    settings |= {"data.path": path, "data.task": result.report.get("task", DataConfig.task)}
-    task = task_of(with_settings(Config(), settings, str(result.folder)))
-    if (key := repr((split, settings))) not in read:
-        try:
-            read[key] = task.read(split)
-        except RadiError as error:
-            if named:
-                raise
-            raise RadiError(f"{str(error).partition('; ')[0]}; {REMEDY}") from error
-    examples, scored = read[key], result.report.get("data")
-    if not named and (name := task.data_name(examples)) != scored:
-        raise RadiError(f"the scores are for {scored}, but {path} now holds {name}; {REMEDY}")
-    if len(examples) < len(result.records) or not all(map(_matches, result.records, examples)):
-        raise RadiError(f"{path} does not hold the examples that were scored, in order; {REMEDY}")
-    if not all(example.references for example in examples):
-        raise RadiError(f"{path} has no references; {REMEDY}")
-    return examples
-
-
-def _matches(record: Record, example: Example) -> bool:
-    if record.concepts:
-        return set(parse_concepts(record.source)) == set(parse_concepts(example.query))
-    return not record.source or composed(record.source) == composed(example.query)
+def _agree(computed: Measurement, stored: float) -> bool:
+    return math.isclose(computed.value, stored, rel_tol=1e-6, abs_tol=1e-6)
