@@ -151,7 +151,8 @@ def _plot(points: pd.DataFrame, style: Style, axes: Axes) -> None:
     for level in points[points["x"].isna()].itertuples():
         axes.axhline(level.value, zorder=1.5, **style)
         axes.axhspan(level.low, level.high, color=_GREY, alpha=0.1, linewidth=0)
-    points = points.dropna(subset="x").sort_values("x")
+    # Rounded, or a smoothed BLEU of nothing would rise and fall around 1e-12.
+    points = points.dropna(subset="x").sort_values("x").round({"value": 6, "low": 6, "high": 6})
     axes.plot(points["x"], points["value"], **style)
     axes.vlines(points["x"], points["low"], points["high"], style["color"], linewidth=0.8)
 
@@ -183,7 +184,7 @@ def training_charts(trainings: Sequence[Training]) -> list[Chart]:
     for metric in ["f1"] if "f1" in scored else scored[:1]:
         titles["holdout", metric] = f"Holdout {metric_title(metric)}"
     lines = [
-        (title, run, row["step"], value)
+        (title, run, row["step"], round(value, 6))
         for (event, key), title in titles.items()
         for run, training in enumerate(trainings)
         for row in training.log

@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import product
 
 from radi.experiments.report.names import grouped
 from radi.experiments.report.tables import Entry, Table
@@ -26,7 +25,7 @@ _END = "\\radiend\n"
 # In ems of \small. ACL's pages, at 11 points, are narrower than those of `article`.
 _PAGE, _COLUMN, _LONGEST_LABEL, _LONGEST_HEADING, _GAP = 45.0, 21.5, 13.0, 12.0, 0.8
 _SMALLER = 0.82
-_LINES, _FEWEST_ROWS = 38, 4
+_LINES, _FEWEST_LINES = 38, 8
 """A page's room for rows and remarks."""
 
 
@@ -35,27 +34,30 @@ def to_latex(tables: Sequence[Table]) -> str:
 
 
 def _parts(table: Table) -> list[Table]:
-    """Tables that each fit a page. All repeat the warnings, and the last has the notes."""
-    tallest = max((_height(row) for row in table.rows), default=1)
-    most = max(_FEWEST_ROWS, (_LINES - _remark_lines(table, _PAGE)) // tallest)
-    starts = range(0, len(table.rows) or 1, int(most))
-    parts = [
-        replace(
-            table,
-            title=f"{table.title}, continued" if at else table.title,
-            columns=[table.columns[n] for n in block],
-            rows=[[row[n] for n in block] for row in table.rows[start : start + starts.step]],
-            notes=[],
-        )
-        for at, (block, start) in enumerate(product(_blocks(table), starts))
-    ]
-    parts[-1].notes = table.notes
+    """Tables that each fit a page. All repeat the warnings, and the first has the notes."""
+    parts: list[Table] = []
+    for block in _blocks(table):
+        rows = [[row[n] for n in block] for row in table.rows]
+        part = replace(table, columns=[table.columns[n] for n in block], rows=rows)
+        room = _label_room(part)
+        height = sum(_height(row, room) for row in rows)
+        pages = math.ceil(height / max(_LINES - _remark_lines(table, _PAGE), _FEWEST_LINES))
+        most = math.ceil(len(rows) / pages) if rows else 1
+        parts += [replace(part, rows=rows[at : at + most]) for at in range(0, len(rows) or 1, most)]
+    for part in parts[1:]:
+        part.title, part.notes = f"{table.title}, continued", []
     return parts
 
 
-def _height(row: Sequence[Entry]) -> float:
-    """In lines, with the label wrapped at its narrowest."""
-    return math.ceil(ems(row[0].text) / _LONGEST_LABEL) + _SMALLER * any(one.below for one in row)
+def _label_room(table: Table) -> float:
+    label, *others = _widths(table)
+    return max(_PAGE - sum(others), label) - _GAP
+
+
+def _height(row: Sequence[Entry], room: float) -> float:
+    """In lines."""
+    label = max(1, math.ceil(ems(row[0].text) / room))
+    return label + _SMALLER if any(entry.below for entry in row) else label
 
 
 def _remark_lines(table: Table, width: float) -> float:
@@ -92,14 +94,13 @@ def _widths(table: Table) -> list[float]:
 
 
 def _float(table: Table) -> str:
-    label, *others = _widths(table)
+    others, room = _widths(table)[1:], _label_room(table)
     longest = max((ems(row[0].text) for row in table.rows), default=0)
+    height = sum(_height(row, room) for row in table.rows) + _remark_lines(table, _COLUMN)
+    narrow = longest + _GAP + sum(others) <= _COLUMN and height <= _LINES
+    wraps, kind = longest > room, "table" if narrow else "table*"
     remarks = [rf"\textbf{{Warning:}} {escaped(warning)}" for warning in table.warnings]
     remarks += map(escaped, table.notes)
-    lines_tall = sum(map(_height, table.rows)) + _remark_lines(table, _COLUMN)
-    narrow = longest + _GAP + sum(others) <= _COLUMN and lines_tall <= _LINES
-    room = max(_PAGE - sum(others), label) - _GAP
-    wraps, kind = longest > room, "table" if narrow else "table*"
     first = f"p{{{room:.1f}em}}" if wraps else "l"
     lines = [
         rf"\begin{{{kind}}}[tp]",

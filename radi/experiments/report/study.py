@@ -95,7 +95,7 @@ def read_study(folders: Sequence[Path]) -> Study:
         if any(uses[label] > 1 for label in part.labels):
             part.rename({label: f"{name}: {label}" for label in part.labels})
         known = {result.folder.resolve() for result in _results(study.rows)}
-        study.rows += [row for row in part.rows if row.first.folder.resolve() not in known]
+        study.rows += [r for r in part.rows if {one.folder.resolve() for one in r.results} - known]
         study.absent += part.absent
         study.trainings += part.trainings
         study.renamed = part.renamed | study.renamed
@@ -262,9 +262,8 @@ def _steps_to_reach(run: RunFolder, config: Settings) -> int | None:
 def _copy_rows(rows: Sequence[Row]) -> list[Row]:
     """A row for each distinct copy baseline."""
     sources = [row for row in rows if row.first.section("copy_baseline") and not row.copies]
-    alike = grouped(
-        sources, lambda row: repr((row.first.conditions, row.first.report["copy_baseline"]))
-    )
+    scores = {row: row.first.report["copy_baseline"]["scores"] for row in sources}
+    alike = grouped(sources, lambda row: repr((row.first.conditions, scores[row])))
     label = "copy the top passage"
     return [
         Row(f"{label} of {row.label}" if len(alike) > 1 else label, [row.first.of_copying()], COPY)
