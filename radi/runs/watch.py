@@ -66,6 +66,9 @@ class Watch:
         place = f"rank {self._rank} on {socket.gethostname()}"
         self._ending = Ending() if error is None else Ending.of(error, place)
         self._thread.join()
+        # This waits for gloo's threads, which abort an interpreter that shuts down under them.
+        dist.destroy_process_group(self._group)
+        del self._group
 
     def _watch(self) -> None:
         try:

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 from nodes_support import HUNG, cluster
-from runs_support import assert_identical_state, rows, training
+from runs_support import assert_identical_state, checkpoints, rows, training
 
 TWO_NODES = ["train.nodes=2", "train.devices=1"]
 PATCH = """
@@ -74,6 +74,14 @@ def test_a_crash_of_the_first_rank_ends_the_others_in_silence(job, tmp_path):
     first, second = job(training(tmp_path, *TWO_NODES, "eval.every=1"), *nodes)
     assert (first.status, first.err.count("no room for 2 GiB\n")) == (1, 1), first.err
     assert second == (0, "")
+
+
+def test_a_signal_to_one_rank_is_no_failure_but_saves_the_step(job, tmp_path):
+    asking = "signal.raise_signal(signal.SIGTERM); return plain(self, *arguments, **keywords)"
+    signalled = patch("Training.training_step", asking)
+    first, second = job(training(tmp_path, *TWO_NODES), "", signalled)
+    assert (first.status, errors(first.err), second) == (128 + signal.SIGTERM, [], (0, ""))
+    assert [path.name for path in checkpoints(tmp_path)] == ["step-0000001.ckpt"]
 
 
 def test_a_sharded_job_that_loses_a_node_ends_and_resumes_bit_identical(job, tmp_path):
