@@ -29,6 +29,8 @@ class Footprint(NamedTuple):
     """The bytes that one example keeps for the backward pass, in float32."""
     notes: Sequence[str] = ()
     """On what of the data does not fit."""
+    frozen_in_bf16: Callable[[], bool] = lambda: False
+    """Whether all `parameters` can stay in bf16 under adapters. Asking may download them."""
 
 
 def footprint_of(

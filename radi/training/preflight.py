@@ -144,6 +144,8 @@ def memory_gb(size: Footprint, hardware: Hardware) -> dict[str, float]:
     shards, halved = hardware.world_size if hardware.sharded else 1, hardware.precision != "fp32"
     # Without FSDP, autocast keeps a copy in half precision.
     weights = size.parameters * (4 / shards + 2 * (halved and not hardware.sharded))
+    if hardware.precision == "bf16" and not hardware.sharded and size.frozen_in_bf16():
+        weights = 2 * size.parameters + (4 + 2) * size.trained
     # Gradients that accumulate under FSDP stay whole until the step.
     gradients = 4 * size.trained / (1 if hardware.accumulation > 1 else shards)
     examples = -(-hardware.batch_size // (hardware.world_size * hardware.accumulation))

@@ -262,7 +262,7 @@ def test_metrics_and_the_best_checkpoint_are_chosen_among_those_of_answers(
 ):
     for key in ("eval.metrics=[spice]", "eval.best_by=cider"):
         result = radi_cli(*training(tmp_path, bert, key), "--dry-run", "--json")
-        assert (result.json()["missing"], "no metric" in result.err) == ([], True)
+        assert "no metric" in result.json()["missing"][0]
     chosen = ["eval.metrics=[recall,f1]", "eval.best_by=f1", "train.export=best", "--json"]
     assert list(radi_cli(*training(tmp_path, bert, *chosen)).json()["scores"]) == ["recall", "f1"]
     best = max((row["scores"]["f1"], row["step"]) for row in rows(tmp_path, "holdout"))[1]

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
+from safetensors import safe_open
 from tokenizers.models import BPE
 from torch import Tensor, nn
 
@@ -74,8 +76,12 @@ def stored_backbone(stored: StoredModel, device: Device, precision: str) -> Back
         load_adapters(backbone.network, stock_weights(stored), lora["base"])
         backbone.network.eval()
         return backbone
+    if precision not in ("auto", "fp32", "bf16"):
+        raise RadiError(f"precision cannot be {precision!r}; it takes one of auto, fp32, bf16")
     name, settings = stored.name, backbone_settings(stored)
     architecture = architecture_of(settings, name)
+    if published_in_bf16(stored):
+        settings = settings | {"dtype": "bfloat16"}  # A fine-tune keeps these, and so knows too.
     placement = _placement(architecture, settings, device, precision)
     if stored.bare:
         folder = weights_folder(name)
@@ -94,9 +100,9 @@ def answering_backbone(stored: StoredModel, device: Device, precision: str) -> B
 
     The sum is taken in float32, since bf16 would round small changes away.
     """
-    settings = backbone_settings(stored)
-    if stored.bare or not stored.description["lora"] or _stored_in_bf16(settings):
+    if stored.bare or not stored.description["lora"] or published_in_bf16(stored):
         return stored_backbone(stored, device, precision)
+    settings = backbone_settings(stored)
     placement = _placement(architecture_of(settings, stored.name), settings, device, precision)
     backbone = stored_backbone(stored, device, "fp32")
     adapted = import_extra("peft", "lora").tuners.lora.LoraLayer
@@ -128,19 +134,36 @@ def skeleton(architecture: Architecture) -> Any:
         return architecture.network_class(architecture.config)
 
 
-def _stored_in_bf16(settings: Mapping[str, Any]) -> bool:
+def published_in_bf16(stored: StoredModel) -> bool:
+    """Of a backbone, or of the one that a fine-tune began from. It may download the weights.
+
+    LLaDA's config.json names no dtype, so the header of its weights has to tell.
+    """
+    if _says_bf16(backbone_settings(stored)):
+        return True
+    if not stored.bare:
+        lora = stored.description["lora"]
+        return bool(lora) and published_in_bf16(open_backbone(lora["base"]))
+    shards = sorted(weights_folder(stored.name).glob(_WEIGHT_FILES))
+    if not shards:
+        return False
+    with loading(stored.name), safe_open(shards[0], "pt") as shard:
+        tensors = map(shard.get_slice, shard.keys())
+        # Norms and positions may be kept in float32 beside the large matrices.
+        return max(tensors, key=lambda one: math.prod(one.get_shape())).get_dtype() == "BF16"
+
+
+def _says_bf16(settings: Mapping[str, Any]) -> bool:
     return (settings.get("dtype") or settings.get("torch_dtype")) == "bfloat16"
 
 
 def _placement(
     architecture: Architecture, settings: Mapping[str, Any], device: Device, precision: str
 ) -> dict[str, Any]:
-    if precision not in ("auto", "fp32", "bf16"):
-        raise RadiError(f"precision cannot be {precision!r}; it takes one of auto, fp32, bf16")
     target = torch.device(device or local_device())
     on_gpu, fast = target.type == "cuda", has_bf16(target.type)
     # Weights stored in bf16 are those of large models, which would double in float32.
-    halved = _stored_in_bf16(settings)
+    halved = _says_bf16(settings)
     if precision == "bf16" and not (fast or halved):
         notice("This device has no bf16, so the backbone runs in float32.")
     wanted = precision != "fp32" and (halved or (fast and (on_gpu or precision == "bf16")))

@@ -33,6 +33,7 @@ from radi.models.masked.loader import (
     backbone_settings,
     is_adapter,
     open_backbone,
+    published_in_bf16,
     skeleton,
     stock_weights,
     stored_backbone,
@@ -141,7 +142,13 @@ class MaskedModel(Model):
         tokens = masked.gen_length + _QUESTION_TOKENS + characters // _CHARACTERS_A_TOKEN
         tokens = min(tokens, masked.context_length or architecture.context_length or tokens)
         logits = 2 * masked.gen_length * network.config.vocab_size
-        return Footprint(count, trained, True, lambda: 4 * (tokens * widths + logits))
+        return Footprint(
+            count,
+            trained,
+            True,
+            lambda: 4 * (tokens * widths + logits),
+            frozen_in_bf16=lambda: bool(masked.tuning.lora_rank) and published_in_bf16(start),
+        )
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
         prompter = partial(
