@@ -12,6 +12,7 @@ from torch._subclasses.fake_tensor import (
     FakeTensorMode,
 )
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 GPU, CPU = torch.device("cuda:0"), torch.device("cpu")
@@ -92,6 +93,38 @@ def simulated_gpu():
         ):
             stack.enter_context(context)
         yield gpu
+
+
+class AttentionCalls(TorchFunctionMode):
+    """`obstacles` has, for each call, what would leave a GPU only the math kernel.
+
+    They are the checks of torch's sdp_utils for the memory-efficient kernel, which takes masks.
+    """
+
+    def __init__(self):
+        super().__init__()
+        self.obstacles = []
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        if func is torch.nn.functional.scaled_dot_product_attention:
+            self.obstacles.append(_obstacles(*args, **(kwargs or {})))
+        return func(*args, **(kwargs or {}))
+
+
+def _obstacles(query, key, value, attn_mask=None, *others, enable_gqa=False, **more):
+    parts = (query, key, value)
+    grouped = enable_gqa and attn_mask is None  # The flash kernel takes those.
+    trivial = key.shape[-2] == 1  # No kernel is slow at that.
+    met = {
+        "four dimensions": all(part.ndim == 4 for part in parts),
+        "one batch size": len({len(part) for part in parts}) == 1,
+        "one number of heads": grouped or len({part.shape[1] for part in parts}) == 1,
+        "no empty sequence": all(part.shape[-2] for part in parts),
+        "heads a multiple of 8 wide": all(part.shape[-1] % 8 == 0 for part in parts),
+        "last strides of 1": all(part.stride(-1) == 1 for part in parts),
+        "a mask's last stride of 1": attn_mask is None or attn_mask.stride(-1) == 1 or trivial,
+    }
+    return [condition for condition, holds in met.items() if not holds]
 
 
 def moved(model):

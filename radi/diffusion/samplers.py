@@ -4,6 +4,8 @@ subset of a schedule is a correctly respaced schedule. Latents are (rows, positi
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -24,9 +26,9 @@ def sample(
 ) -> Tensor:
     """Call `estimate` for x0 once at each level, noisiest first, and return its last answer."""
     for start, end in pairwise(levels):
+        drawn = noise.ahead(x_t) if sampler.stochastic else partial(torch.zeros_like, x_t)
         x0 = estimate(x_t, start)
-        drawn = noise.like(x_t) if sampler.stochastic else torch.zeros_like(x_t)
-        x_t = sampler.step(x_t, x0, start, end, drawn)
+        x_t = sampler.step(x_t, x0, start, end, drawn())
     return estimate(x_t, levels[-1])
 
 
@@ -135,6 +137,21 @@ class RowNoise:
         return torch.from_numpy(noise)
 
     def like(self, latents: Tensor) -> Tensor:
-        noise = self.draw(*latents.shape[1:])
-        # From pinned memory, the host need not wait for the GPU.
-        return (noise.pin_memory() if latents.is_cuda else noise).to(latents, non_blocking=True)
+        return _moved(self.draw(*latents.shape[1:]), latents)
+
+    def ahead(self, latents: Tensor) -> Callable[[], Tensor]:
+        """`like`, for later. For a GPU, a thread draws it while this one launches the network.
+
+        A GPU's own generator would give other noise, and so other sentences, than a CPU.
+        """
+        if not latents.is_cuda:
+            return partial(self.like, latents)
+        drawer = ThreadPoolExecutor(1)
+        drawing = drawer.submit(self.draw, *latents.shape[1:])
+        drawer.shutdown(wait=False)
+        return lambda: _moved(drawing.result(), latents)
+
+
+def _moved(noise: Tensor, latents: Tensor) -> Tensor:
+    # From pinned memory, the host need not wait for the GPU.
+    return (noise.pin_memory() if latents.is_cuda else noise).to(latents, non_blocking=True)

@@ -1,12 +1,15 @@
 """Each family's loss and sampler on a simulated `cuda:0`, against the same on the CPU."""
 
+import threading
+
 import pytest
 import torch
-from gpu_support import GPU, moved, simulated_gpu
+from gpu_support import GPU, AttentionCalls, moved, simulated_gpu
 from runs_support import SMALL_POINTER
 
 from radi.config.recipes import load_config
 from radi.data.records import Example, Passage
+from radi.diffusion.samplers import RowNoise
 from radi.experiments.gpu_check.backbones import SMALL_BERT, save_bert, save_t5
 from radi.models.keys import family_of
 from radi.registry import MODELS
@@ -125,3 +128,29 @@ def test_the_host_never_waits_within_a_sampling_step_of_genie(build, family):
             model.generator(config).generate(EXAMPLES)
             waits.append(list(gpu.waits))
     assert waits[0] == waits[1] != []  # Those for the batch and for the words.
+
+
+@pytest.mark.parametrize("family", RECIPES)
+def test_attention_can_take_a_fused_kernel(build, family):
+    config, model, batch = build(family)
+    with simulated_gpu():
+        model, batch = moved(model), on_gpu(batch)
+        for work in (lambda: model.train()(batch), lambda: texts(model.eval(), config)):
+            with AttentionCalls() as calls:
+                work()
+            assert set(map(tuple, calls.obstacles)) == {()}
+
+
+def test_a_steps_noise_is_drawn_beside_the_thread_that_drives_the_gpu(build, monkeypatch):
+    config, model, _ = build("genie from T5", "sample.sampler=ancestral")
+    threads, draw = [], RowNoise.draw
+
+    def noted(self, *shape):
+        threads.append(threading.current_thread())
+        return draw(self, *shape)
+
+    monkeypatch.setattr(RowNoise, "draw", noted)
+    with simulated_gpu():
+        texts(moved(model), config)
+    assert len(threads) == config.sample.steps
+    assert threading.current_thread() not in threads[1:]  # The first draw is the starting point.

@@ -132,7 +132,7 @@ class Denoiser(Stack):
         later = _LATER_BIAS + _FAST * self.later_bias[..., offsets.clamp(1, _FARTHEST_LATER) - 1]
         filled = []
         for at, layer in enumerate(self.layers):
-            own_bias = bias + later[at] * (offsets > 0)
+            own_bias = (bias + later[at] * (offsets > 0)).contiguous()  # For the fused kernels.
             x, cache = layer(x, own_bias[None], context.memory, caches[at] if caches else None)
             filled.append(cache)
         x = self.leave(x)

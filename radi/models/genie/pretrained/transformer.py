@@ -172,7 +172,8 @@ class Stack(nn.Module):
             count = self.size.positions // (1 if self._decodes else 2)
             buckets = _buckets(offsets.abs(), count, self.size.max_distance)
             buckets = buckets if self._decodes else buckets + count * (offsets > 0)
-            bias = self.positions(buckets).movedim(-1, -3)
+            # A GPU's fused kernels take only a bias whose last stride is 1.
+            bias = self.positions(buckets).movedim(-1, -3).contiguous()
         return torch.where(visible.unsqueeze(-3), bias, -torch.inf)
 
 
