@@ -14,6 +14,7 @@ class Server(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.faults, self.tries, self.requests = {}, Counter(), []
+        self.rejects_seed = False
         self.busy = self.most_busy = 0
         self.lock = threading.Lock()
 
@@ -36,21 +37,43 @@ class Handler(BaseHTTPRequestHandler):
         if fault == "hang":
             self.rfile.read()  # Until the client gives up.
             return
-        concepts = prompt.splitlines()[0].removeprefix("Concepts: ")
-        text = None if fault == "empty" else f'Sentence: "About {concepts}."\nAnything else?'
-        text = text and f"<think>\nLet me see.\n</think>\n{text}"
-        body = {"choices": [{"index": 0, "message": {"role": "assistant", "content": text}}]}
-        status = fault if isinstance(fault, int) else 200
-        refusal = {"error": {"message": f"No, {self.headers['Authorization']}"}}
+        if server.rejects_seed and "seed" in request:
+            fault = 422
+        status, body = _answer(fault, prompt, self.headers["Authorization"])
         self.send_response(status)
         self.send_header("Content-Type", "text/html" if fault == "page" else "application/json")
         self.send_header("Retry-After-Ms", "10")
         self.end_headers()
-        answer = "<html>" if fault == "page" else json.dumps(body if status == 200 else refusal)
+        answer = "<html>" if fault == "page" else json.dumps(body)
         self.wfile.write(answer.encode())
 
     def log_message(self, *_):
         pass
+
+
+def _answer(fault, prompt, key):
+    errors = {
+        "filtered prompt": (400, "content_filter"),
+        "no quota": (429, "insufficient_quota"),
+        "error in a 200": (200, "server_error"),
+        "401 in a 200": (200, 401),
+    }
+    if fault in errors or (isinstance(fault, int) and fault != 200):
+        status, code = errors.get(fault, (fault, None))
+        return status, {"error": {"message": f"No, {key}", "code": code}}
+    concepts = prompt.splitlines()[0].removeprefix("Concepts: ")
+    whole = f'<think>\nLet me see.\n</think>\nSentence: "About {concepts}."\nAnything else?'
+    text, reason = {
+        "empty": (None, "stop"),
+        "filtered reply": ("About", "content_filter"),
+        "cut in thought": (None, "length"),
+        "cut in the answer": ("About the", "length"),
+        "cut after the answer": (whole, "length"),
+    }.get(fault, (whole, "stop"))
+    choice = {"message": {"role": "assistant", "content": text}, "finish_reason": reason}
+    if fault == "error in the choice":
+        choice = {"message": {"content": "Ab"}, "finish_reason": "error", "error": {"code": 502}}
+    return 200, {"choices": [{"index": 0, **choice}]}
 
 
 @contextmanager

@@ -9,10 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from radi.config.model import API_KEY, OPENAI
-from radi.console import warn
+from radi.console import notice, warn
 from radi.data.constraints import NAMES
 from radi.data.records import Example, Output
 from radi.errors import RadiError, first_line, import_extra
@@ -25,15 +25,30 @@ from radi.tasks.prompts import without_thinking
 
 _CACHE_VERSION = 1
 _REQUESTS_A_WORKER = 8  # In a batch, so that one slow reply does not idle the other workers.
+_FILTERED = ("content_filter", "content_policy_violation", "invalid_prompt")
+_NO_QUOTA = "insufficient_quota"
+_NO_CREDIT = f"add credit to the account of ${API_KEY}, or raise its spending limit"
 _REMEDIES = {
     400: "check retrieval.top_k against the model's context, and the llm keys",
     401: f"check ${API_KEY}",
+    402: _NO_CREDIT,
     403: f"check ${API_KEY}",
     404: "check the model's name and llm.base_url",
     429: "lower llm.concurrency, or raise llm.retries",
 }
 
 Request = dict[str, Any]
+
+
+class Reply(NamedTuple):
+    text: str = ""
+    cut: bool = False
+    """Whether it reached `llm.max_new_tokens`."""
+
+    @property
+    def refused(self) -> bool:
+        """Another try may be answered. Not so where reasoning took all the tokens."""
+        return not (self.text.strip() or self.cut)
 
 
 class EndpointGenerator(Generator):
@@ -45,27 +60,38 @@ class EndpointGenerator(Generator):
         self.batch_size = _REQUESTS_A_WORKER * self._settings.concurrency
         self._url = self._settings.server()
         self._openai = import_extra("openai", "endpoint")
+        self._takes_a_seed = True
 
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         requests = list(map(self._request, examples))
         files = [self._cache_file(request) for request in requests]
         replies = {file: _remembered(file) for file in files}
-        new = {p: r for p, r in zip(files, requests, strict=True) if replies[p] is None}
+        new = {p: r for p, r in zip(files, requests, strict=True) if replies[p].refused}
         if new:
             replies |= zip(new, self._ask_all(new), strict=True)
-        answers = [
-            self._task.read_reply(without_thinking(replies[file] or ""), chat=True)
-            for file in files
+        outputs = [
+            self._output(replies[file], example)
+            for file, example in zip(files, examples, strict=True)
         ]
-        if empty := answers.count(""):
+        if refused := sum(output.refused for output in outputs):
+            warn(
+                f"{self._name} refused {refused} prompt(s) or left them blank; they are scored as "
+                "empty answers, and a new evaluation asks again"
+            )
+        if empty := sum(not (output.prediction or output.refused) for output in outputs):
             warn(
                 f"{empty} answer(s) of {self._name} are empty, and are scored as such; "
                 "a model that reasons needs a larger llm.max_new_tokens"
             )
-        return [
-            Output(answer, len(example.passages))
-            for answer, example in zip(answers, examples, strict=True)
-        ]
+        return outputs
+
+    def _output(self, reply: Reply, example: Example) -> Output:
+        return Output(
+            self._task.read_reply(without_thinking(reply.text), chat=True),
+            len(example.passages),
+            at_limit=reply.cut and self._task.would_go_on(reply.text, chat=True),
+            refused=reply.refused,
+        )
 
     def _request(self, example: Example) -> Request:
         # OpenAI's reasoning models refuse the older name, and Ollama ignores the newer.
@@ -82,7 +108,7 @@ class EndpointGenerator(Generator):
         digest = fingerprint(_CACHE_VERSION, self._url, request)
         return cache_folder("answers", digest[:2], f"{digest}.json")
 
-    def _ask_all(self, requests: dict[Path, Request]) -> list[str]:
+    def _ask_all(self, requests: dict[Path, Request]) -> list[Reply]:
         client, workers = self._client, ThreadPoolExecutor(self._settings.concurrency)
         try:
             replies = workers.map(lambda item: self._ask(client, *item), requests.items())
@@ -90,18 +116,35 @@ class EndpointGenerator(Generator):
         finally:
             workers.shutdown(cancel_futures=True)
 
-    def _ask(self, client: Any, file: Path, request: Request) -> str:
+    def _ask(self, client: Any, file: Path, request: Request) -> Reply:
         try:
-            choices = client.chat.completions.create(**request).choices
-            reply = (choices[0].message.content if len(choices) else None) or ""
+            reply = _reply_in(self._completion(client, request))
         except self._openai.APIError as error:
+            if error.code in _FILTERED:
+                return Reply()
             raise self._explained(error) from None
         except (AttributeError, TypeError, ValueError):
             raise RadiError(
                 f"{self._url} did not answer with a chat completion; check llm.base_url"
             ) from None
-        write_json(file, {"reply": reply})
+        if not reply.refused:
+            write_json(file, {"reply": reply.text, "cut": reply.cut})
         return reply
+
+    def _completion(self, client: Any, request: Request) -> Any:
+        """Servers word their rejection of `seed` in many ways, so any is tried once without it."""
+        if self._takes_a_seed:
+            try:
+                return client.chat.completions.create(**request)
+            except (self._openai.BadRequestError, self._openai.UnprocessableEntityError) as error:
+                if error.code in _FILTERED:
+                    raise
+        unseeded = {key: value for key, value in request.items() if key != "seed"}
+        completion = client.chat.completions.create(**unseeded)
+        if self._takes_a_seed:
+            self._takes_a_seed = False
+            notice(f"{self._url} rejects a seed, so the requests go without one.")
+        return completion
 
     def _explained(self, error: Exception) -> RadiError:
         said = first_line(error)
@@ -112,6 +155,8 @@ class EndpointGenerator(Generator):
         remedy = _REMEDIES.get(getattr(error, "status_code", 0), usual)
         if getattr(error, "param", None) == "temperature":
             remedy = "set llm.temperature=1"
+        if getattr(error, "code", None) == _NO_QUOTA:
+            remedy = _NO_CREDIT
         return RadiError(
             f"{self._url} gave no answer from {self._name} ({said[:300]}); {remedy}. "
             "The answers so far are kept"
@@ -130,10 +175,41 @@ class EndpointGenerator(Generator):
             api_key=key or "none",
             max_retries=self._settings.retries,
             timeout=self._settings.timeout,
+            http_client=self._openai.DefaultHttpxClient(event_hooks={"response": [_mend_status]}),
         )
 
 
-def _remembered(file: Path) -> str | None:
+def _mend_status(response: Any) -> None:
+    """The client retries by the status alone, which may not be what the body says."""
+    if response.status_code not in (200, 429):
+        return
+    response.read()
+    error = None
+    with suppress(ValueError, AttributeError, LookupError, TypeError):
+        body = response.json()
+        # A gateway that has sent its 200 puts a later failure into the body, or into the choice.
+        error = body.get("error") or body["choices"][0].get("error")
+    if not error:
+        return
+    code = error.get("code") if isinstance(error, dict) else None
+    if code == _NO_QUOTA:
+        response.headers["x-should-retry"] = "false"
+    if response.status_code == 200:
+        stated = isinstance(code, int) and 400 <= code < 600
+        response.status_code = code if stated else 400 if code in _FILTERED else 502
+
+
+def _reply_in(completion: Any) -> Reply:
+    if not len(completion.choices):
+        return Reply()
+    choice = completion.choices[0]
+    if choice.finish_reason == "content_filter":  # What it let through is no whole answer.
+        return Reply()
+    return Reply(choice.message.content or "", choice.finish_reason == "length")
+
+
+def _remembered(file: Path) -> Reply:
     with suppress(OSError, ValueError, KeyError):
-        return json.loads(file.read_bytes())["reply"]
-    return None
+        saved = json.loads(file.read_bytes())
+        return Reply(saved["reply"], saved.get("cut", False))
+    return Reply()
