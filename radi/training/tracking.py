@@ -27,7 +27,7 @@ def _wandb(config: Config, folder: RunFolder, step: int) -> Logger:
         id=folder.identity()["id"],
         project=config.tracking.project,
         mode=mode,
-        resume="allow" if mode == "online" else None,
+        resume="allow",  # Offline too: `wandb sync` then appends to the earlier history.
         settings=wandb.Settings(console="off", quiet=True, init_timeout=60, login_timeout=60),
     )
     logger.log_hyperparams(as_dict(config))

@@ -49,6 +49,8 @@ def test_offline_wandb_holds_metrics_and_sentences_under_one_id(
     files = sorted(run.glob("wandb/offline-run-*/*.wandb"))
     records = [record for path in files for record in wandb_records(path)]
     assert len({record.run.run_id for record in records if record.HasField("run")}) == 1
+    if "resume" in records[0].run.DESCRIPTOR.fields_by_name:  # Older releases cannot, offline.
+        assert {record.run.resume for record in records if record.HasField("run")} == {True}
     history = [
         {item.key or "/".join(item.nested_key): json.loads(item.value_json) for item in items}
         for record in records
