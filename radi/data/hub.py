@@ -5,6 +5,7 @@ The cache comes first, so that what was downloaded once works without a network.
 
 from __future__ import annotations
 
+import glob
 import json
 import re
 import threading
@@ -15,8 +16,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from radi.data import configurations
 from radi.data.files import ending
 from radi.errors import RadiError, first_line
+from radi.runs.cache import cache_folder
+from radi.runs.fingerprint import fingerprint
 
 SECONDS_TO_ANSWER = 8.0
 DATA_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "csv", "tsv")]
@@ -24,7 +28,8 @@ DATA_FILES = [f"*.{kind}" for kind in ("parquet", "jsonl", "jsonl.gz", "json", "
 _HUB_NAME = re.compile(r"(?:\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 _COMMIT = re.compile(r"[0-9a-f]{40}")
 _FILE_ENDINGS = (".jsonl", ".json", ".csv", ".tsv", ".txt", ".parquet", ".src", ".tgt")
-_NOUNS = {"model": "model", "dataset": "data set"}
+_CARD = "README.md"
+_NOT_DATA = ("dataset_infos.json", "dataset_info.json", "dataset_dict.json")
 
 
 def model_file(name: str, filename: str) -> Path:
@@ -51,10 +56,10 @@ def model_folder(name: str, patterns: Sequence[str], revision: str | None = None
     With a `revision`, it is that commit of the hub's model, and never a local folder.
     """
     if revision is None:
-        return _local_model(name) or _snapshot(name, "model", patterns)
+        return _local_model(name) or _snapshot(name, patterns)
     if not (_could_be_on_the_hub(name) and _COMMIT.fullmatch(revision)):
         raise RadiError(f"{name}@{revision} is not a hub name with a commit; check both")
-    return _snapshot(name, "model", patterns, revision)
+    return _snapshot(name, patterns, revision)
 
 
 def model_type(name: str) -> str:
@@ -71,9 +76,14 @@ def revision_of(name: str, folder: Path) -> str | None:
 
 
 def dataset_path(name: str, patterns: Sequence[str]) -> Path:
-    """A local file or folder as it is, or a folder with the matching files of a hub data set."""
+    """A local file or folder as it is, or a folder with the matching files of a hub data set.
+
+    `OWNER/NAME:CONFIGURATION` names one of its configurations.
+    """
     if is_hub_dataset(name):
-        return _snapshot(name, "dataset", patterns)
+        repository, _, configuration = name.partition(":")
+        with _explained(repository, "that data set"):
+            return _dataset_folder(repository, configuration, patterns)
     if name and (path := Path(name).expanduser()).exists():
         return path
     raise RadiError(f"{name} does not exist; name a file, a folder, a hub data set or `sample`")
@@ -81,8 +91,10 @@ def dataset_path(name: str, patterns: Sequence[str]) -> Path:
 
 def is_hub_dataset(name: str) -> bool:
     """By its form alone; the hub is not asked."""
-    path = Path(name).expanduser()
-    return _could_be_on_the_hub(name) and ending(path) not in _FILE_ENDINGS and not path.exists()
+    repository = str(name).partition(":")[0]
+    if not _could_be_on_the_hub(repository) or ending(Path(repository)) in _FILE_ENDINGS:
+        return False
+    return not Path(name).exists()
 
 
 def is_missing_folder(name: str) -> bool:
@@ -104,13 +116,13 @@ def _could_be_on_the_hub(name: str) -> bool:
     return bool(_HUB_NAME.fullmatch(str(name)))
 
 
-def _snapshot(name: str, kind: str, patterns: Sequence[str], revision: str | None = None) -> Path:
+def _snapshot(name: str, patterns: Sequence[str], revision: str | None = None) -> Path:
     from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
-    repository: dict[str, Any] = {"repo_id": name, "repo_type": kind, "revision": revision}
+    repository: dict[str, Any] = {"repo_id": name, "revision": revision}
     fetch = partial(snapshot_download, **repository, allow_patterns=list(patterns))
     folder, found = Path(), [False]
-    with _explained(name, f"that {_NOUNS[kind]}"):
+    with _explained(name, "that model"):
         with suppress(errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError):
             folder = Path(fetch(local_files_only=True))
             found = _found(folder, patterns)
@@ -124,12 +136,93 @@ def _snapshot(name: str, kind: str, patterns: Sequence[str], revision: str | Non
                 return folder
             raise
         if not any(_found(folder := Path(fetch()), patterns)):
-            raise RadiError(f"the hub {_NOUNS[kind]} {name} has none of {', '.join(patterns)}")
+            raise RadiError(f"the hub model {name} has none of {', '.join(patterns)}")
         return folder
 
 
+def _dataset_folder(name: str, wanted: str, patterns: Sequence[str]) -> Path:
+    """It downloads the files of one configuration, and none before it knows which."""
+    snapshot, listed = _dataset_listing(name)
+    files = [file for file in listed if any(fnmatch(file, pattern) for pattern in patterns)]
+    files = [file for file in files if Path(file).name not in _NOT_DATA]
+    if not files:
+        raise RadiError(f"the hub data set {name} has none of {', '.join(patterns)}")
+    usual = [] if wanted else configurations.in_usual_folders(files)
+    if _CARD in listed and (not usual or _absent(snapshot, usual)):
+        with suppress(ConnectionError):  # Then the folders tell what a cache without it holds.
+            _complete(name, snapshot, [_CARD])
+    offered = configurations.configurations(files, _card(snapshot))
+    if usual and not configurations.are_rivals(offered, usual):
+        _complete(name, snapshot, usual)
+        return snapshot
+    configuration = configurations.chosen(name, wanted, offered)
+    _complete(name, snapshot, list(configuration))
+    if folder := configurations.own_folder(configuration, files):
+        return snapshot / folder
+    return _linked(snapshot, configurations.names_by_split(configuration))
+
+
+def _dataset_listing(name: str) -> tuple[Path, list[str]]:
+    """Its folder in the cache, and all its files, whether or not they are there."""
+    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
+
+    repository: dict[str, Any] = {"repo_id": name, "repo_type": "dataset"}
+
+    def listing() -> list[str]:
+        return sorted(file.path for file in get_cached_repo_tree(**repository))
+
+    cached = None
+    with suppress(errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError):
+        cached = Path(snapshot_download(**repository, local_files_only=True, ignore_patterns="*"))
+        return cached, listing()
+    try:
+        _check_connection()
+    except ConnectionError:
+        if not cached:
+            raise
+        return cached, _files_in(cached)  # Another program's download, without the hub's list.
+    return Path(snapshot_download(**repository, allow_patterns=_CARD)), listing()
+
+
+def _card(snapshot: Path) -> dict[str, Any]:
+    from huggingface_hub import metadata_load
+    from yaml import YAMLError
+
+    with suppress(OSError, ValueError, YAMLError):
+        return metadata_load(snapshot / _CARD) or {}
+    return {}
+
+
+def _absent(snapshot: Path, files: Sequence[str]) -> list[str]:
+    return [file for file in files if not (snapshot / file).is_file()]
+
+
+def _complete(name: str, snapshot: Path, files: Sequence[str]) -> None:
+    """From the snapshot's own commit, so that a run's data stays as it was."""
+    from huggingface_hub import snapshot_download
+
+    if absent := _absent(snapshot, files):
+        _check_connection()
+        exactly = list(map(glob.escape, absent))
+        snapshot_download(name, repo_type="dataset", revision=snapshot.name, allow_patterns=exactly)
+
+
+def _linked(snapshot: Path, names: dict[str, str]) -> Path:
+    folder = cache_folder("datasets", fingerprint(str(snapshot.absolute()), names))
+    folder.mkdir(parents=True, exist_ok=True)
+    for file, name in names.items():
+        with suppress(FileExistsError):
+            (folder / name).symlink_to(snapshot.absolute() / file)
+    return folder
+
+
+def _files_in(folder: Path) -> list[str]:
+    files = filter(Path.is_file, folder.rglob("*"))
+    return sorted(file.relative_to(folder).as_posix() for file in files)
+
+
 def _found(folder: Path, patterns: Sequence[str]) -> list[bool]:
-    files = [file.relative_to(folder).as_posix() for file in folder.rglob("*") if file.is_file()]
+    files = _files_in(folder)
     return [any(fnmatch(file, pattern) for file in files) for pattern in patterns]
 
 

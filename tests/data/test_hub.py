@@ -7,6 +7,7 @@ import re
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import huggingface_hub
 import pyarrow
@@ -21,6 +22,16 @@ from radi.data.records import Example
 from radi.errors import RadiError
 
 COMMIT = "a" * 40
+CARD = """---
+configs:
+- config_name: en
+  data_files: data/en_*
+- config_name: de
+  data_files:
+  - {split: train, path: data/de_train.parquet}
+  - {split: validation, path: [data/de_held_out*]}
+---
+"""
 
 
 def parquet(*targets):
@@ -42,6 +53,29 @@ REPOSITORIES = {
         "data/validation-00000-of-00001.parquet": parquet("Run, dog."),
         "data/test-00000-of-00001.parquet": parquet(""),
     },
+    "lab/folders": {
+        "README.md": b"A card without metadata.",
+        "dataset_infos.json": b"{}",
+        **{f"{name}/train-00000-of-00001.parquet": parquet(name) for name in ("en", "de")},
+    },
+    "lab/cardless": {f"{name}/train/0.parquet": parquet(name) for name in ("en", "de")},
+    "lab/carded": {
+        "README.md": CARD.encode(),
+        "data/en_train.parquet": parquet("en"),
+        "data/de_train.parquet": parquet("de"),
+        "data/de_held_out[1].parquet": parquet("de, held out"),
+    },
+    "lab/single": {"only/train.parquet": parquet("only")},
+    "lab/preferring": {
+        "README.md": CARD.replace("name: de", "name: de\n  default: true").encode(),
+        **{f"data/{name}_train.parquet": parquet(name) for name in ("en", "de")},
+    },
+    "lab/with_corpus": {
+        "README.md": b"---\nconfigs:\n- {config_name: asked, data_files: asked.json}\n"
+        b"- {config_name: corpus, data_files: corpus.json}\n---\n",
+        "asked.json": b"[]",
+        "corpus.json": b"[]",
+    },
 }
 
 
@@ -49,7 +83,7 @@ class Hub(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests.append(self.path)
         route = re.match(
-            r"(?:/api)?(?:/models|/datasets)?/(\w+/\w+)(?:/(\w+)/\w+/?([^?]*))?", self.path
+            r"(?:/api)?(?:/models|/datasets)?/(\w+/\w+)(?:/(\w+)/\w+/?([^?]*))?", unquote(self.path)
         )
         name, action, filename = route.groups() if route else (None, None, None)
         files = REPOSITORIES.get(name)
@@ -117,6 +151,52 @@ def test_commongen_downloads_once(server):
     assert load_split("allenai/common_gen", "dev")[0].references == ("Run, dog.",)
     assert load_split("allenai/common_gen", "test") == [Example(("dog", "run"))]
     assert server.requests == []
+
+
+def fetched(server):
+    return {path.rpartition(f"{COMMIT}/")[2] for path in server.requests if ".parquet" in path}
+
+
+def target(name, split="train"):
+    return load_split(name, split)[0].references[0]
+
+
+@pytest.mark.parametrize("name", ["lab/folders", "lab/cardless", "lab/carded"])
+def test_configurations_are_listed_first_and_only_the_named_one_downloads(server, name):
+    with pytest.raises(RadiError, match=f"several configurations; .*(en, de|de, en).* {name}:"):
+        load_split(name, "train")
+    with pytest.raises(RadiError, match=r"no configuration fr; name one of (en, de|de, en)"):
+        load_split(f"{name}:fr", "train")
+    assert fetched(server) == set()
+    assert (target(f"{name}:en"), len(fetched(server))) == ("en", 1)
+    server.requests.clear()
+    assert (available_splits(f"{name}:en"), server.requests) == (["train"], [])
+    assert target(f"{name}:de") == "de"
+    with pytest.raises(RadiError, match="several configurations"):
+        load_split(name, "train")
+
+
+def test_the_card_tells_a_files_split_and_a_command_takes_the_name(radi_cli):
+    assert target("lab/carded:de", "dev") == "de, held out"
+    keys = ["data.path=lab/carded:de", "retrieval.kind=none", "data.holdout=0", "eval.every=0"]
+    plan = radi_cli("train", "tiny", *keys, "--dry-run", "--json").json()
+    assert plan["data"].startswith("lab/carded:de"), plan["missing"]
+
+
+def test_no_name_is_needed_where_there_is_no_choice():
+    assert (target("lab/single"), target("lab/preferring")) == ("only", "de")
+    assert {"asked.json", "corpus.json"} < set(names(hub.dataset_path("lab/with_corpus", ["*"])))
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["by radi", "by another program"])
+def test_a_cache_without_the_card_serves_offline(monkeypatch, listed):
+    place = {"repo_id": "lab/folders", "repo_type": "dataset"}
+    if listed:
+        huggingface_hub.snapshot_download(**place, allow_patterns=hub.DATA_FILES)
+    else:
+        huggingface_hub.hf_hub_download(**place, filename="de/train-00000-of-00001.parquet")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    assert target("lab/folders:de") == "de"
 
 
 def test_a_model_is_completed_and_then_needs_no_network(server):
