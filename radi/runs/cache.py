@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-import sys
+from functools import partial
 from pathlib import Path
 
 from radi.errors import RadiError
@@ -21,10 +21,11 @@ def download(url: str, path: Path, sha256: str | None, remedy: str, bar: bool = 
     import pooch
     import requests
 
+    from radi.runs.transfer import fetch
+
     pooch.get_logger().setLevel("WARNING")
-    downloader = pooch.HTTPDownloader(bar and sys.stderr.isatty(), chunk_size=1 << 16, timeout=60)
     try:
-        pooch.retrieve(url, sha256, path.name, path.parent, downloader=downloader)
+        pooch.retrieve(url, sha256, path.name, path.parent, downloader=partial(fetch, bar=bar))
     except requests.RequestException as error:
         reply = error.response
         reason = type(error).__name__ if reply is None else f"HTTP {reply.status_code}"

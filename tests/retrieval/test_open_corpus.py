@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import re
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -141,6 +142,27 @@ def test_a_bad_download_is_not_kept_and_the_good_ones_are(radi_cli, server, mirr
     server.cut_short, server.asked = (), []
     assert radi_cli("setup", "corpus").status == 0
     assert (installed(), len(server.asked)) == (CORPUS, 2)
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    taken = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=taken.append))
+    return taken
+
+
+def test_a_busy_server_is_asked_again_when_it_says(radi_cli, server, pauses):
+    server.faults = [429, None, 503, 502, None, "hang up", None, "cut"]
+    result = radi_cli("setup", "corpus")
+    assert (result.status, installed()) == (0, CORPUS)
+    assert (len(server.asked), pauses) == (5 + 5, [7, 2])
+    assert "a pause of 7 s (HTTP 429)" in result.err
+
+
+def test_a_server_that_stays_down_is_given_up(radi_cli, server, pauses):
+    server.faults = [503] * 100
+    assert "HTTP 503" in radi_cli("setup", "corpus").refusal()
+    assert pauses == [2, 4, 8, 16]
 
 
 def test_an_interruption_leaves_no_corpus(radi_cli, server, monkeypatch):
