@@ -3,6 +3,7 @@ BIN := .venv/bin
 # Where Python may not cache bytecode by itself, every command would compile torch anew.
 COMPILE := $(if $(PYTHONDONTWRITEBYTECODE),--compile-bytecode)
 INSTALL := $(BIN)/uv pip install --python $(BIN)/python --constraint .venv/constraints.txt $(COMPILE)
+REPORT_CHECKERS := chromium poppler-utils texlive-latex-base texlive-latex-recommended
 
 .PHONY: install install-all demo test test-full test-gpu lint docs bench
 
@@ -18,7 +19,10 @@ demo: install
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2 -m "not slow and not gpu" --durations 20
 
+# The report's slow tests open its page in Chromium, and compile and read its LaTeX.
 test-full: install-all
+	@for program in chromium pdflatex pdftotext; do command -v $$program >/dev/null || { \
+		echo "Some tests need $$program; on Debian: apt-get install $(REPORT_CHECKERS)"; break; }; done
 	$(BIN)/pytest -n 2 -m "not gpu"
 
 test-gpu: .venv/installed-dev

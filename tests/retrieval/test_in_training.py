@@ -1,9 +1,6 @@
 import json
 
-import pytest
 
-
-@pytest.mark.slow
 def test_training_runs_with_every_retriever(radi_cli, any_kind, corpus, sentences, tmp_path):
     keys = [f"retrieval.{name}={value}" for name, value in any_kind.items()]
     keys += [f"retrieval.corpus={corpus}", "retrieval.include_train=false", "data.path=sample"]

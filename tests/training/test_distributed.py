@@ -1,12 +1,12 @@
 import json
 import shutil
-import socket
 import sys
 
 import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from nodes_support import free_port
 from runs_support import (
     FAMILIES,
     checkpoints,
@@ -35,7 +35,7 @@ def assert_same_run(run, reference, radi_cli, world_size=2):
     assert rows(run, "start")[-1]["world_size"] == world_size
     assert losses(run) == pytest.approx(losses(reference), rel=1e-4)
     assert [row["count"] for row in rows(run, "holdout")] == [7, 7]
-    assert radi_cli("evaluate", run, "--out", run / "alone").status == 0
+    assert radi_cli("evaluate", run, "--out", run / "alone", "--overwrite").status == 0
     assert predictions(run / "eval/dev") == predictions(run / "alone")
     assert len(predictions(run / "alone")) == 7
 
@@ -123,14 +123,11 @@ def test_fp16_leaves_torch_its_foreach_optimiser():
     assert (optimiser.defaults["fused"], optimiser.defaults["foreach"]) == (None, None)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("trained", ["genie"], indirect=True)
 def test_two_torchrun_launchers_resume_a_run_as_two_nodes(trained, radi_cli, tmp_path):
     run = shutil.copytree(trained, tmp_path / "run", symlinks=True)
     checkpoints(run)[-1].unlink()
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
 
     def launcher(node):
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--nnodes=2"]
