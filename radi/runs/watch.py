@@ -53,7 +53,7 @@ class Watch:
 
     def __init__(self) -> None:
         """All ranks must make theirs together."""
-        self._group = dist.new_group(backend="gloo", timeout=_SILENCE)
+        self._group: Any = dist.new_group(backend="gloo", timeout=_SILENCE)
         self._rank, self._size = dist.get_rank(), dist.get_world_size()
         self._ending: Ending | None = None
         self._leaves_anyway = False

@@ -267,5 +267,4 @@ def test_metrics_and_the_best_checkpoint_are_chosen_among_those_of_answers(
     assert list(radi_cli(*training(tmp_path, bert, *chosen)).json()["scores"]) == ["recall", "f1"]
     best = max((row["scores"]["f1"], row["step"]) for row in rows(tmp_path, "holdout"))[1]
     assert open_model(tmp_path).origin["step"] == best
-    result = radi_cli("evaluate", tmp_path, "eval.metrics=[spice]", "--json")
-    assert ("f1" in result.json()["scores"], "no metric 'spice'" in result.err) == (True, True)
+    assert "no metric 'spice'" in radi_cli("evaluate", tmp_path, "eval.metrics=[spice]").refusal()
