@@ -19,7 +19,7 @@ from radi.bundle import (
 )
 from radi.config.data import DataConfig
 from radi.config.evaluation import EvalConfig
-from radi.config.keys import PATH_KEYS, value_of, with_absolute_paths
+from radi.config.keys import PATH_KEYS, value_of
 from radi.config.recipes import with_settings
 from radi.config.retrieval import FILE
 from radi.config.schema import Config
@@ -59,7 +59,7 @@ def export_model(
     # The run's scores are not those of other settings, or of rounded weights.
     reports = [] if settings or compact else list(_reports(name, stored))
     usual = {f"eval.{key}": getattr(EvalConfig, key) for key in _OF_ONE_EVALUATION}
-    changed = with_absolute_paths(with_settings(stored.config, usual | dict(settings), "settings"))
+    changed = with_settings(stored.config, usual | dict(settings), "settings")
     stored.config = replace(changed, model=stored.config.model)
     task = task_of(stored.config)
     task.check_metrics(stored="eval.metrics" not in settings)
@@ -91,7 +91,11 @@ def _with_encoders_named(config: Config) -> Config:
 
 def _strip(stored: StoredModel, settings: Mapping[str, Any]) -> None:
     """Take out what only made sense on this machine, and the references."""
-    names = {name: _last_name(value_of(stored.config, name)) for name in PATH_KEYS}
+    names = {
+        name: _last_name(value_of(stored.config, name))
+        for name in PATH_KEYS
+        if name not in settings
+    }
     if stored.origin.get("data") == COMMONGEN and "data.path" not in settings:
         names["data.path"] = DataConfig.path
     usual = Config()
@@ -119,7 +123,9 @@ def _last_name(path: Any) -> Any:
 def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str:
     config, origin = stored.config, stored.origin
     retrieval = config.retrieval
-    searched = retrieval.hits if retrieval.kind == FILE else retrieval.corpus or [retrieval.index]
+    searched = (
+        retrieval.hits if retrieval.kind == FILE else retrieval.corpus or [retrieval.index or ""]
+    )
     corpus = [Path(path).name for path in searched if path]
     corpus += ["the training sentences"] * (bool(stored.train_sentences) and retrieval.kind != FILE)
     pretrained = config.model.genie.pretrained or config.model.pretrained

@@ -20,7 +20,9 @@ def sweep(
         str, typer.Argument(metavar="SWEEP", help="A name in configs/sweeps/, or a YAML file.")
     ],
     overrides: Overrides = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the cells.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="List the cells; with --slurm, print the scripts.")
+    ] = False,
     slurm: Annotated[bool, typer.Option("--slurm", help="Submit them as a SLURM array.")] = False,
     jobs: Annotated[
         int | None,
@@ -35,7 +37,12 @@ def sweep(
     plan = plan_sweep(read_grid(name, overrides or []))
     if plan.merged:
         notice(f"Left out: {plan.merged} duplicate(s) of other cells.")
-    if dry_run:
+    if dry_run and slurm and not as_json:
+        from radi.experiments.sweep.arrays import array_scripts
+
+        print(*array_scripts(plan, jobs), sep="\n", end="")
+        _warn_of_wrong_paths(plan)
+    elif dry_run:
         _list_cells(plan, as_json)
         _warn_of_wrong_paths(plan)
     elif slurm:

@@ -125,7 +125,7 @@ def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
     if slurm:
         from radi.experiments.slurm import job_script
 
-        found["job_script"] = job_script(config)
+        found["job_script"] = job_script(config, standalone=True)
     if as_json:
         print_json(found)
         return

@@ -11,7 +11,8 @@ from radi.registry import TASKS
 class DataConfig(Extensible):
     path: str = key(
         "allenai/common_gen",
-        "A folder, a hub data set or `sample`, the bundled one. A single file is one split.",
+        "A folder, a hub data set (OWNER/NAME or OWNER/NAME:CONFIGURATION) or `sample`, the "
+        "bundled one. A single file is one split.",
     )
     train_path: str | None = key(
         None, "`qa` only: the training questions, if they are another data set than `data.path`."

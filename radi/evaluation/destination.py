@@ -18,6 +18,7 @@ from radi.runs.fingerprint import fingerprint
 from radi.store import StoredModel, run_of
 
 METRICS = "metrics.json"
+_OPERATIONAL = ("llm.concurrency", "llm.retries", "llm.timeout", "retrieval.devices")
 
 
 class Destination(NamedTuple):
@@ -73,7 +74,7 @@ class Destination(NamedTuple):
         saved = flatten(earlier.get("settings", {})) | {"step": _step_of(earlier)}
         corpus = self.stored.origin.get("fingerprints", {}).get("corpus")
         return (
-            defaults | saved == now
+            defaults | saved | {name: now[name] for name in _OPERATIONAL if name in now} == now
             and system.get("name", self.system["name"]) == self.system["name"]
             and not changed(
                 earlier.get("fingerprints", corpus and {"corpus": corpus}), self.contents

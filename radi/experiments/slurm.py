@@ -41,10 +41,9 @@ _OPTION_OF = {
 }
 
 
-def job_script(config: Config) -> str:
-    """What `submit` would hand to sbatch, in a form that needs nothing to be written first."""
-    job = _Job(config)
-    return job.script(standalone=True)
+def job_script(config: Config, standalone: bool = False) -> str:
+    """What `submit` would hand to sbatch. A `standalone` one writes its own folder and recipe."""
+    return _Job(config).script(standalone)
 
 
 def command_job(
@@ -111,7 +110,7 @@ class _Job:
     def script(self, standalone: bool = False) -> str:
         options, lines = _output(self.output, standalone)
         # Jobs of one name take turns, so a second one waits for the run folder.
-        options |= {"job-name": job_name(self.folder.path), "dependency": "singleton"}
+        options = {"job-name": job_name(self.folder.path), "dependency": "singleton"} | options
         task = [*task_lines(["train", self.recipe_file], self.folder.checkpoints), *lines]
         if standalone:
             folder, file = (

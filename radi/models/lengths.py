@@ -57,7 +57,8 @@ def length_notes(
 ) -> list[str]:
     """On the little that a new run cuts or changes. More than that is refused."""
     if data.is_users_own and not run_folder(config).saved_steps():
-        Alphabet(collator.written).check([*data.train, *data.holdout], config.model.verbatim)
+        later = [replace(example, references=()) for example in (*data.holdout, *data.final)]
+        Alphabet(collator.written).check([*data.train, *later], config.model.verbatim)
     pairs, notes = _sample(config, examples), []
     for name, needed in _needed(collator, pairs).items():
         length = getattr(config.model, name)

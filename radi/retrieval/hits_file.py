@@ -73,7 +73,8 @@ class HitsFile(Retriever):
     def _with_texts(self, runs: dict[Path, dict[str, list[tuple[str, float]]]]) -> Hits:
         """One pass over the corpus, which keeps only the passages that were hit."""
         wanted = {name for run in runs.values() for own in run.values() for name, _ in own}
-        corpus, found = file_corpus(self._config.corpus, self._config.chunk_characters), {}
+        corpus = file_corpus(self._config.corpus, self._config.chunk_characters)
+        found: dict[str, Passage] = {}
         for passage in track(corpus.read(), "Reading passages"):
             name = token(passage.id)
             if name in wanted and found.setdefault(name, passage).text != passage.text:

@@ -65,6 +65,8 @@ class TrainingData:
     """Unlike CommonGen and the sample, for which the recipes' limits were chosen."""
     columns: dict[str, str] = field(default_factory=dict)
     limit: int | None = None
+    final: list[Example] = field(default_factory=list)
+    """The examples of `final_split`."""
 
     def describe(self) -> str:
         counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
@@ -199,6 +201,7 @@ class Task(Component):
             self.data_name(splits.others.get("dev", examples)) not in KNOWN_DATA,
             self.columns("train"),
             config.data.limit,
+            splits.others.get(final or "", []),
         )
 
     def train_corpus(self, splits: Splits) -> list[str]:

@@ -46,8 +46,9 @@ def test_nan_is_a_missing_target_and_no_sentence(tmp_path):
         load_split(str(path), "dev")
 
 
-def test_rows_above_the_header_are_mentioned_but_a_title_is_not(tmp_path, capsys):
-    for name, above, mentioned in (("a.csv", "Our pairs,", False), ("b.csv", "Hi,Salut", True)):
+def test_rows_above_the_header_are_refused_but_a_title_is_not(tmp_path):
+    for name, above in {"title.csv": "Our pairs,", "row.csv": "Hi,Salut"}.items():
         (tmp_path / name).write_text(f"{above}\nsource,target\nThanks,Merci")
-        assert len(load_split(str(tmp_path / name), "dev")) == 1
-        assert ("line 2 is the header" in capsys.readouterr().err) is mentioned
+    assert len(load_split(str(tmp_path / "title.csv"), "dev")) == 1
+    with pytest.raises(RadiError, match="line 2 reads as the header"):
+        load_split(str(tmp_path / "row.csv"), "dev")

@@ -47,13 +47,16 @@ def test_a_folder_of_own_files(tmp_path, capsys):
     (tmp_path / "empty.txt").write_text("\n")
     (tmp_path / "package.json").write_text('{"name": "x"}')
     (tmp_path / "prices.csv").write_text("item,price\nsail,4\n")
-    (tmp_path / "scan.pdf").write_bytes(b"%PDF\0")
+    (tmp_path / "scan.png").write_bytes(b"PNG\0")
     assert [(p.source, p.text) for p in read(tmp_path)] == [
         ("README.md", "# Mill\n\nIt has\nfour sails."),
         ("a/notes.txt", "Caf\u00e9 one.\nTwo."),
         ("notes.txt.gz", '{"not": JSON, but text'),
     ]
-    assert "left out 3 files" in capsys.readouterr().err
+    assert "left out 3 file(s)" in capsys.readouterr().err
+    (tmp_path / "scan.pdf").write_bytes(b"%PDF\0")
+    with pytest.raises(RadiError, match=r"1 of its documents, such as scan\.pdf"):
+        read(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -195,10 +195,18 @@ def test_the_shared_faults_score_in_full(folder):
     assert exact_match(*sorted(shared(f"faults/{folder}").iterdir())) == 100
 
 
-def test_ids_that_only_count_the_rows_go_by_position(saved, questions, capsys):
+def test_ids_that_only_count_the_rows_go_by_position(saved, questions):
     rows = ({"id": at, "prediction": key} for at, key in enumerate("xyz"))
     assert exact_match(saved("out.csv", *rows), questions) == 100
-    assert "aligned by position" in capsys.readouterr().err
+    with pytest.raises(RadiError, match="its ids, such as qx, are not those of the references"):
+        exact_match(saved("out.csv", *({"id": f"q{k}", "prediction": k} for k in "xyz")), questions)
+
+
+def test_two_columns_that_could_be_the_passage_are_refused(saved):
+    assert list(read_passages(saved("a.jsonl", {"text": MILL, "contents": f"Mill\n{MILL}"})))
+    for name in ("b.jsonl", "b.csv"):
+        with pytest.raises(RadiError, match="caption and body could each be the passage"):
+            list(read_passages(saved(name, {"caption": MILL, "body": BRIDGE})))
 
 
 def test_pandas_missing_value_is_no_answer(saved):

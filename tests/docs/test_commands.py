@@ -8,6 +8,7 @@ import json
 import re
 import shlex
 import shutil
+import string
 import textwrap
 
 import pytest
@@ -112,7 +113,11 @@ def save_models(folder):
         model.save_pretrained(folder / name)
         tokenizer.save_pretrained(folder / name)
     for size in ("small", "base"):
-        save_t5(folder / f"google/flan-t5-{size}", flan=True)
+        save_t5(
+            folder / f"google/flan-t5-{size}",
+            flan=True,
+            marks=string.digits + string.punctuation + "£é",
+        )
     pooling = folder / ENCODERS[2] / "1_Pooling"
     pooling.mkdir()
     (pooling / "config.json").write_text('{"pooling_mode": "mean"}')

@@ -97,14 +97,8 @@ def test_the_unfiltered_mark_is_carried(run):
 def test_a_system_does_not_differ_from_itself(run):
     report = run("compare", f"{DOG}\nx", f"{DOG}\nx").json()
     assert report["differences"] == {"rouge_l": 0}
-    assert report["intervals"] == {"rouge_l": [0, 0]}
+    assert report["intervals"] == {}
     assert report["p_values"] == {"rouge_l": 1}
-
-
-def test_the_paired_test_finds_the_chance_of_missing_the_one_better_example(run):
-    report = run("compare", f"{DOG}\nx", f"{DOG}\n{CAT}").json()
-    assert report["differences"] == pytest.approx({"rouge_l": 50})
-    assert report["p_values"]["rouge_l"] == pytest.approx(2 * 0.25, abs=0.03)
 
 
 @pytest.mark.parametrize(

@@ -33,7 +33,7 @@ def test_a_report_says_how_it_was_made():
     assert report["scale"] == {"bleu4": 100, "rouge_l": 100, "cider": 10, "coverage": 100}
     assert {"radi", "pycocoevalcap", "spacy", "lemminflect"} <= set(report["versions"])
     assert report["scores"]["coverage"] == 75
-    assert report["intervals"]["coverage"] == [50, 100]
+    assert report["intervals"] == {}  # Of two examples.
     assert "CIDEr" in report["warning"]
     assert report == score(PREDICTIONS, EXAMPLES, metrics=JAVA_FREE, data="toy", split="holdout")
 

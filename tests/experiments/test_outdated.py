@@ -99,7 +99,7 @@ def test_other_weights_under_the_same_path_get_their_own_folder(radi_cli, tmp_pa
     monkeypatch.chdir(tmp_path)
     for seed in (0, 1):
         radi_cli(*training(f"run-{seed}", *QUICK, "train.steps=1", f"seed={seed}"))
-        assert radi_cli("export", f"run-{seed}", "--out=model", "seed=0").status == 0
+        assert radi_cli("export", f"run-{seed}", "--out=model", "--overwrite", "seed=0").status == 0
         assert radi_cli("evaluate", "model").status == 0
     assert len([*(tmp_path / "runs/eval/model").iterdir()]) == 2
 
@@ -143,7 +143,7 @@ def test_a_result_stays_whole_until_the_next_is(radi_cli, trained, tmp_path):
     # Room for the journal and the predictions, but not for the scores.
     resource.setrlimit(resource.RLIMIT_FSIZE, (len(before["metrics.json"]) // 2, limits[1]))
     try:
-        result = radi_cli(*asked, "seed=1")
+        result = radi_cli(*asked, "seed=1", "--overwrite")
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert (result.status, "metrics.json: cannot write" in result.err) == (2, True)

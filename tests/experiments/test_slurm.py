@@ -140,7 +140,7 @@ def test_the_job_runs_the_submitted_settings_in_a_folder_that_training_accepts(s
         "tiny", [*overrides, "train.devices=1", "train.nodes=1", "train.accelerator=gpu"]
     )
     assert load_config(str(submitted().with_suffix(".yaml"))) == expected
-    assert submitted().read_text() == job_script(expected)
+    assert submitted().read_text() == job_script(load_config("tiny", overrides))
     RunFolder(Path(expected.run.dir)).refuse_foreign_files()
 
 

@@ -107,7 +107,7 @@ def test_references_in_the_corpus_are_hits_only_when_unfiltered(trained, radi_cl
     assert unfiltered["unfiltered"]
     evaluate = ["evaluate", trained, "--out", tmp_path / "out", *settings]
     assert radi_cli(*evaluate).json()["leakage"]["removed_hits"] == 1
-    assert radi_cli(*evaluate, "retrieval.filter=false").json()["unfiltered"]
+    assert radi_cli(*evaluate, "retrieval.filter=false", "--overwrite").json()["unfiltered"]
 
 
 def test_a_model_trained_unfiltered_stays_marked(radi_cli, tmp_path):
@@ -165,7 +165,7 @@ def test_a_compact_export_still_filters_but_does_not_pass_the_references_on(
 
 
 @pytest.mark.parametrize("compact", [True, False])
-def test_asking_for_training_sentences_warns_where_an_export_left_them_out(
+def test_asking_for_training_sentences_is_refused_where_an_export_left_them_out(
     compact, trained, radi_cli, tmp_path
 ):
     keys = ["retrieval.corpus=sample", "retrieval.include_train=false", *["--compact"] * compact]
@@ -173,7 +173,7 @@ def test_asking_for_training_sentences_warns_where_an_export_left_them_out(
     warning = "stores no training sentences"
     assert warning not in radi_cli("generate", model, "dog").err
     result = radi_cli("generate", model, "dog", "retrieval.include_train=true")
-    assert result.status == 0 and (warning in result.err) == compact
+    assert (result.status, warning in result.err) == (2 * compact, compact)
 
 
 def test_an_absent_corpus_falls_back_with_a_warning_unless_it_was_asked_for(
@@ -182,7 +182,7 @@ def test_an_absent_corpus_falls_back_with_a_warning_unless_it_was_asked_for(
     absent, model = f"retrieval.corpus={tmp_path / 'absent'}", tmp_path / "model"
     radi_cli("export", trained, "--out", model, absent)
     assert "give retrieval.corpus=PATH" in radi_cli("generate", model, "dog").refusal()
-    radi_cli("export", trained, "--out", model, absent, "retrieval.fallback=sample")
+    radi_cli("export", trained, "--out", model, absent, "retrieval.fallback=sample", "--overwrite")
     result = radi_cli("generate", model, "dog", "--json")
     assert result.json()["passages"] and "retrieves from 'sample'" in result.err
     assert "absent" in radi_cli("generate", model, "dog", absent).refusal()
@@ -210,10 +210,10 @@ def test_export_never_replaces_other_files(trained, radi_cli, tmp_path):
     assert (tmp_path / "README.md").read_text() == "mine"
 
 
-def test_several_quoted_sets_are_one_input_with_a_warning(trained, radi_cli):
+def test_several_quoted_sets_are_refused(trained, radi_cli):
     quoted = radi_cli("generate", trained, "dog run", "cat sleep")
     bare = radi_cli("generate", trained, "dog", "run", "cat", "sleep")
-    assert quoted.out == bare.out
+    assert (quoted.status, bare.status) == (2, 0)
     assert "--input" in quoted.err and "--input" not in bare.err
 
 

@@ -41,6 +41,7 @@ def model(request, tmp_path_factory):
 @pytest.fixture
 def evaluate(model, radi_cli, tmp_path):
     usual = ["eval.limit=6", "eval.metrics=[bleu4]", "llm.max_new_tokens=4", "llm.precision=fp32"]
+    usual.append("--overwrite")
     return lambda *overrides: radi_cli(
         "evaluate", f"llm:{model}", "--recipe=tiny", *usual, *overrides, "--out", tmp_path, "--json"
     )

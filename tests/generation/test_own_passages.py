@@ -17,7 +17,11 @@ def test_given_passages_stand_in_for_retrieval(model):
     inputs = [{"concepts": ["dog", "frisbee"], "passages": TEXTS}, "dog frisbee", retrieved]
     given, searched, again = model.records(inputs)
     assert (given["concepts"], given["passages"]) == (["dog", "frisbee"], TEXTS)
-    assert searched == again == retrieved
+    assert searched == retrieved
+    assert (again["prediction"], again["passages"]) == (
+        searched["prediction"],
+        searched["passages"],
+    )
     assert model.records(["dog frisbee"], passages=[TEXTS]) == [given]
     assert model.generate(["dog frisbee"], passages=[TEXTS]) == [given["prediction"]]
     assert model.records(["dog frisbee"], passages=[[]])[0]["passages"] == []

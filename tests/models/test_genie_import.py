@@ -154,6 +154,7 @@ def test_an_ema_file_gives_its_averaged_table(run_import, checkpoint, tmp_path, 
         del weights["passage_encoder.embeddings.position_ids"]
 
     raw_table = model.words.weight.clone()
+    shutil.rmtree(tmp_path / "out")
     assert run_import(edited(checkpoint, tmp_path, as_ema_file)).status == 0
     assert torch.equal(open_model(tmp_path / "out").load().words.weight, raw_table / 2)
 

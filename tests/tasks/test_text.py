@@ -13,7 +13,6 @@ from support import shared
 
 import radi
 from radi.config.recipes import load_config
-from radi.experiments.gpu_check.backbones import save_t5
 from radi.tasks.base import task_of
 from radi.text.words import join_verbatim, split_verbatim
 
@@ -99,10 +98,14 @@ def test_hits_are_the_targets_of_other_similar_sources(table, filtered):
             assert any(slot in example.passages[0].text for slot in slots)
 
 
-def test_the_task_sentences_keeps_its_grouping_and_says_so(table, radi_cli):
+def test_the_task_sentences_keeps_its_grouping_and_its_targets_apart(table, radi_cli):
     plan = radi_cli("train", "tiny", f"data.path={table}", *QUICK, "--dry-run", "--json").json()
     assert "21 training" not in plan["data"]
-    assert any("set data.task=text" in note for note in plan["notes"])
+    task = task_of(load_config("tiny", [f"data.path={table}", *QUICK, "retrieval.top_k=50"]))
+    examples, _ = task.with_passages(task.training_data())
+    for example in examples:
+        targets = {text for one in examples if one.text == example.text for text in one.references}
+        assert targets.isdisjoint(passage.text for passage in example.passages)
 
 
 def test_a_dry_run_without_data_names_what_is_missing(tmp_path, radi_cli):
@@ -126,11 +129,10 @@ def test_each_family_fits_the_data_and_writes_it_exactly(family, families, tmp_p
     learning += ["retrieval.kind=none", "train.checkpoint_every=999", "sample.temperature=0"]
     result = radi_cli(*training(tmp_path, tmp_path / "run", *families[family], *learning))
     assert "0% of the targets will be cut" in result.err
-    assert "cannot write" not in result.err
     sources, targets = zip(*pairs, strict=True)
     assert tuple(radi.load(tmp_path / "run").generate(sources)) == targets
-    warned = "neither read nor write" in radi_cli("generate", tmp_path / "run", "\u20b9").err
-    assert warned == (family == "genie")  # The others spell any word.
+    refused = "lacks the '\u20b9'" in radi_cli("generate", tmp_path / "run", "\u20b9").err
+    assert refused == (family == "genie")  # The others spell any word.
 
 
 @pytest.mark.parametrize("family", ["genie", "pointer", "pretrained", "seq2seq"])
@@ -159,13 +161,6 @@ def test_cutting_over_a_tenth_is_refused_unless_the_user_set_the_key(tmp_path, r
     result = radi_cli(*arguments, "model.source_length=64")
     assert result.status == 0
     assert result.err.index("100.0% of the sources") < result.err.index("starting at step 0")
-
-
-def test_what_a_tokenizer_cannot_write_is_told_before_training(tmp_path, radi_cli):
-    write_table(tmp_path / "train.csv", [("a", "A dog is \u20b95"), ("b", "A dog")])
-    start = ["model.family=seq2seq", f"model.pretrained={save_t5(tmp_path / 't5')}"]
-    out = radi_cli(*training(tmp_path, tmp_path / "run", *start), "--dry-run").out
-    assert "cannot write 50.0% of the targets" in out
 
 
 def test_a_run_resumes_exports_and_reports(table, families, tmp_path, radi_cli):

@@ -34,7 +34,7 @@ def test_own_pairs_train_and_generate(radi_cli, tmp_path, pairs, family, retriev
     references = ["--references", tmp_path / "pairs", *pairs[1:3], "--metrics", "rouge_l", "--json"]
     scored = radi_cli("score", written, *references).json()
     assert scored["scores"]["rouge_l"] == report["scores"]["rouge_l"]
-    text = "Say this, please: the dog = runs."
+    text = "Say this, please: the dog runs."
     (record,) = radi_cli("generate", tmp_path / "run", text, "--json").json_lines()
     assert (record["concepts"], record["source"]) == ([], text)
     assert len(record["passages"]) == {"none": 0, "bm25": 2}[retrieval]

@@ -28,10 +28,10 @@ def save_bert(folder: Path, vocabulary: int = 0, **sizes: Any) -> Path:
     return save_random(folder, transformers.BertForMaskedLM, config, tokenizer)
 
 
-def save_t5(folder: Path, flan: bool = False) -> Path:
+def save_t5(folder: Path, flan: bool = False, marks: str = ".,:") -> Path:
     pieces = [(piece, 0.0) for piece in ("<pad>", "</s>", "<unk>")]
     pieces += [(f"\u2581{word}", -5.0) for word in _words()]
-    pieces += [(mark, -9.0) for mark in f"\u2581{string.ascii_letters}.,:"]
+    pieces += [(mark, -9.0) for mark in f"\u2581{string.ascii_letters}{marks}"]
     sizes: dict[str, Any] = {"d_model": 32, "d_ff": 48, "d_kv": 8, "num_heads": 3, "num_layers": 2}
     sizes |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False} if flan else {}
     sizes |= {"vocab_size": len(pieces), "decoder_start_token_id": 0}

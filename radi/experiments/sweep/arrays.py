@@ -12,7 +12,7 @@ from radi.console import notice
 from radi.errors import RadiError
 from radi.experiments.slurm import job_name, output_line, sbatch, script, task_lines
 from radi.experiments.sweep.cells import Plan
-from radi.experiments.sweep.jobs import Job, opened_sweep
+from radi.experiments.sweep.jobs import Job, opened_sweep, unfinished_jobs
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 
@@ -36,6 +36,12 @@ def submit_sweep(plan: Plan, at_once: int | None = None) -> list[str]:
         notice(f"Submitted {len(jobs)} job(s); their logs go to {plan.folder / 'jobs'}.")
     notice(f"For the tables and figures: radi report {shlex.quote(str(plan.folder))}")
     return list(dict.fromkeys(array_of.values()))
+
+
+def array_scripts(plan: Plan, at_once: int | None = None) -> list[str]:
+    """What `submit_sweep` would submit, less the ids of the arrays that a later one waits for."""
+    _refuse_own_options(plan)
+    return [_array_script(members, [], at_once) for members in _arrays(unfinished_jobs(plan))]
 
 
 def _arrays(jobs: Sequence[Job]) -> Iterator[list[Job]]:
