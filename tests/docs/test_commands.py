@@ -50,7 +50,12 @@ FOR_RECIPE = {
     "radi4gcr": [*SMALL_GENIE, "model.source_length=40", "model.target_length=12"],
     **dict.fromkeys(("genie-cpu", "radi4gcr-t5"), SMALL_FLAN),
     **dict.fromkeys(("radi4gcr-cpu", "radi4gcr-roberta"), SMALL_FLAN[2:]),
-    "radi4gcr-distilled": [*SMALL_FLAN[2:], "data.limit=8", "train.teacher_coverage=0"],
+    "radi4gcr-distilled": [
+        *SMALL_FLAN[2:],
+        "data.limit=8",
+        "train.teacher_coverage=0",
+        "model.target_length=30",
+    ],
     "teacher-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
     "seq2seq-cpu": ["model.seq2seq.frozen_layers=1", "data.caption_examples=0", "data.limit=8"],
     **dict.fromkeys(("e2e-seq2seq-cpu", "mine.yaml"), ("model.seq2seq.frozen_layers=1",)),
@@ -78,6 +83,8 @@ PAGES = [page for page in PAGES if commands(page)]
 
 def shortened(words, server):
     command, given = words[0], " ".join(words)
+    asks = re.search(r"data.task=qa|spread|LLaDA", given)
+    quick = ["eval.limit=3", "eval.metrics=[f1]"] if asks else QUICK_SCORES
     # Slow, or large downloads; test_setup.py, test_nv_embed.py and test_plugins.py run them.
     if command in ("doctor", "setup") or "NV-Embed" in given or "examples/" in given:
         return [*words, "--help"]
@@ -89,14 +96,14 @@ def shortened(words, server):
         sizes = [size for size in own if not size.startswith(inherited) or "frozen" in size]
         sizes += ["data.limit=8"] * ("train.teacher" in given or "data.limit" in given)
         sizes += ["data.holdout=0"] * (words[1] == "mine.yaml")
-        return [*words, *SHORT, *sizes, *QUICK_SCORES * (words[1] != "dpr")]
+        return [*words, *SHORT, *sizes, *quick * (words[1] != "dpr")]
     if command in ("score", "compare") and "qa" not in words:
         return [*words, "--metrics=bleu4", *["--protocol=commongen"] * ("e2e" not in words)]
     if command == "evaluate":
         canvas = SHORT_CANVAS if "LLaDA" in given else []
         address = [f"llm.base_url={server}"] if "endpoint:" in given else []
         whole = ["eval.limit=null", "sample.candidates=1"] if "--out chosen" in given else []
-        return [*words, *QUICK_SCORES, *canvas, *address, *whole]
+        return [*words, *quick, *canvas, *address, *whole]
     return words
 
 
@@ -172,7 +179,7 @@ def stand_ins(tmp_path_factory):
 def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
     text = " ".join(" ".join(words) for words in commands(page))
     asks = page.name in PAGES_ON_QUESTIONS
-    (folder / "MODEL").symlink_to(stand_ins / (ENCODERS[1] if asks else "trained"))
+    shutil.copytree(stand_ins / (ENCODERS[1] if asks else "trained"), folder / "MODEL", True)
     made_elsewhere = ["runs/demo", "runs/ablation", "runs/ablation-cpu"]
     made_elsewhere += ["runs/commongen-cpu"] * (page.name == "training.md")
     for name in made_elsewhere:

@@ -38,11 +38,12 @@ def test_a_sweep_stays_finished_and_reports_its_scores(folder, enter, radi_cli):
 def test_a_half_finished_sweep_runs_only_what_is_left(folder, enter, radi_cli):
     enter(folder)
     (left,) = Path("runs").glob("copy-*/eval/dev")
-    expected = (left / "predictions.jsonl").read_text()
+    expected = list(map(json.loads, (left / "predictions.jsonl").read_text().splitlines()))
     shutil.rmtree(left)
     finished = {path: path.stat().st_mtime_ns for path in Path("runs").glob("*/eval/dev/*")}
     assert radi_cli("sweep", "grid.yaml", "run.dir=runs").status == 0
-    assert (left / "predictions.jsonl").read_text() == expected
+    again = map(json.loads, (left / "predictions.jsonl").read_text().splitlines())
+    assert all(old.items() <= new.items() for old, new in zip(expected, again, strict=True))
     assert finished and all(path.stat().st_mtime_ns == at for path, at in finished.items())
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import string
 from collections import Counter
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -39,8 +40,10 @@ def tokenizer_from_examples(examples: Iterable[Example], verbatim: bool = False)
 
     The library's WordPiece trainer is not used because its result differs from run to run.
     """
-    texts: set[str] = set()
+    texts, spare = set[str](), ""
     for example in examples:
+        if not example.query.replace(" ", "").isalpha():  # Later sources may have other signs.
+            spare = string.digits + string.punctuation
         texts.update((example.query, *example.references, *(p.text for p in example.passages)))
     empty = _word_piece([UNK], verbatim)
     counts = Counter(
@@ -49,7 +52,7 @@ def tokenizer_from_examples(examples: Iterable[Example], verbatim: bool = False)
         for word, _ in empty.pre_tokenizer.pre_tokenize_str(empty.normalizer.normalize_str(text))
     )
     words = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_WORDS]
-    characters = sorted(set("".join(counts)))
+    characters = sorted({*"".join(counts), *spare})
     spelling = [*characters, *(f"##{one}" for one in characters if verbatim or one.isalnum())]
     return _word_piece(list(dict.fromkeys([*SPECIAL_TOKENS, *words, *spelling])), verbatim)
 
