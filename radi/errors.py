@@ -17,6 +17,10 @@ class RadiError(Exception):
     """Bad input or a missing resource. The message is one line: the place and the remedy."""
 
 
+class AmbiguousColumnsError(RadiError):
+    """Two columns could have one role. No later download mends that, so a dry run refuses it."""
+
+
 class Requirement(NamedTuple):
     name: str
     version: str

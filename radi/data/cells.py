@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from radi.errors import RadiError
+from radi.errors import AmbiguousColumnsError
 
 PASSAGE_COLUMNS = ("ctxs", "passages")
 _LONGEST_LIST = 100_000
@@ -105,7 +105,7 @@ def only_present(
     for other in filled[1:]:
         first = row[filled[0]]
         if row[other] not in (first, *(first if isinstance(first, list) else ())):
-            raise RadiError(
+            raise AmbiguousColumnsError(
                 f"{place}: {filled[0]} and {other} could each be the {role}; set {key} to one"
             )
     return next(iter(filled or present), None)

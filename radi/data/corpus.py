@@ -15,7 +15,7 @@ from radi.data import delimited
 from radi.data.cells import column_key, first_present
 from radi.data.files import JSON, NOT_TEXT, ending, is_json, read_json_rows
 from radi.data.records import MOST_LOST, Passage
-from radi.errors import RadiError
+from radi.errors import AmbiguousColumnsError, RadiError
 from radi.reading import read_lines
 from radi.runs.cache import cache_folder
 from radi.text.words import UNSPACED
@@ -184,7 +184,9 @@ def _refuse_two_texts(row: dict[str, Any], place: str) -> None:
     texts = [(n, row[n].strip()) for n in _TEXT_COLUMNS if isinstance(row.get(n), str)]
     for (name, text), (other, rival) in pairwise(texts):
         if rival not in text and not (text and text in rival):
-            raise RadiError(f"{place}: {name} and {other} could each be the passage; rename one")
+            raise AmbiguousColumnsError(
+                f"{place}: {name} and {other} could each be the passage; rename one"
+            )
 
 
 def _columns_by_position(file: Path) -> list[str]:

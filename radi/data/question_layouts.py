@@ -22,7 +22,7 @@ from radi.data.cells import (
 from radi.data.documents import titled
 from radi.data.files import NOT_TEXT, ending, fields_of, has_records, read_records
 from radi.data.records import Example, Passage
-from radi.errors import RadiError
+from radi.errors import AmbiguousColumnsError, RadiError
 from radi.reading import read_text
 
 _QUESTION = ("question", "query", "input")
@@ -99,7 +99,7 @@ class QuestionFile:
         for other in filled[1:]:
             # A label beside its choice's text, or one answer beside all, says the same.
             if other != "answerkey" and not {*texts[other]} <= {*texts[filled[0]]}:
-                raise RadiError(
+                raise AmbiguousColumnsError(
                     f"{location}: {filled[0]} and {other} could each be the answer; "
                     "set data.target_column to one"
                 )

@@ -14,7 +14,7 @@ from radi.config.retrieval import RetrievalConfig
 from radi.config.schema import Config
 from radi.console import warn
 from radi.data.records import Example, Output, Passage
-from radi.errors import RadiError
+from radi.errors import AmbiguousColumnsError, RadiError
 from radi.metrics.scores import measure
 from radi.models.footprint import Footprint
 from radi.models.keys import check_family, family_of
@@ -75,6 +75,8 @@ def plan(config: Config) -> dict[str, Any]:
     def noting() -> Iterator[None]:
         try:
             yield
+        except AmbiguousColumnsError:
+            raise
         except RadiError as error:
             found["missing"] = list(dict.fromkeys([*found["missing"], str(error)]))
 
@@ -85,12 +87,14 @@ def plan(config: Config) -> dict[str, Any]:
     with noting():
         task.check_retrieval()
     with noting():
-        # The data by itself, so that a missing corpus does not hide missing data.
-        data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
         data = read_data(task)
         found["data"], found["notes"] = data.describe(), [*found["notes"], *data.notes]
         run_folder(config).refuse_foreign_files()
         found["resumes_from"] = resume_step(run_folder(config), config, data, tidy=False)
+    if not found["data"]:
+        with noting():
+            # The data by itself, so that a missing corpus does not hide missing data.
+            data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
     with noting():
         size = family.footprint(config, data)
         found["parameters"], found["parameters_exact"] = size.parameters, size.exact

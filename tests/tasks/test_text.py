@@ -114,6 +114,12 @@ def test_a_dry_run_without_data_names_what_is_missing(tmp_path, radi_cli):
         assert "has no train split" in plan["missing"][0]
 
 
+def test_a_dry_run_refuses_two_columns_that_could_be_the_source(tmp_path, radi_cli):
+    (tmp_path / "train.csv").write_text("source,prompt,target\nweb,Name a bird.,A crow.\n")
+    refusal = radi_cli("train", "tiny", f"data.path={tmp_path}", *QUICK, "--dry-run").refusal()
+    assert "source and prompt could each be the source" in refusal
+
+
 def test_any_text_splits_and_joins_to_itself():
     rng = random.Random(0)
     for _ in range(500):
