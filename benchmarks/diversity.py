@@ -29,7 +29,9 @@ def bleu(texts, references):
 def measure(options):
     model, settings = options.rest[0], parse_overrides(options.rest[1:])
     pipeline = open_pipeline(model, settings | {"sample.candidates": 1}, "evaluate")
-    examples, config = scored_examples(pipeline)[:EXAMPLES], pipeline.config
+    config = pipeline.config
+    config.data.holdout = options.holdout or config.data.holdout
+    examples = scored_examples(pipeline)[:EXAMPLES]
     points = []
     for temperature in options.temperatures:
         samples, config.sample.temperature = [], temperature
@@ -70,6 +72,7 @@ def main():
     parser.add_argument("rest", nargs="+", help="MODEL and settings; with --plot, curves")
     parser.add_argument("--temperatures", type=float, nargs="+", default=[0.3, 0.6, 1.0])
     parser.add_argument("--out", type=Path, default=Path("runs/diversity.json"))
+    parser.add_argument("--holdout", type=int, help="its size, if another program held it out")
     parser.add_argument("--title")
     parser.add_argument("--plot", type=Path)
     options = parser.parse_intermixed_args()

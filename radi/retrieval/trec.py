@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -29,10 +30,13 @@ def read_queries(path: Path) -> list[Query]:
         return [Query(str(number), line.strip()) for number, line in lines.items()]
     queries: dict[str, Query] = {}
     for number, line in lines.items():
-        name, _, text = map(str.strip, line.partition("\t"))
-        query = Query(token(name), text)
-        if not (name and text):
+        # A query may begin with a quotation mark; an id does only if a spreadsheet quoted it.
+        quoting = csv.QUOTE_MINIMAL if line.startswith('"') else csv.QUOTE_NONE
+        (cells,) = csv.reader([line.strip()], delimiter="\t", quoting=quoting)
+        if len(cells) != 2:
             raise RadiError(f"{path}, line {number}: expected an id, a tab and a query; mend it")
+        name, text = map(str.strip, cells)
+        query = Query(token(name), text)
         if queries.setdefault(query.id, query) != query:
             raise RadiError(
                 f"{path}, line {number}: the id {name} has another query above; mend it"

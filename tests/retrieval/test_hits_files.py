@@ -163,3 +163,14 @@ def test_a_runs_scores_fall_with_its_ranks(radi_cli, tmp_path):
     assert {row[0] for row in rows} == {"1", "3"}
     scores = [float(row[4]) for row in rows if row[0] == "1"]
     assert scores == sorted(scores, reverse=True) and len(set(scores)) > 1
+
+
+def test_queries_may_be_quoted_and_have_no_third_column(radi_cli, tmp_path):
+    radi_cli("index", CORPUS, "--out", tmp_path / "index")
+
+    def search(line):
+        queries = write(tmp_path / "queries.tsv", line)
+        return radi_cli("search", tmp_path / "index", "--queries", queries, "--format", "trec")
+
+    assert search('"q1"\t"dog frisbee"').out == search("q1\tdog frisbee\t").out != ""
+    assert "line 1: expected an id, a tab and a query" in search("q1\tdog\ta remark").refusal()
