@@ -168,7 +168,7 @@ def compare_files(
         "columns": _columns(references, *(system for system, _ in read)),
         **report_header(read[0][1], shared, references.data, references.split),
         **({"unfiltered": True} if any(system.unfiltered for system, _ in read) else {}),
-        **({} if pairs[1:] else {**pairs[0], "a": systems[0], "b": systems[1]}),
+        **({} if pairs[1:] else pairs[0]),
         "systems": systems,
         "pairs": pairs,
         "bootstrap": dict(bootstrap.SETTINGS),

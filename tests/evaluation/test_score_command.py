@@ -89,7 +89,8 @@ def test_the_unfiltered_mark_is_carried(run):
     assert run("score", marked).json()["unfiltered"] is True
     assert "unfiltered" not in run("score", "a\nb").json()
     report = run("compare", "a\nb", marked).json()
-    assert report["unfiltered"] and report["b"]["unfiltered"] and "unfiltered" not in report["a"]
+    first, second = report["systems"]
+    assert report["unfiltered"] and second["unfiltered"] and "unfiltered" not in first
     assert "UNFILTERED" in run("score", marked, options=()).out
     assert "system1 (UNFILTERED)" in run("compare", "a\nb", marked, options=()).out
 
