@@ -127,7 +127,8 @@ def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str
         retrieval.hits if retrieval.kind == FILE else retrieval.corpus or [retrieval.index or ""]
     )
     corpus = [Path(path).name for path in searched if path]
-    corpus += ["the training sentences"] * (bool(stored.train_sentences) and retrieval.kind != FILE)
+    if stored.train_sentences and retrieval.kind != FILE:
+        corpus.append("the training sentences")
     pretrained = config.model.genie.pretrained or config.model.pretrained
     facts = {
         "Family": stored.family,

@@ -221,7 +221,8 @@ def answer(
     for number, hit in enumerate(record["hits"], 1):
         location = hit["id"] if hit["source"] in hit["id"] else f"{hit['source']}: {hit['id']}"
         unread = record["truncated"] and number > record["passages_read"]
-        print(f"\n[{number}] {_printable(location)}{' (not read: no room)' * unread}")
+        remark = " (not read: no room)" if unread else ""
+        print(f"\n[{number}] {_printable(location)}{remark}")
         print(textwrap.indent(_printable(hit["text"]), "    "))
 
 

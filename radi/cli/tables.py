@@ -28,10 +28,14 @@ def print_report(report: Report) -> None:
         }
         rows = [
             [_label(metric), *(_cell(column, metric) for column in columns.values())]
-            + [related.get(metric, "-")] * bool(related)
             for metric in report["scores"]
         ]
-        print_table(["", *columns, *["r with drift"] * bool(related)], rows)
+        header = ["", *columns]
+        if related:
+            header.append("r with drift")
+            for row, metric in zip(rows, report["scores"], strict=True):
+                row.append(related.get(metric, "-"))
+        print_table(header, rows)
         _print_scale(report)
     for line in _findings(report):
         print(line)
@@ -97,7 +101,8 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
 def _label(metric: str) -> str:
     from radi.metrics.base import metric_title
 
-    return metric_title(metric) + " (radi's own)" * (metric == "coverage")
+    title = metric_title(metric)
+    return f"{title} (radi's own)" if metric == "coverage" else title
 
 
 def _print_heading(report: Report) -> None:

@@ -34,7 +34,7 @@ def examples_from_captions(
 ) -> list[Example]:
     """Up to `count` examples, drawn evenly from `files`, always the same ones.
 
-    A caption that copies or nearly copies a `blocked_references` reference never becomes one.
+    A caption that copies or nearly copies one of `blocked_references` never becomes one.
     """
     if count <= 0 or not files:
         return []

@@ -168,10 +168,10 @@ def _table_rows(file: Path) -> _Rows:
             delimited.check_width(cells, keys, file, number)
             # Without a header, a shorter row may mean a stray tab in the first.
             if len(cells) <= max(text_at, id_at) or (not header and len(cells) < len(keys)):
-                raise RadiError(
-                    f"{file}, line {number}: expected the columns {', '.join(keys)}"
-                    + (", as in the first line; remove a stray tab, or add a header" * (not header))
-                )
+                problem = f"{file}, line {number}: expected the columns {', '.join(keys)}"
+                if not header:
+                    problem += ", as in the first line; remove a stray tab, or add a header"
+                raise RadiError(problem)
         if rivals:
             _refuse_two_texts(dict(zip(keys, cells, strict=False)), f"{file}, line {number}")
         own_id = cells[id_at].strip() if id_key else ""

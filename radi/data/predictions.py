@@ -279,7 +279,7 @@ def _by_id(
     if missing := [str(key) for key in wanted if key not in places]:
         raise RadiError(
             f"{path} has no prediction for {len(missing):,} id(s): {', '.join(missing[:5])}"
-            f"{', ...' * bool(missing[5:])}; add them, or for questions give the "
+            f"{', ...' if len(missing) > 5 else ''}; add them, or for questions give the "
             "eval.limit and qa.long_answer_words that chose them"
         )
     if len(rows) > len(examples) and not repeats_allowed:

@@ -36,7 +36,8 @@ class Destination(NamedTuple):
     def named(self, out: Path) -> Path:
         """The user's folder, unless a file there would be lost."""
         own = ["predictions.jsonl", "trace.jsonl", METRICS]
-        own += ["predictions.txt"] * (self.settings["eval"]["split"] == "test")
+        if self.settings["eval"]["split"] == "test":
+            own.append("predictions.txt")
         present = [out / name for name in own if (out / name).exists()]
         # A kill while the files were being replaced leaves the journal, and no metrics.json.
         torn = any(out.glob("unfinished-*.jsonl")) and not (out / METRICS).exists()
@@ -58,7 +59,8 @@ class Destination(NamedTuple):
         """`folder` is for a run's latest weights, so the result of earlier ones moves aside."""
         step = _step_of(_report_in(folder))
         if step not in (None, self.settings["step"]):
-            names = (f"{folder.name}-step-{step}" + f"-{n}" * (n > 1) for n in count(1))
+            name = f"{folder.name}-step-{step}"
+            names = chain([name], (f"{name}-{n}" for n in count(2)))
             place = next(one for one in map(folder.with_name, names) if not one.exists())
             folder.rename(place)
             notice(f"The result of step {step:,} is now in {place}")
@@ -86,8 +88,9 @@ class Destination(NamedTuple):
         def with_digest(*parts: object) -> Path:
             return first.with_name(f"{first.name}-{fingerprint(*parts)[:8]}")
 
-        later = (with_digest(self.settings, self.contents, *[n] * bool(n)) for n in count())
-        for folder in chain([first, with_digest(self.settings)], later):
+        usual = [first, with_digest(self.settings), with_digest(self.settings, self.contents)]
+        numbered = (with_digest(self.settings, self.contents, n) for n in count(1))
+        for folder in chain(usual, numbered):
             if not _report_in(folder) or self.is_in(folder):
                 break
         return folder

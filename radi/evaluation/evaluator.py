@@ -106,8 +106,10 @@ class Evaluator:
             task.record(*pair) | pipeline.marks for pair in zip(examples, outputs, strict=True)
         ]
         scoring = task.scoring([output.prediction for output in outputs], examples, outputs)
-        checked = ["constraints_met"] * any(one.constraints.checkable for one in examples)
-        measured = measure(scoring, list(dict.fromkeys([*task.metrics, *checked])))
+        metrics = list(task.metrics)
+        if any(one.constraints.checkable for one in examples):
+            metrics.append("constraints_met")
+        measured = measure(scoring, list(dict.fromkeys(metrics)))
         if task.scores_each_example:
             columns = {name: one.by_example() for name, one in measured.measurements.items()}
             for at, record in enumerate(records):

@@ -99,7 +99,8 @@ def _errors(text: str, slots: dict[str, str]) -> int:
         said = []
         for values, pattern in patterns.items():
             text, found = re.subn(pattern, "#", text, flags=re.IGNORECASE)
-            said += [values] * bool(found)
+            if found:
+                said.append(values)
         if slots.get(slot) == "restaurant":  # Any venue may be called one, so it is never added.
             errors += bool(said) or "restaurant" not in text.lower()
         else:

@@ -53,7 +53,7 @@ def _filling_the_source(config: Config, examples: Sequence[Example]) -> Example:
     if not examples:
         return Example(text="a " * room, references=("a " * config.model.target_length,))
     words = room if config.model.passages_apart else room // (count + 1) - 1
-    passages = [Passage("", "a " * words)] * count * (config.retrieval.kind != "none")
+    passages = [Passage("", "a " * words)] * count if config.retrieval.kind != "none" else []
     return replace(examples[0], references=examples[0].references[:1], passages=tuple(passages))
 
 

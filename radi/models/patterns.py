@@ -45,8 +45,9 @@ class Spelling:
         self.full_stop = self.encode("dog.")[len(self.encode("dog")) :]
 
     def of(self, word: str, first: bool = False) -> list[int]:
-        space = self.first_space if first else " " * bool(words_of(word))
-        return self.encode(space + word)
+        if first:
+            return self.encode(self.first_space + word)
+        return self.encode(f" {word}" if words_of(word) else word)
 
     def word_classes(self, token: int) -> tuple[bool, bool]:
         """Whether it can be a sentence's first word, and whether a later one."""
@@ -103,7 +104,8 @@ class Pattern:
         states, counts = {START}, []
         for number in range(1, self._spelling.longest + 1):
             states = {edge.end for state in states for edge in self._leaving[state]}
-            counts += [number] * (FINAL in states)
+            if FINAL in states:
+                counts.append(number)
         return counts
 
     def tokens_for(self, words: int, spare: int = 0) -> int:
@@ -121,7 +123,11 @@ class Pattern:
         reached: dict[int, tuple[str, ...]] = {START: ()}
         for token in tokens:
             first, later = self._spelling.word_classes(token)
-            taken = {token, *[ANY_FIRST_WORD] * first, *[ANY_WORD] * later}
+            taken = {token}
+            if first:
+                taken.add(ANY_FIRST_WORD)
+            if later:
+                taken.add(ANY_WORD)
             text = self._spelling.piece(token).strip()
             reached = {
                 edge.end: (*words, edge.word if edge.token == token else text)

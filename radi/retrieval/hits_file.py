@@ -167,5 +167,6 @@ def _passages(row: dict[str, Any], source: str, place: str) -> list[Passage]:
         if text is None or not math.isfinite(score):
             raise RadiError(f'{place}, hit {rank}: expected a "text", and any "score" as a number')
         name = str(fields.get("id", fields.get("docid", fingerprint(text))))
-        passages += [Passage(name, text, source, score)] * bool(text)
+        if text:
+            passages.append(Passage(name, text, source, score))
     return passages

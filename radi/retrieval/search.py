@@ -193,7 +193,7 @@ def models_in_use(config: RetrievalConfig) -> list[str]:
     """The encoders and the reranker that are named and used. Stored digests rest on the order."""
     if not retrieves(config):
         return []
-    dense = [config.encoder, config.query_encoder] * (config.kind in DENSE_KINDS)
+    dense = [config.encoder, config.query_encoder] if config.kind in DENSE_KINDS else []
     return [name for name in (*dense, config.reranker) if name]
 
 

@@ -46,6 +46,8 @@ from radi.tasks.prompts import Prompt, few_shot_prompt, without_thinking
 from radi.text.copies import CopyFinder
 from radi.text.words import source_key, written_as_a_sentence
 
+_NO_FINAL_EVALUATION = "data.path has no dev split, so the run ends without a final evaluation."
+
 
 @dataclass
 class TrainingData:
@@ -74,12 +76,12 @@ class TrainingData:
         columns = ", ".join(
             f"{r} from {name}" for r, name in self.columns.items() if r != "passages"
         )
-        return (
-            self.name
-            + f" ({columns})" * bool(columns)
-            + counts * bool(self.train)
-            + limited * bool(self.limit)
-        )
+        described = f"{self.name} ({columns})" if columns else self.name
+        if self.train:
+            described += counts
+        if self.limit:
+            described += limited
+        return described
 
     def refuse_loss(self, config: Config, key: str, share: float, loss: str, whole: object) -> None:
         """Only a user's own choice may cost much of their data. At `whole`, `key` costs none."""
@@ -196,8 +198,7 @@ class Task(Component):
             self.train_corpus(splits),
             splits.blocked_references,
             final,
-            ["data.path has no dev split, so the run ends without a final evaluation."]
-            * (not final),
+            [] if final else [_NO_FINAL_EVALUATION],
             self.data_name(splits.others.get("dev", examples)) not in KNOWN_DATA,
             self.columns("train"),
             config.data.limit,

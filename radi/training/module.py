@@ -275,7 +275,9 @@ class Training(LightningModule):
     def _divergence(self, step: int, loss: float, norm: float) -> RadiError:
         saved = self.folder.saved_steps()
         kept = f"{self.folder.checkpoint(saved[-1])} is intact" if saved else "nothing was saved"
-        halved = "resume with train.precision=fp32, or " * (self.hardware.precision != "fp32")
+        halved = (
+            "" if self.hardware.precision == "fp32" else "resume with train.precision=fp32, or "
+        )
         return RadiError(
             f"training stopped at step {step}, as the loss ({loss:.3g}) or its gradient norm "
             f"({norm:.3g}) is not finite; {kept}; {halved}start a run with a lower "

@@ -163,7 +163,9 @@ def row_label(row: Settings, exact: bool = False) -> str:
         for n, v in shown.items()
         if n.startswith(AT_EVALUATION)
     ]
-    return ", ".join(parts + [f"evaluated with {', '.join(late)}"] * bool(late)) or "the recipe"
+    if late:
+        parts.append(f"evaluated with {', '.join(late)}")
+    return ", ".join(parts) or "the recipe"
 
 
 def slug(text: str) -> str:

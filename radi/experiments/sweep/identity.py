@@ -33,7 +33,9 @@ def result_digest(config: Config, model: object) -> str:
     settings = _effective(config)
     idle: tuple[str, ...] = ("llm.",)
     if isinstance(model, str) and is_baseline(model):
-        idle = ("train.", "model.", "sample.", "masked.", *(("seed", "llm.") * (model == COPY)))
+        idle = ("train.", "model.", "sample.", "masked.")
+        if model == COPY:
+            idle += ("seed", "llm.")
     return fingerprint(model, _without(settings, idle))[:8]
 
 
