@@ -1,5 +1,5 @@
 # The pointer model at the paper's size. Encoder and denoiser both start from BERT's first six layers.
-# Its settings are untuned; docs/pointer.md says how far it has been run.
+# Its settings are untuned: it has run only for a few steps on a CPU.
 extends: commongen-cpu
 retrieval:
   top_k: 10

@@ -1,4 +1,4 @@
-# `genie` on the E2E data set, on one core. docs/own-data.md adapts it to your own table.
+# `genie` on the E2E data set, on one core. docs/data.md adapts it to your own table.
 #   radi train e2e-cpu data.path=E2E
 data:
   task: text

@@ -1,4 +1,4 @@
-# The paper's ablation on `genie`, at laptop size. docs/ablation.md has the commands that come first.
+# The paper's ablation on `genie`, at laptop size. docs/results.md has the commands that come first.
 # Each model is a short fine-tuning of the shipped one, with the hits of its own row.
 recipe: genie-cpu
 set:

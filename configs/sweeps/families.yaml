@@ -1,4 +1,4 @@
-# Three families on the same hits. docs/ablation.md has the commands that train them.
+# Three families on the same hits. docs/results.md has the commands that train them.
 set:
   eval.limit: null
   eval.protocol: coco

@@ -198,7 +198,7 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
         if "import-genie" not in text:
             encoder = f"--encoder={ENCODERS[0]}"
             radi_cli("import-genie", "GENIE_CHECKPOINT", encoder, "--out=checkpoints/genie")
-    if page.name == "own-data.md":
+    if page.name == "data.md":
         (folder / "my_table").mkdir()
         (table,), (recipe,) = blocks(page, "csv"), blocks(page, "yaml")
         files = {"my_table/train.csv": table, "mine.yaml": recipe}
@@ -248,7 +248,7 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
             if words[0] == "train" and page.parent.parent.name == "checkpoints":
                 # Its card exports it anew.
                 shutil.rmtree(f"checkpoints/{page.parent.name}", ignore_errors=True)
-    if page.name in ("api.md", "spread.md", "extending.md"):
+    if page.name in ("api.md", "questions.md", "extending.md"):
         for registry in REGISTRIES.values():
             monkeypatch.setattr(registry, "registered", {})
         for code in blocks(page, "python"):
@@ -256,7 +256,7 @@ def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
 
 
 def test_the_sweep_file_is_a_sweep(radi_cli, tmp_path):
-    (text,) = blocks(ROOT / "docs/sweeps.md", "yaml")
+    (text,) = blocks(ROOT / "docs/experiments.md", "yaml")
     (tmp_path / "mine.yaml").write_text(text)
     cells = radi_cli("sweep", tmp_path / "mine.yaml", "--dry-run", "--json").json()["cells"]
     assert [cell["work"] for cell in cells] == 15 * ["train"] + ["evaluate"]

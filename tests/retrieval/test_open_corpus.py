@@ -220,7 +220,7 @@ def test_the_users_own_open_comes_first(radi_cli, server, tmp_path):
 
 
 def test_the_real_pins_are_whole_and_documented():
-    page = (ROOT / "docs/corpora.md").read_text("utf-8")
+    page = (ROOT / "docs/retrieval.md").read_text("utf-8")
     for source in open_corpus.sources():
         assert re.fullmatch("[0-9a-f]{40}", source.commit)
         assert all(re.fullmatch("[0-9a-f]{64}", digest) for digest in source.files.values())

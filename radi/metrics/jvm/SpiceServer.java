@@ -23,7 +23,7 @@ import org.json.simple.JSONValue;
  *
  * SPICE's own command needs a JavaScript engine, which Java 15 dropped, and a native library for
  * its cache; this needs neither. The class file is shipped so that users need no compiler.
- * docs/evaluation.md says how to rebuild it.
+ * docs/extending.md says how to rebuild it.
  */
 @SuppressWarnings("unchecked")
 public final class SpiceServer extends SpiceParser {
