@@ -222,12 +222,7 @@ def is_used_next(training, remaining):
     return False
 
 
-def as_case(page):
-    marks = [pytest.mark.slow] if page.name == "ablation.md" else []
-    return pytest.param(page, id=str(page.relative_to(ROOT)), marks=marks)
-
-
-@pytest.mark.parametrize("page", [as_case(page) for page in PAGES])
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_a_pages_commands_run(page, stand_ins, radi_cli, tmp_path, monkeypatch):
     folder = shutil.copytree(stand_ins, tmp_path / "work", symlinks=True)
     monkeypatch.chdir(folder)
