@@ -180,7 +180,7 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
     text = " ".join(" ".join(words) for words in commands(page))
     asks = page.name in PAGES_ON_QUESTIONS
     shutil.copytree(stand_ins / (ENCODERS[1] if asks else "trained"), folder / "MODEL", True)
-    made_elsewhere = ["runs/demo", "runs/ablation", "runs/ablation-cpu"]
+    made_elsewhere = ["runs/demo", "runs/ablation", "runs/ablation-cpu", "runs/ablation-tiny"]
     made_elsewhere += ["runs/commongen-cpu"] * (page.name == "training.md")
     for name in made_elsewhere:
         if f"report {name} " in f"{text} " or f"init={name}" in text:
