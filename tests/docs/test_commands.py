@@ -198,6 +198,8 @@ def add_what_other_pages_made(page, folder, stand_ins, radi_cli):
         if "import-genie" not in text:
             encoder = f"--encoder={ENCODERS[0]}"
             radi_cli("import-genie", "GENIE_CHECKPOINT", encoder, "--out=checkpoints/genie")
+    if "runs/control/train" in text:  # benchmarks/control.py writes it.
+        shutil.copytree(stand_ins / "COMMONGEN", folder / "runs/control/train")
     if page.name == "data.md":
         (folder / "my_table").mkdir()
         (table,), (recipe,) = blocks(page, "csv"), blocks(page, "yaml")
