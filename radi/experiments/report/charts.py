@@ -22,6 +22,7 @@ from radi.experiments.report.names import (
     in_order,
     only,
     retriever_name,
+    unique,
     varying,
 )
 from radi.experiments.report.notes import figure_warning, group_caption, timed_on
@@ -44,17 +45,19 @@ class Series(NamedTuple):
 
 def score_charts(group: Group) -> list[Chart]:
     """Against k and step if a system has several, and against time if several were timed."""
+    if not group.metrics:
+        return []
     charts = []
     metrics = [m for m in group.metrics if not (group.scores_each_example and m in _NOT_DRAWN)]
     metrics = metrics or group.metrics
     by_k, by_step, by_time = _by_k(group.rows), _by_step(group.rows), _by_time(group.rows)
-    if metrics and any(len(series.points) > 1 for series in by_k):
+    if any(len(series.points) > 1 for series in by_k):
         chart = _chart("Score against k", group, metrics, by_k, _k_axis, apart=True)
         name, panels = f"{chart.name}-{slug(metrics[0])}", chart.panels[:1]
         charts += [chart, replace(chart, name=name, panels=panels, panel_height=2.7, in_page=False)]
-    if metrics and by_step:
+    if by_step:
         charts.append(_chart("Score against step", group, metrics, by_step, _step_axis, apart=True))
-    if metrics and by_time[1:]:
+    if len(by_time) > 1:
         chart = _chart("Quality against time", group, group.headline, by_time, _time_axis)
         chart.caption += f" Time is that of generating, without retrieval{timed_on(group)}."
         charts.append(replace(chart, panel_height=2.6))
@@ -93,7 +96,8 @@ def _line_name(row: Row, firsts: Sequence[Row]) -> str:
 
     keys = varying([_apart_from_k(other) for other in firsts if start(other) == start(row)])
     name = row_label(start(row) | only(_apart_from_k(row), keys))
-    name += ", k set at evaluation" if _LATE_K in row.settings else ""
+    if _LATE_K in row.settings:
+        name += ", k set at evaluation"
     return f"{name} ({row.letter})" if row.letter else name
 
 
@@ -101,7 +105,7 @@ def _by_step(rows: Sequence[Row]) -> list[Series]:
     """A run's labels differ in the step alone where its settings do."""
     steps = {row: row.facts["step"] for row in rows if is_number(row.facts["step"])}
     lines = grouped(steps, lambda row: re.sub(r", step=\d+", "", row.lettered))
-    return [Series(name, only(steps, line)) for name, line in lines.items() if line[1:]]
+    return [Series(name, only(steps, line)) for name, line in lines.items() if len(line) > 1]
 
 
 def _by_time(rows: Sequence[Row]) -> list[Series]:
@@ -184,15 +188,15 @@ def training_charts(trainings: Sequence[Training]) -> list[Chart]:
     for metric in ["f1"] if "f1" in scored else scored[:1]:
         titles["holdout", metric] = f"Holdout {metric_title(metric)}"
     lines = [
-        (title, run, row["step"], round(value, 6))
+        (title, run, row["step"], (row | (row.get("scores") or {})).get(key))
         for (event, key), title in titles.items()
         for run, training in enumerate(trainings)
         for row in training.log
         if row.get("event") == event and is_number(row.get("step"))
-        if is_number(value := (row | (row.get("scores") or {})).get(key))
     ]
-    points = pd.DataFrame(lines, columns=["title", "run", "step", "value"])
-    labels = list(grouped((one for one in trainings if one.log), lambda one: one.label))
+    lines = [line for line in lines if is_number(line[-1])]
+    points = pd.DataFrame(lines, columns=["title", "run", "step", "value"]).round(6)
+    labels = unique(one.label for one in trainings if one.log)
     styles = {label: distinct_style(at) for at, label in enumerate(labels)}
 
     def panel(title: str, axes: Axes) -> None:
@@ -208,9 +212,9 @@ def training_charts(trainings: Sequence[Training]) -> list[Chart]:
         f"A line for each run. A log of over {_MOST_POINTS} points is averaged in bins. "
         "The holdout is kept aside from the training data."
     )
-    chart = Chart("training", "Training", caption, [], panel_height=2.4)
-    chart.panels += [partial(panel, title) for title in points["title"].unique()]
-    chart.legend += styles.items() if labels[1:] else []
+    panels = [partial(panel, title) for title in points["title"].unique()]
+    legend = list(styles.items()) if len(labels) > 1 else []
+    chart = Chart("training", "Training", caption, panels, legend, panel_height=2.4)
     if any(row.get("unfiltered") for row in holdouts):
         chart.warning = "Warning: some holdout scores are UNFILTERED."
     return [chart] if lines else []

@@ -8,7 +8,7 @@ import textwrap
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
@@ -16,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from radi.experiments.report.names import one_line
+from radi.progress import track
 
 Style = dict[str, Any]
 
@@ -23,7 +24,7 @@ Style = dict[str, Any]
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 DASHES = ("-", "--", ":", "-.", (0, (6, 1, 1, 1, 1, 1)))
-_PAGE_INCHES, _ONE_PANEL_INCHES, _NARROW_INCHES = 7.0, 4.8, 3.4
+_PAGE_INCHES, _ONE_PANEL_INCHES = 7.0, 4.8
 _LEGEND_CHARACTERS_PER_INCH = 15
 _SETTINGS = {
     "font.size": 8.5,
@@ -49,6 +50,7 @@ _SETTINGS = {
     "svg.hashsalt": "radi",
 }
 _UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_NO_GLYPHS = "The figures' font lacks some characters of the labels, which show as boxes."
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Chart:
     """The stem of its files."""
     title: str
     caption: str
-    panels: list[Callable[[Axes], None]]
+    panels: Sequence[Callable[[Axes], None]]
     legend: list[tuple[str, Style]] = field(default_factory=list)
     warning: str = ""
     """Printed in the figure, which may travel without its report."""
@@ -68,26 +70,24 @@ class Chart:
     in_page: bool = True
 
 
-class Drawn(NamedTuple):
-    files: dict[str, bytes]
-    """By ending."""
-    narrow: bytes
-    """An SVG with one panel above the other."""
-    lacks_glyphs: bool
-
-
-def draw(chart: Chart) -> Drawn:
-    count = len(chart.panels)
-    columns = 2 if count == 4 else min(count, 3)
+def draw(charts: Sequence[Chart]) -> tuple[dict[str, bytes], list[str]]:
+    """The charts' files by name, and what a reader should know of them."""
+    files = {}
     # The user's matplotlibrc has no say: usetex, for one, would read labels as markup.
-    with matplotlib.style.context(["default", _SETTINGS]):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            files = _saved(_figure(chart, columns), list(_UNDATED))
-            narrow = _saved(_figure(chart, 1, narrow=True), ["svg"]) if chart.in_page else files
-        return Drawn(
-            files, narrow["svg"], any("missing from" in str(one.message) for one in caught)
-        )
+    style = matplotlib.style.context(["default", _SETTINGS])
+    with style, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for chart in track(charts, "Drawing"):
+            figure = _figure(chart)
+            # Layout is the slow part, and one serves all formats.
+            figure.draw_without_rendering()
+            figure.set_layout_engine(None)
+            for ending, metadata in _UNDATED.items():
+                file = io.BytesIO()
+                figure.savefig(file, format=ending, dpi=200, metadata=metadata)
+                files[f"{chart.name}.{ending}"] = file.getvalue()
+    lacks_glyphs = any("missing from" in str(one.message) for one in caught)
+    return files, [_NO_GLYPHS] if lacks_glyphs else []
 
 
 def distinct_style(number: int) -> Style:
@@ -103,9 +103,11 @@ def wrapped(text: str, width: int) -> str:
     return textwrap.fill(one_line(text), width, max_lines=4, placeholder=" ...")
 
 
-def _figure(chart: Chart, columns: int, narrow: bool = False) -> Figure:
-    rows = math.ceil(len(chart.panels) / columns)
-    width = _NARROW_INCHES if narrow else _ONE_PANEL_INCHES if columns == 1 else _PAGE_INCHES
+def _figure(chart: Chart) -> Figure:
+    count = len(chart.panels)
+    columns = 2 if count == 4 else min(count, 3)
+    rows = math.ceil(count / columns)
+    width = _ONE_PANEL_INCHES if columns == 1 else _PAGE_INCHES
     room = int(width * _LEGEND_CHARACTERS_PER_INCH)
     labels = [wrapped(label, room - 8) for label, _ in chart.legend]
     across = max(1, room // (max(map(len, labels), default=0) + 8))
@@ -130,16 +132,3 @@ def _figure(chart: Chart, columns: int, narrow: bool = False) -> Figure:
     if warning:
         figure.suptitle(warning, fontsize=8, color="#a33a00")
     return figure
-
-
-def _saved(figure: Figure, endings: Sequence[str]) -> dict[str, bytes]:
-    # Layout is the slow part, and one serves all formats.
-    if engine := figure.get_layout_engine():
-        engine.execute(figure)
-    figure.set_layout_engine(None)
-    files = {}
-    for ending in endings:
-        file = io.BytesIO()
-        figure.savefig(file, format=ending, dpi=200, metadata=_UNDATED[ending])
-        files[ending] = file.getvalue()
-    return files

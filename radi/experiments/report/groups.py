@@ -17,7 +17,8 @@ _STRATEGY = "masked.strategy"
 def group_rows(study: Study, baseline: str | None, metrics: Sequence[str]) -> list[Group]:
     """One group for sentences, and one for each data set of questions."""
     scored = _metrics_of(study.rows)
-    if unknown := [metric for metric in metrics if metric not in scored]:
+    unknown = [metric for metric in metrics if metric not in scored]
+    if unknown:
         raise RadiError(
             f"--metrics: no result has '{unknown[0]}'; they have {', '.join(scored) or 'no scores'}"
         )

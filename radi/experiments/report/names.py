@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from radi.config.retrieval import DEFAULT_ENCODER
 from radi.errors import RadiError
+from radi.metrics.base import metric_title
 from radi.registry import METRICS
 from radi.retrieval.index import MANIFEST, read_record
 
@@ -41,7 +42,8 @@ def encoder_of(config: Mapping[str, Any]) -> str:
     if encoder or not index:
         return encoder or DEFAULT_ENCODER
     with suppress(RadiError):
-        if towers := read_record(Path(index, MANIFEST)).plan.towers:
+        towers = read_record(Path(index, MANIFEST)).plan.towers
+        if towers:
             return towers.passage.name
     return f"the encoder of {Path(index).name}"
 
@@ -50,6 +52,10 @@ def in_order(metrics: Iterable[str]) -> list[str]:
     """Each metric once, in the papers' order."""
     given = unique(metrics)
     return unique([*(name for name in METRICS.built_in if name in given), *given])
+
+
+def titles(metrics: Iterable[str]) -> str:
+    return ", ".join(map(metric_title, metrics))
 
 
 def unique(items: Iterable[T]) -> list[T]:

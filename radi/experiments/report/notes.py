@@ -12,14 +12,15 @@ from radi.experiments.report.names import (
     grouped,
     in_order,
     only,
+    titles,
     unique,
     varying,
 )
 from radi.experiments.report.results import changed_inputs
 from radi.experiments.report.rows import Group, Row
-from radi.experiments.report.significance import LEVEL
+from radi.experiments.report.scores import LEVEL
 from radi.experiments.report.study import Absent
-from radi.metrics.base import metric_class, metric_title
+from radi.metrics.base import metric_class
 from radi.models.baselines import COPY
 
 _PERCENTAGE = re.compile(r"(\d+(?:\.\d+)?%)")
@@ -33,7 +34,8 @@ def group_caption(group: Group) -> str:
 
 def group_warnings(group: Group) -> list[str]:
     found = _mixture(group)
-    if unfiltered := [row for row in group.rows if row.first.filtering == "off"]:
+    unfiltered = [row for row in group.rows if row.first.filtering == "off"]
+    if unfiltered:
         found.append(
             f"UNFILTERED ({_who(unfiltered, group)}): retrieval could return the references, "
             "so these scores may be inflated."
@@ -42,13 +44,15 @@ def group_warnings(group: Group) -> list[str]:
         found.append(
             f"FALLBACK CORPUS ({who}): passages came from '{corpus}', so these scores may be low."
         )
-    if short := [row for row in group.rows if row.reads_too_few]:
+    short = [row for row in group.rows if row.reads_too_few]
+    if short:
         counts = "; ".join(f"{r.label} read {r.facts['passages_read']:.2f} of {r.k}" for r in short)
         cause = "Retrieval gave fewer passages, or the system reads fewer."
         if any(row.mean("source", "truncated_share") for row in short):
             cause = "Inputs were truncated to the model's length."
         found.append(f"Fewer passages than k were read on average: {counts}. {cause}")
-    if approximate := [row for row in group.rows if row.facts["approximate"]]:
+    approximate = [row for row in group.rows if row.facts["approximate"]]
+    if approximate:
         found.append(f"Approximate decoding ({_who(approximate, group)}) can change the outputs.")
     return found
 
@@ -56,7 +60,7 @@ def group_warnings(group: Group) -> list[str]:
 def table_warnings(groups: Sequence[Group], absent: Sequence[Absent]) -> list[str]:
     """Those of the groups, and a sentence for each status and reason of the absent cells."""
     found = [
-        f"{group.title}: {warning}" if groups[1:] else warning
+        f"{group.title}: {warning}" if len(groups) > 1 else warning
         for group in groups
         for warning in group_warnings(group)
     ]
@@ -82,15 +86,16 @@ def group_legend(group: Group, intervals: bool = True) -> list[str]:
     """How to read the scores."""
     if not group.metrics:
         return []
-    scale = "Scores are x100" + (", CIDEr x10" if "cider" in group.metrics else "")
-    if others := [metric for metric in group.metrics if metric_class(metric).scale == 1]:
-        scale += f", but for {', '.join(map(metric_title, others))}"
-    lines = [f"{scale}."]
+    scale = "Scores are x100"
+    if "cider" in group.metrics:
+        scale += ", CIDEr x10"
+    unscaled = [metric for metric in group.metrics if metric_class(metric).scale == 1]
+    lines = [f"{scale}, but for {titles(unscaled)}." if unscaled else f"{scale}."]
     if intervals and group.scores["low"].notna().any():
         lines[0] += " In brackets: the 95% bootstrap interval over examples."
     if "coverage" in group.metrics:
         lines[0] += " Coverage is radi's own."
-    if any(row.results[1:] for row in group.rows):
+    if any(len(row.results) > 1 for row in group.rows):
         lines.append("With several seeds: means of score and bounds, ± their standard deviation.")
     if group.baseline and group.scores["p"].notna().any():
         lines.append(
@@ -101,7 +106,8 @@ def group_legend(group: Group, intervals: bool = True) -> list[str]:
     lines += _sentences("Trained models were decoded with", decodings)
     lines += _sentences("Dense retrieval used", _rows_by(_encoder, group))
     versions = [one.section("versions") for one in group.results]
-    if used := unique(f"{name} {version}" for one in versions for name, version in one.items()):
+    used = unique(f"{name} {version}" for one in versions for name, version in one.items())
+    if used:
         lines.append(f"Scored with {', '.join(used)}.")
     return lines
 
@@ -119,9 +125,9 @@ def group_notes(group: Group) -> list[str]:
     found = list(group.untested)
     missing = [(row, m, why) for row in group.rows for m, why in row.facts["missing"].items()]
     for reason, cases in grouped(missing, lambda case: str(case[2])).items():
-        titles = ", ".join(map(metric_title, in_order(case[1] for case in cases)))
+        what = titles(in_order(case[1] for case in cases))
         who = _who(unique(case[0] for case in cases), group)
-        found.append(f"Missing {titles} ({who}): {reason.rstrip('.')}.")
+        found.append(f"Missing {what} ({who}): {reason.rstrip('.')}.")
     found += [problem for result in group.results for problem in result.problems]
     return unique([*found, *evaluation_notes([group])])
 
@@ -160,7 +166,8 @@ def _mixture(group: Group) -> list[str]:
             f"These rows differ in {', '.join(aspects)}, so only rows with the same letter compare"
             + (f": {key}." if differing else ".")
         )
-    if inputs := changed_inputs(group.results):
+    inputs = changed_inputs(group.results)
+    if inputs:
         found.append(f"The {inputs} changed between these results, so not all of them compare.")
     return found
 
@@ -192,5 +199,5 @@ def _who(rows: Sequence[Row], group: Group) -> str:
 
 def _with_seeds(cells: Sequence[Absent]) -> str:
     seeds = [str(cell.seed) for cell in cells if cell.seed is not None]
-    listed = f" (seed{'s' if seeds[1:] else ''} {', '.join(seeds)})" if seeds else ""
-    return cells[0].label + listed
+    noun = "seeds" if len(seeds) > 1 else "seed"
+    return f"{cells[0].label} ({noun} {', '.join(seeds)})" if seeds else cells[0].label

@@ -7,16 +7,18 @@ import json
 from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
 import radi
 from radi.data.records import Example
-from radi.experiments.report.figures import Chart, Drawn
-from radi.experiments.report.names import counted, grouped
+from radi.experiments.report.figures import Chart
+from radi.experiments.report.names import counted, grouped, unique
 from radi.experiments.report.results import is_number
 from radi.experiments.report.rows import Group, Row
+from radi.experiments.report.study import Study
+from radi.experiments.report.tables import Table
 from radi.text.inflections import from_passages
 from radi.text.words import split_words
 
@@ -24,30 +26,34 @@ _ASSETS = Path(__file__).with_name("assets")
 _SCRIPTS = ("elements.js", "examples.js", "traces.js")
 
 
-if TYPE_CHECKING:
-    from radi.experiments.report.report import Report
-
-
-def to_html(report: Report, figures: Sequence[tuple[Chart, Drawn]], notes: Sequence[str]) -> str:
+def to_html(
+    study: Study,
+    groups: Sequence[Group],
+    tables: Sequence[Table],
+    figures: Sequence[tuple[Chart, bytes]],
+    notes: Sequence[str],
+) -> str:
+    """`figures` has each chart with its SVG."""
     environment = jinja2.Environment(
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     environment.filters["image"] = _image
-    sets = example_sets(report.groups)
-    facts = [counted(len({row.label for g in report.groups for row in g.rows}), "system")]
-    if report.groups[1:]:
-        facts.append(counted(len(report.groups), "data set"))
-    if report.study.absent:
-        facts.append(counted(len(report.study.absent), "evaluation") + " still without scores")
+    sets = _example_sets(groups)
+    facts = [counted(len({row.label for row in study.rows}), "system")]
+    if len(groups) > 1:
+        facts.append(counted(len(groups), "data set"))
+    if study.absent:
+        facts.append(counted(len(study.absent), "evaluation") + " still without scores")
     return environment.from_string(_asset("page.html.j2")).render(
-        report=report,
+        study=study,
+        tables=tables,
         facts=", ".join(facts),
         version=radi.__version__,
-        figures=[(chart, drawn) for chart, drawn in figures if chart.in_page],
+        figures=figures,
         figure_notes=notes,
         has_examples=bool(sets),
         has_traces=any(system["traces"] for one in sets for system in one["systems"]),
-        several_seeds=any(row.results[1:] for group in report.groups for row in group.rows),
+        several_seeds=any(len(row.results) > 1 for row in study.rows),
         style=_asset("page.css"),
         script="\n".join(map(_asset, _SCRIPTS)),
         # Without a literal <, no text can end the element that holds it.
@@ -63,7 +69,7 @@ def _image(svg: bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
 
 
-def example_sets(groups: Sequence[Group]) -> list[dict[str, Any]]:
+def _example_sets(groups: Sequence[Group]) -> list[dict[str, Any]]:
     """Systems side by side wherever they have the same examples, or the first few of them."""
     sets = []
     for group in groups:
@@ -117,7 +123,7 @@ def _example_set(rows: Sequence[Row]) -> dict[str, Any]:
 
 def _marked(steps: Sequence[str], example: Example) -> dict[str, Any]:
     """The steps, and those of their words that a passage supplied and the input did not."""
-    words = list(dict.fromkeys(word for step in steps for word in step.split() if word != "_"))
+    words = unique(word for step in steps for word in step.split() if word != "_")
     given = example.concepts or split_words(example.text)
     marks = from_passages(words, given, [passage.text for passage in example.passages])
     return {"steps": steps, "sourced": [w for w, mark in zip(words, marks, strict=True) if mark]}

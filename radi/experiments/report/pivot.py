@@ -59,7 +59,7 @@ def plan_pivots(groups: Sequence[Group], down: Sequence[str], across: Sequence[s
             raise RadiError(f"--rows and --columns name {key} twice; leave one out")
     return [
         Pivot(
-            f"{'Results' if part[1:] else part[0].title} by {' and '.join(keys)}",
+            f"{'Results' if len(part) > 1 else part[0].title} by {' and '.join(keys)}",
             part,
             _places([row for group in part for row in group.rows], down, across),
         )
@@ -81,7 +81,7 @@ def pivot_table(pivot: Pivot, absent: Sequence[Absent], all_metrics: bool) -> Ta
     placed = [row for row in places.values() if row]
     notes = [_REPEATED] if unique(placed) != placed else []
     notes += [note for one in groups for note in (*group_legend(one, False), *group_notes(one))]
-    caption = "" if groups[1:] else table_caption(groups[0])
+    caption = "" if len(groups) > 1 else table_caption(groups[0])
     return Table(title, caption, *laid_out(cells), table_warnings(groups, absent), unique(notes))
 
 
@@ -108,7 +108,8 @@ def _places(
     places: dict[tuple[str, str], Row | None] = dict.fromkeys(product(names.values(), columns))
     for row in rows:
         for heading in [headings[row]] if headings[row] else columns:
-            if other := places[names[row], heading]:
+            other = places[names[row], heading]
+            if other:
                 raise _clash(other, row, down, keys)
             places[names[row], heading] = row
     return places
@@ -135,7 +136,7 @@ def _texts(
     """Each row's values in brief, or spelled out if two would read the same. Numbers ascend."""
 
     def numbers(row: Row) -> list[float]:
-        return [value if is_number(value := values[row].get(key)) else 0 for key in keys]
+        return [value if is_number(value) else 0 for value in map(values[row].get, keys)]
 
     parts: dict[Row, list[str]] = {row: [] for row in sorted(values, key=numbers)}
     for key in keys:
@@ -161,7 +162,8 @@ def _clash(one: Row, other: Row, down: Sequence[str], keys: Sequence[str]) -> Ra
     for key in [*axes, *differing]:
         if key in differing and key not in keys and not key.startswith(AT_EVALUATION):
             return RadiError(f"{start}, and differ in {key}; use --rows {','.join([*down, key])}")
-    if early := [key for key in axes if key in keys]:
+    early = [key for key in axes if key in keys]
+    if early:
         return RadiError(
             f"{start}, and were trained with another {early[0]}; "
             f"add {AT_EVALUATION}{early[0]} to --rows or --columns"

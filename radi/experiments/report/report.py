@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from radi.console import warn
-from radi.experiments.report.answer_charts import answer_charts
-from radi.experiments.report.answers import about_answers, across_data_sets
+from radi.experiments.report.answers import about_answers, across_data_sets, answer_charts
 from radi.experiments.report.charts import score_charts, training_charts
 from radi.experiments.report.figures import Chart, draw
 from radi.experiments.report.groups import group_rows
@@ -18,19 +17,15 @@ from radi.experiments.report.names import unique
 from radi.experiments.report.notes import group_notes, table_warnings
 from radi.experiments.report.page import to_html
 from radi.experiments.report.pivot import pivot_table, plan_pivots
-from radi.experiments.report.references import attach_references
+from radi.experiments.report.rescoring import attach_references
 from radi.experiments.report.rows import Group
 from radi.experiments.report.saving import IfEdited, save_report
 from radi.experiments.report.scores import score_table
-from radi.experiments.report.significance import paired_tests
 from radi.experiments.report.study import Study, read_study
 from radi.experiments.report.tables import Table, result_tables
 from radi.experiments.report.text import to_markdown
 from radi.experiments.report.unrounded import row_data, to_csv
 from radi.experiments.sweep.grid import slug
-from radi.progress import track
-
-_NO_GLYPHS = "The figures' font lacks some characters of the labels, which show as boxes."
 
 
 @dataclass
@@ -69,7 +64,7 @@ def build_report(
     pivots = plan_pivots(groups, rows, columns)  # Refuses before the long work.
     attach_references([result for group in groups for result in group.results], references)
     for group in groups:
-        group.scores = score_table(group, paired_tests(group, also_test))
+        group.scores = score_table(group, also_test)
 
     answers = [group for group in groups if group.scores_each_example]
     warnings = table_warnings(answers, study.absent)
@@ -84,19 +79,18 @@ def build_report(
 
 def write_report(report: Report, out: Path, if_edited: IfEdited) -> list[Path]:
     """Make every file before the first is written, so that a failure changes nothing."""
-    figures = [(chart, draw(chart)) for chart in track(_charts(report), "Drawing")]
-    notes = [_NO_GLYPHS] if any(drawn.lacks_glyphs for _, drawn in figures) else []
+    charts = _charts(report)
+    drawn, notes = draw(charts)
+    figures = [(chart, drawn[f"{chart.name}.svg"]) for chart in charts if chart.in_page]
     texts = {
-        "index.html": to_html(report, figures, notes),
+        "index.html": to_html(report.study, report.groups, report.tables, figures, notes),
         "table.tex": to_latex(report.chosen),
         "table.md": to_markdown(report.chosen),
         "table.csv": to_csv(report.groups, report.study.absent),
     }
     # A folder's name need not be valid Unicode.
     files = {name: text.encode(errors="replace") for name, text in texts.items()}
-    for chart, drawn in figures:
-        files |= {f"{chart.name}.{ending}": content for ending, content in drawn.files.items()}
-    written = save_report(out, files, if_edited)
+    written = save_report(out, files | drawn, if_edited)
     for note in notes:
         warn(note)
     return written
@@ -106,11 +100,12 @@ def _charts(report: Report) -> list[Chart]:
     charts = []
     for number, group in enumerate(report.groups, start=1):
         for chart in score_charts(group):
-            if report.groups[1:]:
+            if len(report.groups) > 1:
                 stem = slug(chart.title)
                 chart.name = chart.name.replace(stem, f"{stem}-{number}")
                 chart.title += f": {group.title}"
             charts.append(chart)
-    if answers := [group for group in report.groups if group.scores_each_example]:
+    answers = [group for group in report.groups if group.scores_each_example]
+    if answers:
         charts += answer_charts(answers)
     return charts + training_charts(report.study.trainings)

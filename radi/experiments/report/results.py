@@ -97,9 +97,9 @@ class Result:
         """Whether the leak filter was `on`, `off` or `impossible`; empty where none is recorded."""
         if self.report.get("unfiltered"):
             return "off"
-        if leakage := self.section("leakage"):
-            return "on" if leakage.get("filtered") else "impossible"
-        return ""
+        if not self.section("leakage"):
+            return ""
+        return "on" if self.section("leakage").get("filtered") else "impossible"
 
     @cached_property
     def conditions(self) -> Conditions:

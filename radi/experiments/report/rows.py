@@ -69,7 +69,8 @@ class Row:
         """With each retriever's name for its kind, and if `brief` not the key that gave it."""
         named = dict(settings)
         for prefix, config in (("", self.config_before_evaluation), (AT_EVALUATION, self.config)):
-            if key := NAMED_BY.get(settings.get(prefix + KIND, "")):
+            key = NAMED_BY.get(settings.get(prefix + KIND, ""))
+            if key:
                 named[prefix + KIND] = retriever_name(config)
                 if brief:
                     named.pop(prefix + key, None)
@@ -81,8 +82,8 @@ class Row:
 
     @property
     def k(self) -> int | None:
-        top_k = self.config.get(TOP_K)
-        return 0 if self.retriever == "none" else top_k if isinstance(top_k, int) else None
+        top_k = 0 if self.retriever == "none" else self.config.get(TOP_K)
+        return top_k if isinstance(top_k, int) else None
 
     @property
     def copies(self) -> bool:

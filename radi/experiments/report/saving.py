@@ -31,7 +31,8 @@ def save_report(folder: Path, files: Mapping[str, bytes], if_edited: IfEdited) -
         for name in sorted(present.keys() & {*files, *listed})
         if not _may_go(present[name], listed.get(name), if_edited)
     }
-    if if_edited != "keep" and (needed := [name for name in kept if name in files]):
+    needed = [name for name in kept if name in files]
+    if needed and if_edited != "keep":
         raise RadiError(
             f"{folder / needed[0]}: {kept[needed[0]]}; "
             "move it, choose another folder with --out, or add --overwrite"

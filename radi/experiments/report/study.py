@@ -112,7 +112,7 @@ def read_study(folders: Sequence[Path]) -> Study:
     copies = _copy_rows(loose)
     study.rows += copies
     first = copies if alone and copies else study.rows
-    study.baseline = parts[0].baseline or (first[0].label if study.rows[1:] else None)
+    study.baseline = parts[0].baseline or (first[0].label if len(study.rows) > 1 else None)
     return study
 
 
@@ -154,9 +154,12 @@ def _read_sweep(folder: Path) -> Study:
         work = "trained" if cell.name == cell.run else "evaluated"
         row = Row(cell.label, [], cell.model, cell.settings, configs[cell.run], work)
         planned.setdefault(cell.label, row)
-        if (failure := cell.failure(folder)) is not None:
+        failure = cell.failure(folder)
+        if failure is not None:
             study.absent.append(Absent(cell.label, cell.seed, "failed", one_line(failure)))
-        elif result := _result_in(folder / cell.results, study, cell.label, cell.seed):
+            continue
+        result = _result_in(folder / cell.results, study, cell.label, cell.seed)
+        if result:
             result.settings["seed"] = cell.seed
             _add_seed(study.rows, row, result)
     study.renamed = _with_retrievers_named(planned | {row.label: row for row in study.rows})
@@ -200,15 +203,16 @@ def _read_run(path: Path, name: str, evaluations: Sequence[Path]) -> Study:
     run.identity()
     study, config = Study(name, trainings=[_training(name, path)]), _config_of(path)
     for folder in folders:
-        result = _result_in(folder, study, f"{name}, {folder.name}" if folders[1:] else name)
+        result = _result_in(folder, study, f"{name}, {folder.name}" if len(folders) > 1 else name)
         if result and not any(_repeats(result, other) for other in _results(study.rows)):
             study.rows.append(Row(name, [result], run_config=config))
     study.rows.sort(key=lambda row: row.config.get("step") or 0)
     _label_by_settings(study.rows, name)
+    steps = _steps_to_reach(run, config)
     if not folders:
         reason = "it has no evaluation yet; wait for training to end, or run `radi evaluate`"
         study.absent.append(Absent(name, None, "unfinished", reason))
-    elif steps := _steps_to_reach(run, config):
+    elif steps:
         study.absent.append(Absent(name, None, "unfinished", f"it trains to step {steps}"))
         for row in study.rows:
             if ", step=" not in row.label:
@@ -237,7 +241,7 @@ def _label_by_settings(rows: list[Row], name: str) -> None:
             del own[KIND]
         if brief and KIND in keys:
             own = only(own, [key for key in own if key not in NAMED_BY.values()])
-        if rows[1:] and not keys:
+        if len(rows) > 1 and not keys:
             parts.append(row.first.folder.name.partition("-")[0])
         return ", ".join([name, *parts, *assignments(own)])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -19,8 +19,7 @@ from radi.experiments.report.notes import (
     timed_on,
 )
 from radi.experiments.report.rows import Group, Row
-from radi.experiments.report.scores import figure
-from radi.experiments.report.significance import LEVEL
+from radi.experiments.report.scores import LEVEL, figure
 from radi.experiments.report.study import Absent
 from radi.metrics.base import metric_title
 
@@ -86,7 +85,7 @@ class Table:
     def spans(self) -> list[tuple[str, int]]:
         """The shared headings with their numbers of columns, if there are any."""
         spans = [(over, len(list(run))) for over, run in groupby(c.over for c in self.columns)]
-        return spans if spans[1:] else []
+        return spans if len(spans) > 1 else []
 
 
 def laid_out(
@@ -122,6 +121,13 @@ def score_entry(line: Any, interval: bool = True) -> Entry:
     return Entry(text, below, line.starred, line.best)
 
 
+def _difference_entry(line: Any) -> Entry:
+    bounds = _bounds(line.difference_low, line.difference_high, line.metric, "+")
+    digits = 4 if line.p_holm < 0.01 else 3
+    below = f"{bounds} p={line.p_holm:.{digits}f}".lstrip()
+    return Entry(figure(line.difference, line.metric, "+"), below, line.starred)
+
+
 def _bounds(low: float, high: float, metric: str, sign: str = "") -> str:
     return "" if pd.isna(low) else f"[{figure(low, metric, sign)}, {figure(high, metric, sign)}]"
 
@@ -131,23 +137,22 @@ def result_tables(
 ) -> list[Table]:
     """A group's scores, and their differences from the baseline."""
     warnings, caption = table_warnings([group], absent), table_caption(group)
-    baseline = group.baseline if group.rows[1:] else None
+    baseline = group.baseline if len(group.rows) > 1 else None
     apart = _BEHAVIOUR if group.scores_each_example and not scores_only else ()
     is_apart = group.scores["metric"].isin(apart)
-    cells, notes = _score_cells(group.scores[~is_apart]), group_legend(group)
-    if not scores_only:
-        aside = _circumstances(group)
-        cells, notes = cells + aside, notes + _explanations(group, aside)
+    aside = [] if scores_only else _circumstances(group)
+    cells = _score_cells(group.scores[~is_apart]) + aside
     if list_absent:
         cells += _statuses(group, absent, always=not cells)
-    notes += group_notes(group)
+    notes = group_legend(group) + _explanations(group, aside) + group_notes(group)
     tables = [Table(group.title, caption, *laid_out(cells, baseline), warnings, notes)]
     if is_apart.any():
         title, cells = f"{group.title}, drift and cost", _score_cells(group.scores[is_apart])
         notes = [*group_legend(group), "Lower is better for drift, redundancy and seconds."]
         notes += evaluation_notes([group])
         tables.append(Table(title, caption, *laid_out(cells, baseline), warnings, notes))
-    if baseline and (cells := _difference_cells(group.scores.dropna(subset="p"))):
+    cells = _score_cells(group.scores.dropna(subset="p"), _difference_entry)
+    if baseline and cells:
         note = (
             "Each row less the baseline, with the 95% interval of that difference (uncorrected) "
             "and the p-value of paired randomisation, Holm-corrected within each column; "
@@ -162,18 +167,8 @@ def table_caption(group: Group) -> str:
     return group_caption(group).removeprefix(f"{group.title}, ")
 
 
-def _score_cells(scores: pd.DataFrame) -> list[Cell]:
-    return [(x.row, Column(metric_title(x.metric)), score_entry(x)) for x in scores.itertuples()]
-
-
-def _difference_cells(tested: pd.DataFrame) -> list[Cell]:
-    cells: list[Cell] = []
-    for line in tested.itertuples():
-        bounds = _bounds(line.difference_low, line.difference_high, line.metric, "+")
-        below = f"{bounds} p={line.p_holm:.{4 if line.p_holm < 0.01 else 3}f}".lstrip()
-        entry = Entry(figure(line.difference, line.metric, "+"), below, line.starred)
-        cells.append((line.row, Column(metric_title(line.metric)), entry))
-    return cells
+def _score_cells(scores: pd.DataFrame, entry: Callable[[Any], Entry] = score_entry) -> list[Cell]:
+    return [(x.row, Column(metric_title(x.metric)), entry(x)) for x in scores.itertuples()]
 
 
 def _circumstances(group: Group) -> list[Cell]:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import csv
-import io
 from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
 
-from radi.experiments.report.names import one_line, unique
+from radi.experiments.report.names import one_line
 from radi.experiments.report.notes import group_notes, table_warnings
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.report.study import Absent
@@ -32,7 +30,7 @@ def to_csv(groups: Sequence[Group], absent: Sequence[Absent]) -> str:
     """A line for each row and each absent cell. CSV has no comments, so remarks are columns."""
     lines = []
     for group in groups:
-        warnings = [_SEVERAL_TABLES] if groups[1:] else []
+        warnings = [_SEVERAL_TABLES] if len(groups) > 1 else []
         warnings += table_warnings([group], absent)
         said = {"warnings": " ".join(warnings), "notes": " ".join(group_notes(group))}
         lines += [_flat(group, row) | said for row in group.rows]
@@ -40,13 +38,11 @@ def to_csv(groups: Sequence[Group], absent: Sequence[Absent]) -> str:
         {"label": one.label, "status": one.status, "seeds": one.seed, "notes": one.reason}
         for one in absent
     ]
+    inert = [{_inert(name): _inert(value) for name, value in line.items()} for line in lines]
+    table = pd.DataFrame(inert, dtype=object)  # Or a count beside a gap would become 50.0.
     last = ["warnings", "notes"]
-    names = [name for name in unique(k for line in lines for k in line) if name not in last]
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(map(_inert, names + last))
-    writer.writerows([_inert(line.get(name)) for name in names + last] for line in lines)
-    return text.getvalue()
+    columns = [*table.columns.drop(last, errors="ignore"), *last]
+    return table.reindex(columns=columns).to_csv(index=False, lineterminator="\r\n")
 
 
 def _about(group: Group, row: Row) -> dict[str, Any]:
