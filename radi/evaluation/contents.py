@@ -8,7 +8,7 @@ from pathlib import Path
 from radi.config.training import TrainConfig
 from radi.data.records import Example
 from radi.models.baselines import LOCAL, is_baseline
-from radi.retrieval.search import models_in_use
+from radi.retrieval.search import hits_fingerprint, models_in_use
 from radi.runs.checksums import checksums_of, remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
@@ -24,7 +24,8 @@ def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]
         for e in whole
     ]
     found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
-    found["retriever"] = "".join(map(_of_path, models_in_use(retrieval)))
+    encoders = "".join(map(_of_path, models_in_use(retrieval)))
+    found["retriever"] = encoders + hits_fingerprint(retrieval)
     if stored and stored.weights_file:
         found["model"] = remembered_fingerprint(stored.weights_file)
     elif stored:

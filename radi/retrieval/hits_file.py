@@ -43,7 +43,9 @@ class HitsFile(Retriever):
         self._config = config
 
     def hits(self, query: Query, count: int) -> Sequence[Passage]:
-        keys = ("text", source_key(query.text)), ("words", _bag(query.text)), ("id", query.id)
+        text = source_key(query.text)
+        # A query of concepts has them in alphabetical order, and a row's `question` may not.
+        keys = ("text", text), ("words", _bag(query.text)), ("sorted", text), ("id", query.id)
         return next((self._hits[key][:count] for key in keys if key in self._hits), [])
 
     def rank(self, queries: Sequence[Query], depth: int) -> list[Ranking]:
@@ -145,7 +147,9 @@ def _keys(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
         parts = (
             [row["instruction"], given] if row.get("instruction") not in (None, given) else [given]
         )
-        yield "text", source_key(" ".join(map(str, parts)))
+        text = " ".join(map(str, parts))
+        yield "text", source_key(text)
+        yield "sorted", source_key(_bag(text))
 
 
 def _bag(concepts: str) -> str:

@@ -53,14 +53,21 @@ def check_retrieval(config: RetrievalConfig) -> None:
 
 
 def corpus_fingerprint(config: RetrievalConfig) -> str:
-    """A digest of the corpus's contents, wherever it lies; empty if there is none in use."""
+    """A digest of the corpus and any files of hits, wherever they lie; empty if none is in use."""
+    return texts_fingerprint(config) + hits_fingerprint(config)
+
+
+def texts_fingerprint(config: RetrievalConfig) -> str:
     if not retrieves(config):
         return ""
     if index := given_index(config):
         return index.plan.corpus
-    texts = file_corpus(config.corpus, config.chunk_characters).fingerprint if config.corpus else ""
-    hits = hits_files(config) if config.kind == FILE else []
-    return texts + "".join(map(remembered_fingerprint, hits))
+    return file_corpus(config.corpus, config.chunk_characters).fingerprint if config.corpus else ""
+
+
+def hits_fingerprint(config: RetrievalConfig) -> str:
+    hits = hits_files(config) if retrieves(config) and config.kind == FILE else []
+    return "".join(map(remembered_fingerprint, hits))
 
 
 def digest_id(example: Example) -> str:

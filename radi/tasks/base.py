@@ -37,6 +37,7 @@ from radi.retrieval.search import (
     corpus_fingerprint,
     digest_id,
     retrieves,
+    texts_fingerprint,
 )
 from radi.retrieval.selection import query_of
 from radi.retrieval.trec import token
@@ -224,7 +225,7 @@ class Task(Component):
 
     def corpus_fingerprint(self, split: str) -> str:
         """Of what is searched for a split, beside its own examples."""
-        return corpus_fingerprint(self.config.retrieval)
+        return texts_fingerprint(self.config.retrieval)
 
     def search(
         self, split: str | None, train: Sequence[str], blocked: Sequence[str]

@@ -107,6 +107,23 @@ def test_concepts_find_their_row_in_any_order(copied, tmp_path):
     assert record["prediction"] == "A wheel turns."
 
 
+def test_a_question_has_its_concepts_in_any_order(copied, tmp_path):
+    data = write(tmp_path / "dev.jsonl", {"concepts": ["wheel", "mill"], "target": REFERENCE})
+    hits = write(tmp_path / "hits.jsonl", {"question": "wheel mill", "ctxs": [{"text": "A mill."}]})
+    (record,) = copied(f"data.path={data}", "retrieval.kind=file", f"retrieval.hits={hits}")
+    assert record["prediction"] == "A mill."
+
+
+def test_a_run_is_tested_against_a_search_of_the_same_corpus(run, radi_cli, tmp_path):
+    keys = [*QUICK, "data.path=sample", f"retrieval.corpus={CORPUS}"]
+    radi_cli("evaluate", "copy", *keys, "--out", tmp_path / "searched")
+    from_file = ["retrieval.kind=file", f"retrieval.hits={run}"]
+    radi_cli("evaluate", "copy", *keys, *from_file, "--out", tmp_path / "read")
+    folders = (tmp_path / "searched", tmp_path / "read", "--out", tmp_path / "report")
+    report = radi_cli("report", *folders, "--json").json()
+    assert len(report["rows"]) == 2 and report["warnings"] == []
+
+
 def test_splits_that_share_ids_never_get_each_others_hits(radi_cli, tmp_path):
     for split, concept in {"train": "mill", "dev": "river"}.items():
         write(tmp_path / f"data/{split}.jsonl", {"id": 1, "concepts": [concept], "target": concept})
