@@ -19,7 +19,7 @@ from radi.bundle import (
 )
 from radi.config.data import DataConfig
 from radi.config.evaluation import EvalConfig
-from radi.config.keys import PATH_KEYS, value_of
+from radi.config.keys import PATH_KEYS, value_of, with_absolute_paths
 from radi.config.recipes import with_settings
 from radi.config.retrieval import FILE
 from radi.config.schema import Config
@@ -60,6 +60,8 @@ def export_model(
     reports = [] if settings or compact else list(_reports(name, stored))
     usual = {f"eval.{key}": getattr(EvalConfig, key) for key in _OF_ONE_EVALUATION}
     changed = with_settings(stored.config, usual | dict(settings), "settings")
+    if not compact:  # A compact model keeps no path of this machine.
+        changed = with_absolute_paths(changed)
     stored.config = replace(changed, model=stored.config.model)
     task = task_of(stored.config)
     task.check_metrics(stored="eval.metrics" not in settings)

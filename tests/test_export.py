@@ -40,6 +40,12 @@ def sent(home, radi_cli, tmp_path, monkeypatch):
     away.rename(home)
 
 
+def test_the_card_names_a_corpus_that_was_given_by_a_relative_path(home, sent, monkeypatch):
+    monkeypatch.chdir(home / "captions")
+    card = (sent("retrieval.corpus=more") / "README.md").read_text()
+    assert "`retrieval.corpus=PATH`, for `more`" in card
+
+
 @pytest.mark.parametrize("options", [[], ["--compact"], ["retrieval.index={}/index"]])
 def test_with_its_corpus_it_retrieves_and_writes_the_same(home, sent, options):
     before = radi.load(home / "run").records(INPUTS)
