@@ -18,10 +18,7 @@ _WORD = regex.compile(
 )
 _WORD_OR_MARK = regex.compile(rf"{_WORD.pattern}|[^\s\p{{Cf}}]")
 _ENDING = "(?:e?s|e?d|ing)?"
-_REMEDY = (
-    "use a model that has every character, such as checkpoints/commongen-radi4gcr, or train from "
-    "one, such as facebook/bart-base"
-)
+_REMEDY = "train from a model that has every character, such as facebook/bart-base"
 
 
 class Alphabet:

@@ -52,7 +52,8 @@ def tokenizer_from_examples(examples: Iterable[Example], verbatim: bool = False)
         for word, _ in empty.pre_tokenizer.pre_tokenize_str(empty.normalizer.normalize_str(text))
     )
     words = sorted(counts, key=lambda word: (-counts[word], word))[:_MOST_WORDS]
-    characters = sorted({*"".join(counts), *spare})
+    letters = string.ascii_letters if verbatim else string.ascii_lowercase
+    characters = sorted({*"".join(counts), *letters, *spare})
     spelling = [*characters, *(f"##{one}" for one in characters if verbatim or one.isalnum())]
     return _word_piece(list(dict.fromkeys([*SPECIAL_TOKENS, *words, *spelling])), verbatim)
 
