@@ -14,6 +14,7 @@ from radi.text.words import FUNCTION_WORDS
 _TURNS_FOR_AN_OUTPUT = 3
 _MORE_WORDS = (2, 3, 4)
 _LEAST_CANDIDATES = 8
+_TOKENS_FOR_A_WORD = 1.5
 _TEMPERATURE_FOR_A_TURN = 0.1
 
 
@@ -24,11 +25,13 @@ def other_scenes(
     settings: SampleConfig,
     longest: int,
     sampled: Callable[[Example, SampleConfig, int], Output],
+    edits: bool = False,
 ) -> list[str]:
     """Up to `count` outputs, each with a content word of its own beside those of the input.
 
-    Each turn reads the next passage, bans what earlier outputs added to the input, and leaves room
-    for more. If that gives too few, or the input is a text whose content is given, paraphrases
+    A model that `edits` first takes as its drafts the passages that tell the most that is new. Each
+    further turn reads the next passage, bans what earlier outputs added to the input, and leaves
+    room for more. If that gives too few, or the input is a text whose content is given, paraphrases
     make up the number. `longest` is the most words that the model can write.
     """
     asked, first = example.constraints, output.prediction
@@ -39,11 +42,26 @@ def other_scenes(
         words = set(words_of(text.lower())) - FUNCTION_WORDS - given
         return {lemma for word in words for lemma in lemmas(word)} - given
 
+    drafts = []
+    if edits and example.concepts and not (asked.shapes_the_output or asked.draft):
+        # Fitting a missing concept into a passage costs grammar, and a long passage would be cut.
+        drafts = [
+            passage.text
+            for passage in example.passages
+            if coverage(example.concepts, passage.text) == 1
+            and _TOKENS_FOR_A_WORD * len(words_of(passage.text)) <= longest
+        ]
+
     for turn in range(_TURNS_FOR_AN_OUTPUT * count):
         if len(scenes if example.concepts else {first, *paraphrases}) > count:
             break
         changed, used = example, set().union(*map(added, scenes))
-        if example.concepts:
+        drafts = [text for text in drafts if added(text) - used]
+        if drafts:
+            draft = max(drafts, key=lambda text: len(added(text) - used))
+            drafts.remove(draft)
+            changed = replace(example, constraints=replace(asked, draft=draft))
+        elif example.concepts:
             length = len(words_of(first)) + _MORE_WORDS[turn % len(_MORE_WORDS)]
             longer = asked.length if asked.shapes_the_output else min(length, longest)
             at = (turn + 1) % max(len(example.passages), 1)

@@ -6,6 +6,8 @@ import pytest
 from runs_support import SMALL_POINTER
 from support import ROOT, hub_model
 
+import radi
+
 POINTER, GENIE = ROOT / "checkpoints/commongen-cpu", ROOT / "checkpoints/commongen-genie"
 RADI4GCR = ROOT / "checkpoints/commongen-radi4gcr"
 STARTS = {GENIE: "google/flan-t5-small", RADI4GCR: "FacebookAI/roberta-base"}
@@ -52,6 +54,19 @@ def test_genie_writes_a_cased_sentence_without_passages(radi_cli, folder):
     sentence = radi_cli("generate", folder, "cat sleep couch", "retrieval.top_k=0").out.strip()
     assert sentence[0].isupper() and sentence.endswith(".")
     assert all(concept in sentence for concept in ("cat", "sleep", "couch")), sentence
+
+
+def test_other_scenes_come_from_the_passages_and_no_draft_loses_its_end():
+    hub_model(STARTS[RADI4GCR])
+    passages = ["A chef cooks in a kitchen.", "Two chefs cook Asian food in a large kitchen."]
+    model = radi.load(RADI4GCR)
+    (record,) = model.records(
+        ["chef cook kitchen"], passages=[passages[:1] * 2 + passages], count=2
+    )
+    assert "Asian" not in record["prediction"] and "Asian food" in record["alternatives"][0]
+    draft = "A man with a Frisbee and a dog in the air with a Frisbee in his mouth."
+    (edited,) = model.generate(["man dog frisbee"], passages=[[draft]], draft=draft)
+    assert len(edited.split()) >= len(draft.split())
 
 
 def test_the_demo_shows_genie_first(radi_cli):

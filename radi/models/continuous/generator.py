@@ -69,7 +69,8 @@ class DiffusionGenerator(Generator):
             return DiffusionGenerator(self._model, settings, seed).generate([changed])[0]
 
         longest = self._collator.longest_output - 1  # The full stop takes a token.
-        return other_scenes(example, output, count, self._settings, longest, sampled)
+        edits = "draft" in self.follows and 0 < self._settings.strength < 1
+        return other_scenes(example, output, count, self._settings, longest, sampled, edits)
 
     def _write(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         model, settings = self._model, self._settings

@@ -18,7 +18,8 @@ _SPARE_TOKENS = (0, 0, 0, 1)
 """For a form of a concept that takes a token more than its shortest."""
 _ROOM_BESIDE_A_CONCEPT = (1, 2, 0, 2, 1, None, 2, 1)
 """For such words as "with a". None is the draft's own length."""
-_ROOM_IN_A_FULL_DRAFT = (0, 0, 1, 0, -1, 0, 2, 1)
+_ROOM_IN_A_FULL_DRAFT = (0, 0, 1, 0, 0, 0, 2, 1)
+"""Never less, which would cut the draft's end off."""
 
 
 class TokenConstraints(NamedTuple):
