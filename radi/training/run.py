@@ -92,6 +92,9 @@ def _fit(module: Training, recorder: Recorder) -> torch.device:
         enable_model_summary=False,
         use_distributed_sampler=False,
     )
+    # Lightning would reset every signal to what Python last saw. That takes away the handler of
+    # SIGSEGV, without which Lucene's JVM crashes. `handlers_restored` puts back those it changes.
+    trainer._signal_connector.teardown = lambda: None  # type: ignore[method-assign]
     with tuned_for_training(module.hardware), handlers_restored(), ranks_ending_together():
         trainer.fit(module)
     if number := max(module.ranks.gather(module.stop_request.number)):

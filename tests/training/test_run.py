@@ -1,7 +1,9 @@
 import json
 import shutil
+import signal
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -18,6 +20,14 @@ from radi.data.records import Example, Passage
 from radi.runs.checkpoint import read_checkpoint
 from radi.tasks.base import task_of
 from radi.text.copies import CopyFinder
+
+
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="needs Linux")
+def test_training_keeps_the_handler_of_sigsegv_that_java_needs(radi_cli, tmp_path):
+    """Here it is pytest's, which Python's `signal` knows no more of than of Lucene's JVM's."""
+    assert radi_cli(*training(tmp_path / "run", "train.steps=1", "eval.limit=1")).status == 0
+    caught = Path("/proc/self/status").read_text().partition("SigCgt:")[2].split()[0]
+    assert int(caught, 16) >> (signal.SIGSEGV - 1) & 1
 
 
 def test_a_run_folder_records_what_happened(trained):
