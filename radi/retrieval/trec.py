@@ -31,8 +31,10 @@ def read_queries(path: Path) -> list[Query]:
     queries: dict[str, Query] = {}
     for number, line in lines.items():
         # A query may begin with a quotation mark; an id does only if a spreadsheet quoted it.
-        quoting = csv.QUOTE_MINIMAL if line.startswith('"') else csv.QUOTE_NONE
-        (cells,) = csv.reader([line.strip()], delimiter="\t", quoting=quoting)
+        if line.startswith('"'):
+            (cells,) = csv.reader([line.strip()], delimiter="\t")
+        else:
+            cells = line.strip().split("\t")
         if len(cells) != 2:
             raise RadiError(f"{path}, line {number}: expected an id, a tab and a query; mend it")
         name, text = map(str.strip, cells)

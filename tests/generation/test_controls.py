@@ -90,6 +90,8 @@ def test_every_candidate_fits_its_template_and_length_in_whole_words(writer, kin
         assert example.constraints.met_by(text), text
         assert length in (None, len(text.split())) and text.count("Rio") >= parts.count("Rio")
         words = set(text.lower().rstrip(".").split()) - {"rio", "zebra", "zebras"}
+        if kind == "pointer":
+            words.discard("frisbee")  # A word of its training sentences that the dictionary lacks.
         assert all(map(is_english, words)), text
 
 
