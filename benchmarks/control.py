@@ -112,8 +112,9 @@ def run(options):
             report = json.loads((out / "metrics.json").read_text("utf-8"))
             cells = [task, out.name, share(list(map(is_met, records(out))))]
             for name in ("coverage", "bleu4"):
-                low, high = report["intervals"][name]
-                cells.append(f"{report['scores'][name]:.1f} [{low:.1f}, {high:.1f}]")
+                cells.append(f"{report['scores'][name]:.1f}")
+                if name in report["intervals"]:
+                    cells[-1] += " [{:.1f}, {:.1f}]".format(*report["intervals"][name])
             print(
                 "|",
                 " | ".join(cells),
