@@ -35,7 +35,7 @@ def read_queries(path: Path) -> list[Query]:
             (cells,) = csv.reader([line.strip()], delimiter="\t")
         else:
             cells = line.strip().split("\t")
-        if len(cells) != 2:
+        if len(cells) != 2 or not all(map(str.strip, cells)):
             raise RadiError(f"{path}, line {number}: expected an id, a tab and a query; mend it")
         name, text = map(str.strip, cells)
         query = Query(token(name), text)

@@ -191,3 +191,4 @@ def test_queries_may_be_quoted_and_have_no_third_column(radi_cli, tmp_path):
 
     assert search('"q1"\t"dog frisbee"').out == search("q1\tdog frisbee\t").out != ""
     assert "line 1: expected an id, a tab and a query" in search("q1\tdog\ta remark").refusal()
+    assert "line 1: expected an id, a tab and a query" in search('"q1"\t""').refusal()
