@@ -42,12 +42,12 @@ _ARCHIVES = {
 _warn_once = cache(warn)
 
 
-def read_lines(path: Path) -> Iterator[str]:
+def read_lines(path: Path, limit: int = MAX_LINE) -> Iterator[str]:
     """Stream the lines of a file, gzipped or not, blank ones included, without their ends.
 
     Only LF and CRLF end a line; CR alone does so in a file that has no LF.
     """
-    return chain.from_iterable(_line_batches(path, MAX_LINE))
+    return chain.from_iterable(_line_batches(path, limit))
 
 
 def read_text(path: Path, limit: int = MAX_TEXT) -> str:

@@ -13,8 +13,6 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from radi.errors import AmbiguousColumnsError
-
 PASSAGE_COLUMNS = ("ctxs", "passages")
 _LONGEST_LIST = 100_000
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
@@ -58,16 +56,21 @@ def id_of(row: Mapping[str, Any]) -> str:
 
 def as_literal(cell: str) -> Any:
     """A list or an object as JSON, Python, NumPy or pandas prints it; None for anything else."""
-    if isinstance(texts := as_list(cell), list):
+    texts = as_list(cell)
+    if isinstance(texts, list):
         return texts
     if _NUMBERS.fullmatch(cell):
         return [json.loads(number) for number in re.findall(_NUMBER, cell)]
-    plain = _NUMPY_WRAPPING.sub(lambda found: found["text"] or "(" * bool(found["call"]), cell)
     with suppress(ValueError, RecursionError):
         return json.loads(cell)
     with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return ast.literal_eval(plain)
+        return ast.literal_eval(_NUMPY_WRAPPING.sub(_unwrapped, cell))
     return None
+
+
+def _unwrapped(found: re.Match[str]) -> str:
+    """`array([1], dtype=int32)` becomes `([1])`, and quoted text stays."""
+    return "(" if found["call"] else found["text"] or ""
 
 
 def _unquoted(quoted: str) -> str:
@@ -93,33 +96,6 @@ def first_present(names: Iterable[str], keys: Container[str]) -> str | None:
     return None
 
 
-def only_present(
-    names: Iterable[str], row: Mapping[str, Any], place: str, role: str, key: str
-) -> str | None:
-    """The one of the columns `names` that holds the row's `role`. `key` chooses among several.
-
-    An empty column gives way, and so does one that repeats another or an item of it, as GEM's do.
-    """
-    present = [name for name in names if name in row]
-    filled = [name for name in present if not (is_missing(row[name]) or row[name] in ("", []))]
-    for other in filled[1:]:
-        first = row[filled[0]]
-        if row[other] not in (first, *(first if isinstance(first, list) else ())):
-            raise AmbiguousColumnsError(
-                f"{place}: {filled[0]} and {other} could each be the {role}; set {key} to one"
-            )
-    return next(iter(filled or present), None)
-
-
-def columns_by_role(
-    row: Mapping[str, Any], sources: Sequence[str], targets: Sequence[str]
-) -> dict[str, str]:
-    """What was read of a row, and the passages that it has beside that."""
-    own = [name for name in PASSAGE_COLUMNS if row.get(name) and name not in (*sources, *targets)]
-    roles = {"source": sources, "target": targets, "passages": own[:1]}
-    return {role: " and ".join(names) for role, names in roles.items() if names}
-
-
 def given_concepts(given: Sequence[str] | str) -> tuple[str, ...]:
     """A user's own: a list item, or what lies between commas, is one concept.
 
@@ -134,7 +110,7 @@ def given_concepts(given: Sequence[str] | str) -> tuple[str, ...]:
 
 def _concept(item: str) -> str:
     words = unicodedata.normalize("NFC", item).replace("\u200b", " ").strip(" ,;").split()
-    return " ".join(words) if words[1:] else _PART_OF_SPEECH.sub("", "".join(words).lower())
+    return " ".join(words) if len(words) > 1 else _PART_OF_SPEECH.sub("", "".join(words).lower())
 
 
 def parse_concepts(text: str) -> tuple[str, ...]:
@@ -144,4 +120,5 @@ def parse_concepts(text: str) -> tuple[str, ...]:
 
 def _words(text: str) -> list[str]:
     parts = _SEPARATORS.split(unicodedata.normalize("NFC", text))
-    return [word for part in parts if (word := part.strip("'\u2018\u2019.!?"))]
+    words = (part.strip("'\u2018\u2019.!?") for part in parts)
+    return [word for word in words if word]

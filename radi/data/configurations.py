@@ -16,14 +16,14 @@ Configuration = dict[str, str | None]
 """Its files, each with its split where the file's own name may not tell that."""
 
 DEFAULT = "default"
-_USUAL_FOLDERS = (".", "data", "plain_text", "qa")
-"""The readers look into these by themselves."""
+USUAL_FOLDERS = (".", "data", "plain_text", "qa")
+"""The readers look into these. The hub uses `data` and `plain_text`, and TriviaQA `qa`."""
 _SPLIT_FOLDERS = (*SPLITS, "validation")
 _MOST_LISTED = 30
 
 
 def in_usual_folders(files: Sequence[str]) -> list[str]:
-    return [file for file in files if _folder(file) in _USUAL_FOLDERS]
+    return [file for file in files if _folder(file) in USUAL_FOLDERS]
 
 
 def configurations(files: Sequence[str], card: Mapping[str, Any]) -> dict[str, Configuration]:

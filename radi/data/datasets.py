@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from radi.config.bundled import SAMPLE, SAMPLE_NAME
+from radi.config.data import DataConfig
 from radi.data import hub, layouts
 from radi.data.layouts import SPLITS, Layout
 from radi.data.pairs import Columns, Pair
@@ -17,13 +18,15 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.text.words import normalise
 
-KNOWN_DATA = COMMONGEN, SAMPLE_TITLE = "CommonGen", "the bundled model-written sample"
+COMMONGEN = "CommonGen"
+SAMPLE_TITLE = "the bundled model-written sample"
+KNOWN_DATA = (COMMONGEN, SAMPLE_TITLE)
 _COMMONGEN_ON_THE_HUB = ("allenai/common_gen", "common_gen")
 _COMMONGEN_DEV_DIGEST = "7422eb2811638e83"
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """Records hold no cycles, and searching them for some costs more the more there are."""
     enabled = gc.isenabled()
     gc.disable()
@@ -34,7 +37,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def load_split(
     path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
 ) -> list[Example]:
@@ -43,36 +46,31 @@ def load_split(
     `path` is a folder, a hub data set, `sample`, or one file, which serves as any split.
     """
     groups = _group(_read_pairs(path, split, source_column, target_column))
-    return [
-        replace(
-            rows[0].example, references=tuple(r for row in rows for r in row.example.references)
-        )
-        for rows in groups
-    ]
+    return [merged([row.example for row in rows]) for rows in groups]
 
 
-@_collector_paused()
-def load_rows(
-    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
-) -> list[Example]:
+def merged(rows: Sequence[Example]) -> Example:
+    """The first of several rows with one source, with the references of all."""
+    return replace(rows[0], references=tuple(text for row in rows for text in row.references))
+
+
+@collector_paused()
+def load_rows(data: DataConfig, split: str) -> list[Example]:
     """An example for each row of `split`, with its source as it is written."""
-    pairs = _read_pairs(path, split, source_column, target_column, as_text=True)
+    pairs = _read_pairs(data.path, split, data.source_column, data.target_column, as_text=True)
     return [pair.example for pair in pairs]
 
 
-def input_lines_per_example(
-    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
-) -> list[int]:
+def input_lines_per_example(data: DataConfig, split: str) -> list[int]:
     """How many rows of the input file each example of `load_split` has."""
-    return [len(rows) for rows in _group(_read_pairs(path, split, source_column, target_column))]
+    pairs = _read_pairs(data.path, split, data.source_column, data.target_column)
+    return [len(rows) for rows in _group(pairs)]
 
 
-def columns_read(
-    path: str, split: str, *, source_column: str | None = None, target_column: str | None = None
-) -> dict[str, str]:
+def columns_read(data: DataConfig, split: str) -> dict[str, str]:
     """By role, in the first row. Parallel text has none."""
-    columns = Columns(source_column, target_column)
-    first = next(_find_layout(path, split, columns).read(columns), None)
+    columns = Columns(data.source_column, data.target_column)
+    first = next(_find_layout(data.path, split, columns).read(columns), None)
     return dict(first.columns) if first else {}
 
 
@@ -105,8 +103,7 @@ def _locate(path: str) -> Path:
 
 
 def _find_layout(path: str, split: str, columns: Columns) -> Layout:
-    if split not in SPLITS:
-        raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
+    layouts.check_split(split)
     root = _locate(path)
     if not root.is_dir():
         return layouts.layout_of_file(root)
@@ -137,9 +134,8 @@ def _remedy(folder: Path, split: str) -> str:
 def _read_pairs(
     path: str, split: str, source: str | None, target: str | None, as_text: bool = False
 ) -> list[Pair]:
-    columns = Columns(
-        source, target, split == "train" or (split == "dev" and bool(target)), as_text
-    )
+    needs_target = split == "train" or (split == "dev" and bool(target))
+    columns = Columns(source, target, needs_target, as_text)
     layout = _find_layout(path, split, columns)
     pairs = list(layout.read(columns))
     if not pairs:
@@ -177,15 +173,18 @@ def _group(pairs: Iterable[Pair]) -> list[list[Pair]]:
 
 def _check_border(above: Pair, index_above: str | None, pair: Pair) -> None:
     """A damaged index must not cut a set in two."""
-    numbered = [bool(index and index.isdecimal()) for index in (index_above, pair.group)]
-    if numbered[0] != numbered[1] and _same_source(above, pair) and not (pair.whole or above.whole):
-        location, index = (
-            (pair.location, pair.group) if numbered[0] else (above.location, index_above)
-        )
+    if _is_number(index_above) == _is_number(pair.group):
+        return
+    if _same_source(above, pair) and not (pair.whole or above.whole):
+        damaged, index = (pair, pair.group) if _is_number(index_above) else (above, index_above)
         raise RadiError(
-            f"{location}: the set's index is {repr(index) if index else 'empty'}, but a row beside "
-            "it has the same source and a number; correct the index"
+            f"{damaged.location}: the set's index is {repr(index) if index else 'empty'}, but a "
+            "row beside it has the same source and a number; correct the index"
         )
+
+
+def _is_number(index: str | None) -> bool:
+    return index is not None and index.isdecimal()
 
 
 def _continues(above: Pair, pair: Pair) -> bool:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from radi.console import notice
 from radi.data.cells import column_key
@@ -19,19 +20,25 @@ DELIMITED = (".csv", ".tsv")
 _LINES_ABOVE_HEADER = 20
 _LONGEST_NAME = 40
 _LINES_IN_A_TSV_CELL = 100
+_CELL_TOO_LONG = "field limit"
 _notice_once = cache(notice)
 
 
-def find_header(
-    path: Path, is_header: Callable[[Sequence[str]], bool]
-) -> tuple[int, str, list[str]] | None:
-    """The line number, delimiter and column keys of the header, which may follow a title."""
+class Header(NamedTuple):
+    line: int
+    """0 for a table without one, whose columns are known by their positions."""
+    delimiter: str
+    keys: list[str]
+
+
+def find_header(path: Path, is_header: Callable[[Sequence[str]], bool]) -> Header | None:
+    """It may follow a title."""
     delimiters = ",;\t|" if ending(path) == ".csv" else "\t,;|"
     for number, line in enumerate(islice(read_lines(path), _LINES_ABOVE_HEADER), 1):
         for delimiter in "\t" if "\t" in line else sorted(delimiters, key=line.count, reverse=True):
             keys = [column_key(cell.strip(' "')) for cell in line.split(delimiter)]
             if is_header(keys) and (number == 1 or all(map(_could_be_a_name, keys))):
-                return number, delimiter, keys
+                return Header(number, delimiter, keys)
     return None
 
 
@@ -45,32 +52,18 @@ def read_cells(
     _mention_rows_above(path, above, delimiter)
     # Spaces belong to a cell, unless the header also has one after each delimiter.
     padded = bool(above) and f"{delimiter} " in above[-1]
-    lines = _Lines(text)
-    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=padded)
+    reader = _RowReader(text, delimiter, padded)
     number = after + 1
     while True:
-        lines.start_row(_LINES_IN_A_TSV_CELL if delimiter == "\t" else MAX_LINE)
         try:
-            cells = next(reader, None)
+            cells, spanned = reader.next_row()
         except csv.Error as error:
-            if "field limit" in str(error):
-                raise RadiError(
-                    f"{path}, line {number}: a cell is over {MAX_LINE:,} characters long; "
-                    "close its quotation mark"
-                ) from None
-            if delimiter != "\t":
-                raise RadiError(
-                    f"{path}, line {number}: broken quoting ({error}); put the cell in "
-                    "quotation marks and double those inside it"
-                ) from None
-            cells = lines.keep_first().split("\t")
-        if cells is None:
+            raise RadiError(f"{path}, line {number}: {_csv_problem(error)}") from None
+        if not spanned:
             return
-        if delimiter == "\t" and len(lines.row) > 1 and any("\t" in cell for cell in cells):
-            cells = lines.keep_first().split("\t")
         if keep_blank or any(map(str.strip, cells)):
             yield number, cells
-        number += len(lines.row)
+        number += spanned
 
 
 def check_width(cells: Sequence[str], keys: Sequence[str], path: Path, number: int) -> None:
@@ -99,33 +92,48 @@ def _could_be_a_name(key: str) -> bool:
     return len(key) <= _LONGEST_NAME and not key.isdigit() and not key.endswith(".")
 
 
-class _Lines:
-    """Lines for a CSV reader, which can be taken back.
+def _csv_problem(error: csv.Error) -> str:
+    if _CELL_TOO_LONG in str(error):
+        return f"a cell is over {MAX_LINE:,} characters long; close its quotation mark"
+    return f"broken quoting ({error}); put the cell in quotation marks and double those inside it"
+
+
+class _RowReader:
+    """A CSV reader that can take back the lines that it was fed.
 
     TSV comes with and without CSV quoting. A quotation mark that does not close properly, or
     that swallows further rows, was only text, and its line is then a row by itself.
     """
 
-    def __init__(self, lines: Iterator[str]) -> None:
-        self._lines = lines
-        self._returned: list[str] = []
-        self._most = 0
-        self.row: list[str] = []
+    def __init__(self, lines: Iterator[str], delimiter: str, padded: bool) -> None:
+        self._lines, self._is_tsv = lines, delimiter == "\t"
+        self._csv = csv.reader(self, delimiter=delimiter, strict=True, skipinitialspace=padded)
+        self._fed: list[str] = []
+        self._taken_back: list[str] = []
 
-    def start_row(self, most_lines: int) -> None:
-        self.row, self._most = [], most_lines
+    def next_row(self) -> tuple[list[str], int]:
+        """Its cells, and the number of lines that it spans, which is 0 at the end of the file."""
+        self._fed = []
+        try:
+            cells = next(self._csv, [])
+        except csv.Error as error:
+            if not self._is_tsv or _CELL_TOO_LONG in str(error):
+                raise
+            return self._first_line_alone()
+        if len(self._fed) > 1 and self._is_tsv and any("\t" in cell for cell in cells):
+            return self._first_line_alone()
+        return cells, len(self._fed)
 
-    def keep_first(self) -> str:
-        self._returned += self.row[:0:-1]
-        del self.row[1:]
-        return self.row[0]
+    def _first_line_alone(self) -> tuple[list[str], int]:
+        self._taken_back += reversed(self._fed[1:])
+        return self._fed[0].split("\t"), 1
 
-    def __iter__(self) -> _Lines:
+    def __iter__(self) -> _RowReader:
         return self
 
     def __next__(self) -> str:
-        if len(self.row) >= self._most:
+        if self._is_tsv and len(self._fed) >= _LINES_IN_A_TSV_CELL:
             raise StopIteration
-        line = self._returned.pop() if self._returned else next(self._lines).replace("\r", " ")
-        self.row.append(line)
+        line = self._taken_back.pop() if self._taken_back else next(self._lines).replace("\r", " ")
+        self._fed.append(line)
         return line + "\n"

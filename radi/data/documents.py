@@ -9,9 +9,16 @@ from pathlib import Path
 from typing import Any
 
 from radi.data.cells import first_present
-from radi.data.corpus import existing_corpus, files_below, leave_out, read_passages
+from radi.data.corpus import (
+    ID_COLUMNS,
+    NoTextError,
+    existing_corpus,
+    files_below,
+    leave_out,
+    read_passages,
+)
 from radi.data.delimited import DELIMITED
-from radi.data.files import JSON, NOT_TEXT, ending, fields_of, read_records
+from radi.data.files import JSON, check_format, ending, fields_of, read_records
 from radi.data.records import Passage
 from radi.errors import RadiError
 from radi.reading import read_text
@@ -22,7 +29,6 @@ CHUNKER = "sentences-1"
 _TEXTS = (".txt", ".text", ".md", ".markdown", ".rst")
 _RECORDS = (*JSON, ".parquet")
 _TEXT_FIELDS = ("text", "contents", "content", "passage", "paragraph_text", "body", "sentences")
-_ID_FIELDS = ("id", "_id", "docid", "doc_id", "pid")
 _CLOSERS = "\"')\\]\u201d\u2019"
 # Each is greedy, and so finds the last such place. An initial, as in "J. Smith", ends nothing.
 _SENTENCE_END = re.compile(
@@ -32,10 +38,6 @@ _SENTENCE_END = re.compile(
 _WORD_END = re.compile(r"(?s).*\S(?=\s)")
 _NOT_BLANK = re.compile(r"\S")
 _LOOK_AHEAD = 8
-
-
-class _NoDocuments(RadiError):
-    """A sound file that holds something else."""
 
 
 def chunks(text: str, characters: int) -> list[str]:
@@ -89,10 +91,11 @@ def read_documents(file: Path, name: str) -> Iterator[Passage]:
         yield from _from_records(file, name)
     elif ending(file) in DELIMITED:
         yield from (replace(row, source=name) for row in read_passages(file))
-    elif ending(file) in NOT_TEXT:
-        raise RadiError(f"{file} is not a corpus format; save it as .txt, .md or .jsonl")
-    elif text := read_text(file).strip():
-        yield Passage(name, text, name)
+    else:
+        check_format(file)
+        text = read_text(file).strip()
+        if text:
+            yield Passage(name, text, name)
 
 
 def titled(title: Any, text: Any) -> str | None:
@@ -109,7 +112,9 @@ def _cut(window: str, characters: int) -> int:
     for pattern, least in ((_SENTENCE_END, characters // 2), (_WORD_END, 0)):
         found = pattern.match(window)
         while found and found.end() > characters:
-            found = pattern.match(window, 0, found.end() - (pattern is _SENTENCE_END))
+            # A word's end needs the space after it, so only a sentence's would be found again.
+            end = found.end() - 1 if pattern is _SENTENCE_END else found.end()
+            found = pattern.match(window, 0, end)
         if found and found.end() > least:
             return found.end()
     return characters
@@ -122,10 +127,9 @@ def _files_in(folder: Path) -> list[Path]:
             others.append(file)
             continue
         try:
-            files += [file] if _has_text(file) else []
-        except RadiError as error:
-            if not (isinstance(error, _NoDocuments) or "has no header" in str(error)):
-                raise
+            if _has_text(file):
+                files.append(file)
+        except NoTextError:
             others.append(file)
     if files and others:
         leave_out(folder, files, others)
@@ -139,14 +143,16 @@ def _has_text(file: Path) -> bool:
 def _from_records(file: Path, name: str) -> Iterator[Passage]:
     for number, location, value in read_records(file):
         row = {"text": value} if isinstance(value, str) else fields_of(value)
-        if field := first_present(_TEXT_FIELDS, row):
-            own_id = row.get(first_present(_ID_FIELDS, row) or "id", f"{name}:{number}")
+        field = first_present(_TEXT_FIELDS, row)
+        if field:
+            own_id = row.get(first_present(ID_COLUMNS, row) or "id", f"{name}:{number}")
             texts = {str(own_id): titled(row.get("title"), row[field])}
         elif row and all(isinstance(sentences, list) for sentences in value.values()):
             texts = {title: titled(title, sentences) for title, sentences in value.items()}
-        else:  # A null text is an empty one.
-            empty = isinstance(value, dict) and first_present(_TEXT_FIELDS, value)
-            texts = {"": "" if empty else None}
+        elif isinstance(value, dict) and first_present(_TEXT_FIELDS, value):
+            continue  # A null text is an empty one.
+        else:
+            texts = {"": None}
         if None in texts.values():
-            raise _NoDocuments(f'{location}: expected a string in "text", "contents" or "body"')
+            raise NoTextError(f'{location}: expected a string in "text", "contents" or "body"')
         yield from (Passage(key, text, name) for key, text in texts.items() if text)

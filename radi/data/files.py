@@ -1,33 +1,74 @@
-"""Users' JSON, JSON Lines and Parquet files as rows, and the endings that tell a format."""
+"""Users' JSON, JSON Lines and Parquet files as values, and the endings that tell a format."""
 
 from __future__ import annotations
 
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from radi.data.cells import column_key
 from radi.errors import RadiError, first_line
-from radi.reading import MAX_LINE as MAX_LINE
-from radi.reading import MAX_TEXT as MAX_TEXT
-from radi.reading import read_lines as read_lines
-from radi.reading import read_start as read_start
-from radi.reading import read_text as read_text
+from radi.reading import MAX_TEXT, read_lines, read_start, read_text
 
 MAX_NESTING = 100
 """Levels of JSON lists and objects."""
+MAX_DATA_SET = 1_000_000_000
+"""Characters in a `.json` of questions or documents, as published ones are single large files."""
+JSON = (".json", ".jsonl", ".ndjson")
 NOT_TEXT = (".parquet", ".zip", ".tar", ".tgz", ".bz2", ".xz", ".zst", ".xlsx", ".pdf", ".docx")
 
 _TRAILING_COMMA = re.compile(r",\s*(?:[\]}]|$)")
 _ESCAPED_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
-JSON = (".json", ".jsonl", ".ndjson")
-
 _JSON_START = re.compile(r'(?:\[\s*)?\{\s*"')
 _ONE_DOCUMENT = re.compile(r"\[|\{[ \t]*[\r\n]")
-_LARGEST_FILE = 1_000_000_000
-_OBJECTS_ON_LINES = re.compile(r"\s*\{[^\n]*\}[ \t\r]*\n\s*\{")
+
+_Numbered = tuple[str, Iterable[tuple[int, Any]]]
+"""Values numbered from 1, after the word for such a number in a message."""
+
+
+def ending(path: Path) -> str:
+    """The lower-case ending that tells a file's format: `.tsv` for `Corpus.TSV.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def check_format(path: Path) -> None:
+    if ending(path) in NOT_TEXT and ending(path) != ".parquet":
+        raise RadiError(f"{path} is in no format that radi reads; save it as text, CSV or JSON")
+
+
+def is_json(path: Path) -> bool:
+    return ending(path) in JSON or bool(_JSON_START.match(read_start(path)))
+
+
+def has_records(path: Path) -> bool:
+    return ending(path) == ".parquet" or is_json(path)
+
+
+def read_records(path: Path, limit: int = MAX_DATA_SET) -> Iterator[tuple[int, str, Any]]:
+    """Stream (number from 1, location for a message, value) from JSON, JSON Lines or Parquet."""
+    unit, values = (
+        _parquet_rows(path) if ending(path) == ".parquet" else read_json_rows(path, limit)
+    )
+    place = f"{path}, {unit} "
+    return ((number, f"{place}{number}", value) for number, value in values)
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """An object's fields by `column_key`, less the null ones. Anything else has none."""
+    if not isinstance(value, dict):
+        return {}
+    return {column_key(key): cell for key, cell in value.items() if cell is not None}
+
+
+def read_json_rows(path: Path, limit: int = MAX_TEXT) -> _Numbered:
+    """The lines of JSON Lines, or the entries of one document of at most `limit` characters."""
+    if not _is_one_document(path, limit):
+        return "line", read_json_lines(path)
+    value = parse_json(read_text(path, limit), path)
+    return "entry", enumerate(value if isinstance(value, list) else [value], 1)
 
 
 def read_json_lines(path: Path) -> Iterator[tuple[int, Any]]:
@@ -56,9 +97,15 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
     return value
 
 
-def ending(path: Path) -> str:
-    """The lower-case ending that tells a file's format: `.tsv` for `Corpus.TSV.gz`."""
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+def _is_one_document(path: Path, limit: int) -> bool:
+    start = read_start(path)
+    if _ONE_DOCUMENT.match(start):
+        return True
+    if ending(path) != ".json" or not start.startswith("{"):
+        return False
+    # JSON Lines are often named .json too.
+    lines = list(islice(filter(None, map(str.strip, read_lines(path, limit))), 2))
+    return len(lines) < 2 or not lines[0].endswith("}") or lines[1].startswith((",", "]", "}"))
 
 
 def _is_too_deep(value: Any) -> bool:
@@ -89,63 +136,14 @@ def _json_problem(error: json.JSONDecodeError) -> str:
     return f"({error.msg}, at {rest[:20]!r}); correct it"
 
 
-class Rows(NamedTuple):
-    """Values numbered from 1, and the word for such a number in a message."""
-
-    unit: str
-    numbered: Iterable[tuple[int, Any]]
-
-
-def is_json(path: Path) -> bool:
-    return ending(path) in JSON or bool(_JSON_START.match(read_start(path)))
-
-
-def read_json_rows(path: Path) -> Rows:
-    """The lines of JSON Lines, or the entries of one JSON array."""
-    if not _ONE_DOCUMENT.match(read_start(path)):
-        return Rows("line", read_json_lines(path))
-    value = parse_json(read_text(path), path)
-    return Rows("entry", enumerate(value if isinstance(value, list) else [value], 1))
-
-
-def read_parquet_rows(path: Path) -> Rows:
+def _parquet_rows(path: Path) -> _Numbered:
     import pyarrow
     import pyarrow.parquet
 
     try:
         with pyarrow.parquet.ParquetFile(path) as file:
-            return Rows("row", enumerate(file.read().to_pylist(), 1))
+            return "row", enumerate(file.read().to_pylist(), 1)
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise RadiError(
             f"{path} is truncated or not Parquet ({first_line(error)}); get it again"
         ) from None
-
-
-def read_records(file: Path) -> Iterator[tuple[int, str, Any]]:
-    """Stream (number from 1, location for a message, value) from JSON, JSON Lines or Parquet."""
-    unit, rows = _rows(file)
-    return ((number, f"{file}, {unit} {number}", value) for number, value in rows)
-
-
-def has_records(file: Path) -> bool:
-    return ending(file) == ".parquet" or is_json(file)
-
-
-def fields_of(value: Any) -> dict[str, Any]:
-    """An object's fields by `column_key`, less the null ones. Anything else has none."""
-    if not isinstance(value, dict):
-        return {}
-    return {column_key(key): cell for key, cell in value.items() if cell is not None}
-
-
-def _rows(file: Path) -> Rows:
-    if ending(file) == ".parquet":
-        return read_parquet_rows(file)
-    start = read_start(file)
-    if ending(file) != ".json" or not start or _OBJECTS_ON_LINES.match(start):
-        return read_json_rows(file)
-    text = read_text(file, _LARGEST_FILE)
-    if _OBJECTS_ON_LINES.match(text):
-        return read_json_rows(file)
-    value = parse_json(text, file)
-    return Rows("entry", enumerate(value if isinstance(value, list) else [value], 1))

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from radi.data.delimited import DELIMITED
-from radi.data.files import JSON, NOT_TEXT, ending, is_json
+from radi.data.files import JSON, check_format, ending
 from radi.data.pairs import Columns, Pair, read_parallel, read_table
+from radi.data.rows import is_plain_text
 from radi.errors import RadiError
 from radi.reading import read_start
 
@@ -69,6 +70,11 @@ def names_commongen(path: Path) -> bool:
     return bool(_COMMONGEN.match(path.name.lower()))
 
 
+def check_split(split: str) -> None:
+    if split not in SPLITS:
+        raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
+
+
 def split_of(file: Path) -> str | None:
     """The split that a file's name tells; the last word counts, and `dev` before `devset`."""
     return _split_word(file) or _split_word(file, "set")
@@ -81,9 +87,8 @@ def _split_word(file: Path, suffix: str = "") -> str | None:
 
 def layout_of_file(file: Path) -> Layout:
     """A table, or the parallel text that `file` is part of."""
-    if ending(file) in NOT_TEXT and ending(file) != ".parquet":
-        raise RadiError(f"{file} is not a data format; save it as CSV, TSV or JSON Lines")
-    if _is_table(file):
+    check_format(file)
+    if not is_plain_text(file):
         return Table((file,))
     if not _role(file):
         return Table((file,)) if _has_tab_in_first_line(file) else ParallelText(file)
@@ -96,15 +101,9 @@ def layout_of_file(file: Path) -> Layout:
 
 def is_plain_lines(file: Path) -> bool:
     """Whether it is text without columns, and no part of a parallel text."""
-    if not file.is_file() or ending(file) in NOT_TEXT:
+    if not (file.is_file() and is_plain_text(file)) or _has_tab_in_first_line(file):
         return False
-    parallel = _parallel_texts(visible_files(file.parent))
-    is_part = any(file in layout.files for layout in parallel)
-    return not (is_part or _is_table(file) or _has_tab_in_first_line(file))
-
-
-def _is_table(file: Path) -> bool:
-    return ending(file) in _TABLES or is_json(file)
+    return not any(file in layout.files for layout in _parallel_texts(visible_files(file.parent)))
 
 
 def _has_tab_in_first_line(file: Path) -> bool:
@@ -114,16 +113,16 @@ def _has_tab_in_first_line(file: Path) -> bool:
 def layouts_in(folder: Path, split: str) -> list[Layout]:
     """Every way to read `split` from a folder, or from its `data` folder as on the hub."""
     for root in (folder, folder / "data"):
+        present = visible_files(root)
         # Beside `train`, a `devset` is no split: it would change the data of a stored run.
-        plain = "train" in map(_split_word, present := visible_files(root))
-        files = [file for file in present if (_split_word if plain else split_of)(file) == split]
+        named_split = _split_word if "train" in map(_split_word, present) else split_of
+        files = [file for file in present if named_split(file) == split]
         texts = _parallel_texts(files)
         found = [*_tables(files), *([text for text in texts if text.target] or texts)]
+        # CommonGen's `individual-` files repeat the inputs without the line structure.
+        preferred = [one for one in found if not one.files[0].name.startswith("individual-")]
         if found:
-            # CommonGen's `individual-` files repeat the inputs without the line structure.
-            return [
-                one for one in found if not one.files[0].name.startswith("individual-")
-            ] or found
+            return preferred or found
     return []
 
 
@@ -141,7 +140,8 @@ def _tables(files: list[Path]) -> list[Layout]:
         if ending(file) in _TABLES:
             shards.setdefault(_SHARD.sub("", file.name), []).append(file)
     for first, *rest in shards.values():
-        if (match := _SHARD.search(first.name)) and int(match[1]) != len(rest) + 1:
+        match = _SHARD.search(first.name)
+        if match and int(match[1]) != len(rest) + 1:
             raise RadiError(
                 f"{first} is one of {int(match[1])} parts, but its folder has {len(rest) + 1}; "
                 "get them again"
@@ -153,7 +153,8 @@ def _parallel_texts(files: list[Path]) -> list[ParallelText]:
     """Files belong together when their names differ only in the role."""
     roles: dict[tuple[str, str | None], list[Path]] = {}
     for file in files:
-        if ending(file) not in _TABLES and (role := _role(file)):
+        role = _role(file)
+        if role and ending(file) not in _TABLES:
             rest = role.string[: role.start()] + "*" + role.string[role.end() :]
             roles.setdefault((rest.removesuffix(".gz"), role.lastgroup), []).append(file)
     return [

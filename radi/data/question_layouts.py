@@ -6,23 +6,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from radi.data import delimited
-from radi.data.cells import (
-    as_index,
-    as_literal,
-    column_key,
-    columns_by_role,
-    first_present,
-    id_of,
-    is_missing,
-    only_present,
-)
+from radi.data.cells import as_index, as_literal, column_key, first_present, id_of, is_missing
+from radi.data.delimited import read_cells
 from radi.data.documents import titled
-from radi.data.files import NOT_TEXT, ending, fields_of, has_records, read_records
+from radi.data.files import MAX_DATA_SET, fields_of
 from radi.data.records import Example, Passage
-from radi.errors import AmbiguousColumnsError, RadiError
+from radi.data.rows import choose_column, columns_by_role, rows
+from radi.errors import RadiError
 from radi.reading import read_text
 
 _QUESTION = ("question", "query", "input")
@@ -48,75 +40,82 @@ class Question(Example):
     """Those of its file that were read, by role."""
 
 
+class _Entry(NamedTuple):
+    """A row, with its question and its answers picked out."""
+
+    location: str
+    row: _Row
+    question: str
+    answer: Any
+    columns: tuple[str, str | None]
+
+
 class QuestionFile:
     """Reads one file. A document that several questions share is kept once."""
 
     def __init__(self, file: Path, source: str | None = None, target: str | None = None) -> None:
         """`source` and `target` are the user's names for the two columns."""
         self.file = file
-        self._asking = (column_key(source),) if source else _QUESTION
-        self._answering = (column_key(target),) if target else _ANSWER
-        self._columns: tuple[tuple[str, str], ...] = ()
-        self.unanswerable = 0
+        self._question_names = (column_key(source),) if source else _QUESTION
+        self._answer_names = (column_key(target),) if target else _ANSWER
         self._documents: dict[str, Passage] = {}
+        self.unanswerable = 0
 
     def read(self) -> Iterator[tuple[str, Question]]:
         """Each question with its location in the file, less the unanswerable ones."""
-        rows = [(location, self._resolved(row, location)) for location, row in self._rows()]
-        answered = any(row.get("answer") not in (None, *_NO_ANSWERS) for _, row in rows)
-        by_position = any(_names_no_choice(row, location) for location, row in rows)
-        for number, (location, row) in enumerate(rows, 1):
-            text = row.get("question")
-            if not (isinstance(text, str) and text.strip()):
-                names = " or ".join(f'"{name}"' for name in self._asking)
-                raise RadiError(f"{location}: expected a question in {names}")
+        entries = [self._entry(row, location) for location, row in self._rows()]
+        if not entries:
+            return
+        source, target = entries[0].columns
+        columns = tuple(
+            columns_by_role(entries[0].row, [source], [target] if target else []).items()
+        )
+        has_answers = any(entry.answer not in (None, *_NO_ANSWERS) for entry in entries)
+        by_label = any(map(_names_no_choice, entries))
+        for number, (location, row, text, answer, _) in enumerate(entries, 1):
             marked = row.get("is_impossible") is True or row.get("answerable") is False
-            if marked or (answered and row.get("answer") in _NO_ANSWERS):
+            if marked or (has_answers and answer in _NO_ANSWERS):
                 self.unanswerable += 1
                 continue
-            answers = [
-                *filter(None, _answers([row.get("answer"), row.get("answer_aliases")], location))
-            ]
-            if by_position and (choices := _choices(row)):
-                answers = [_chosen(answer, choices, location) for answer in answers]
-            texts = dict.fromkeys(filter(None, self._contexts(row, location)))
+            answers = list(filter(None, _answers([answer, row.get("answer_aliases")], location)))
+            choices = _choices(row) if by_label else {}
+            if choices:
+                answers = [_chosen(label, choices, location) for label in answers]
+            contexts = dict.fromkeys(filter(None, self._contexts(row, location)))
             question = Question(
                 references=tuple(dict.fromkeys(answers)),
-                text=text.strip(),
-                passages=tuple(map(self._document, texts)),
+                text=text,
+                passages=tuple(map(self._document, contexts)),
                 id=id_of(row) or f"{self.file.name}:{number}",
                 gold_only=bool(first_present(_EVIDENCE, row)),
-                columns=self._columns,
+                columns=columns,
             )
             yield location, question
 
-    def _resolved(self, row: _Row, location: str) -> _Row:
-        """With its question under "question", and any answers under "answer"."""
-        source = only_present(self._asking, row, location, "question", "data.source_column")
-        given = [name for name in self._answering if name in row and name != source]
-        filled = [name for name in given if row[name] not in ("", *_NO_ANSWERS)]
-        texts = {name: [*_answers(row[name], location)] for name in filled if filled[1:]}
-        for other in filled[1:]:
-            # A label beside its choice's text, or one answer beside all, says the same.
-            if other != "answerkey" and not {*texts[other]} <= {*texts[filled[0]]}:
-                raise AmbiguousColumnsError(
-                    f"{location}: {filled[0]} and {other} could each be the answer; "
-                    "set data.target_column to one"
-                )
-        target = (filled or given)[:1]
-        self._columns = self._columns or (*columns_by_role(row, [source or ""], target).items(),)
-        rest = {name: value for name, value in row.items() if name not in _ANSWER}
-        rest["question"] = row.get(source or "")
-        return rest | {"answer": row[target[0]]} if target else rest
-
     def _rows(self) -> Iterator[tuple[str, _Row]]:
-        if ending(self.file) in NOT_TEXT and ending(self.file) != ".parquet":
-            raise RadiError(f"{self.file} is not a data format; save it as JSON Lines, CSV or TSV")
-        if not has_records(self.file):
-            yield from _table_rows(self.file, self._asking, self._answering)
+        table = rows(self.file, self._question_names, limit=MAX_DATA_SET)
+        if table is None:
+            yield from _dpr_rows(self.file)
             return
-        for _, location, value in read_records(self.file):
-            yield from _unnested(fields_of(value), location, self._asking)
+        for row in table:
+            if row.printed:
+                lists = row.fields.keys() & {*self._answer_names, *_CHOICES}
+                parsed = {name: _listed(row.fields[name], row.location) for name in lists}
+                yield row.location, row.fields | parsed
+            else:
+                yield from _unnested(fields_of(row.value), row.location, self._question_names)
+
+    def _entry(self, row: _Row, location: str) -> _Entry:
+        source = choose_column(
+            self._question_names, row, location, "question", "data.source_column"
+        )
+        if not (source and isinstance(row[source], str) and row[source].strip()):
+            names = " or ".join(f'"{name}"' for name in self._question_names)
+            raise RadiError(f"{location}: expected a question in {names}")
+        present = [name for name in self._answer_names if name in row and name != source]
+        target = _answer_column(present, row, location)
+        answer = row[target] if target else None
+        return _Entry(location, row, row[source].strip(), answer, (source, target))
 
     def _document(self, text: str) -> Passage:
         if text not in self._documents:
@@ -126,18 +125,19 @@ class QuestionFile:
 
     def _contexts(self, row: _Row, location: str) -> Iterator[str]:
         context = row.get("context", fields_of(row.get("metadata")).get("context", []))
-        entries = [*_entries(context), *_entries(row.get("paragraphs", []))]
-        entries += _entries(row.get(first_present(_EVIDENCE, row) or "", []))
+        found = [*_as_rows(context), *_as_rows(row.get("paragraphs", []))]
+        found += _as_rows(row.get(first_present(_EVIDENCE, row) or "", []))
         for column, field in _TRIVIA_COLUMNS.items():
-            entries += [page.get(field, "") for page in map(fields_of, _entries(row.get(column)))]
-        for entry in entries:
-            if (text := _context_text(entry)) is None:
+            found += [page.get(field, "") for page in map(fields_of, _as_rows(row.get(column)))]
+        for context in found:
+            text = _context_text(context)
+            if text is None:
                 raise RadiError(
                     f"{location}: a context must be a text, or a title and its sentences"
                 )
             yield text
         for field, folder in _TRIVIA_FOLDERS.items():
-            for page in map(fields_of, _entries(row.get(field))):
+            for page in map(fields_of, _as_rows(row.get(field))):
                 yield self._evidence(folder, str(page.get("filename", "")), location)
 
     def _evidence(self, kind: str, name: str, location: str) -> str:
@@ -151,51 +151,49 @@ class QuestionFile:
         return ""
 
 
-def _unnested(row: _Row, location: str, asking: Sequence[str]) -> Iterator[tuple[str, _Row]]:
+def _unnested(row: _Row, location: str, names: Sequence[str]) -> Iterator[tuple[str, _Row]]:
     """SQuAD nests questions in paragraphs in articles; TriviaQA lists them under `Data`."""
-    if not first_present(asking, row):
-        for field in ("data", "paragraphs", "qas"):
-            if isinstance(row.get(field), list):
-                shared = {"context": row["context"]} if "context" in row else {}
-                for at, inner in enumerate(row[field]):
-                    yield from _unnested(
-                        shared | fields_of(inner), f"{location}, {field}[{at}]", asking
-                    )
-                return
-    yield location, row
+    nested = [field for field in ("data", "paragraphs", "qas") if isinstance(row.get(field), list)]
+    if not nested or first_present(names, row):
+        yield location, row
+        return
+    shared = {"context": row["context"]} if "context" in row else {}
+    for at, inner in enumerate(row[nested[0]]):
+        yield from _unnested(shared | fields_of(inner), f"{location}, {nested[0]}[{at}]", names)
 
 
-def _table_rows(
-    file: Path, asking: Sequence[str], answering: Sequence[str]
-) -> Iterator[tuple[str, _Row]]:
-    """A table with a header, or DPR's layout: a question, a tab and a list of answers."""
-    header = delimited.find_header(file, lambda keys: bool(first_present(asking, keys)))
-    line, delimiter, keys = header or (0, "\t", ["question", "answers"])
-    for number, cells in delimited.read_cells(file, delimiter, after=line):
+def _dpr_rows(file: Path) -> Iterator[tuple[str, _Row]]:
+    """DPR's layout has no header: a line is a question, a tab and a list of answers."""
+    for number, cells in read_cells(file, "\t"):
         location = f"{file}, line {number}"
-        if not header and (any(cells[2:]) or not _LIST.match("".join(cells[1:]))):
+        if any(cells[2:]) or not _LIST.match("".join(cells[1:])):
             raise RadiError(
                 f"{location}: expected a question, a tab and a list of answers, such as ['red']; "
                 "or add a header with the columns question and answer"
             )
-        delimited.check_width(cells, keys, file, number)
-        if [cell.strip().lower() for cell in cells] == keys:  # Where files were joined.
-            continue
-        row: _Row = dict(zip(keys, cells, strict=False))
-        for field in row.keys() & {*answering, *_CHOICES}:
-            row[field] = _listed(row[field].strip(), location)
-        yield location, row
+        yield location, {"question": cells[0], "answers": _listed(cells[1], location)}
 
 
 def _listed(cell: str, location: str) -> Any:
     """A cell's list or object; any other cell is one answer."""
-    if cell[:1] + cell[-1:] in ("[]", "{}") and isinstance(value := as_literal(cell), list | dict):
+    cell = cell.strip()
+    value = as_literal(cell) if cell[:1] + cell[-1:] in ("[]", "{}") else None
+    if isinstance(value, list | dict):
         return value
     if _LIST.match(cell):
         raise RadiError(
             f'{location}: the list of answers is broken; write it as ["red", "dark red"]'
         )
     return cell
+
+
+def _answer_column(present: list[str], row: _Row, location: str) -> str | None:
+    filled = [name for name in present if row[name] not in ("", *_NO_ANSWERS)]
+    if len(filled) < 2:
+        return next(iter(filled or present), None)
+    # ARC's label beside its choice's text says the same.
+    answers = {name: list(_answers(row[name], location)) for name in filled if name != "answerkey"}
+    return choose_column(filled, answers, location, "answer", "data.target_column")
 
 
 def _choices(row: _Row) -> dict[str, str]:
@@ -206,18 +204,19 @@ def _choices(row: _Row) -> dict[str, str]:
     if isinstance(given, dict) and all(isinstance(text, str) for text in given.values()):
         return given
     choices: dict[str, str] = {}
-    for at, entry in enumerate(_entries(given)):
+    for at, entry in enumerate(_as_rows(given)):
         fields = fields_of(entry) or {"text": entry}
         labels = [fields["label"]] if "label" in fields else [at, chr(ord("A") + at)]
         choices |= dict.fromkeys(map(str, labels), str(fields.get("text", "")).strip())
     return choices
 
 
-def _names_no_choice(row: _Row, location: str) -> bool:
+def _names_no_choice(entry: _Entry) -> bool:
     """One such label shows that a file's "2" is the third choice, even where a choice is "2"."""
-    if not (choices := _choices(row)):
+    location, row, _, given, _ = entry
+    choices = _choices(row)
+    if not choices:
         return False
-    given = row.get("answer")
     listed = given if isinstance(given, list) else [given]
     texts = row[first_present(_CHOICES, row) or ""]
     if any(type(one) is int for one in listed) and all(isinstance(one, str) for one in texts):
@@ -227,7 +226,8 @@ def _names_no_choice(row: _Row, location: str) -> bool:
 
 
 def _chosen(answer: str, choices: dict[str, str], location: str) -> str:
-    if (label := as_index(answer)) not in choices:
+    label = as_index(answer)
+    if label not in choices:
         raise RadiError(
             f"{location}: the answer {answer[:40]!r} names none of its choices; "
             "give each answer as a number from 0, or each as the choice's text"
@@ -245,23 +245,27 @@ def _answers(value: Any, location: str) -> Iterator[str]:
     elif isinstance(value, list):
         for inner in value:
             yield from _answers(inner, location)
-    elif first_present(_ALIASES, fields := fields_of(value)):
-        yield from _answers([fields.get(field) for field in _ALIASES], location)
     else:
-        raise RadiError(f"{location}: an answer must be a text or a list of texts")
+        fields = fields_of(value)
+        if not first_present(_ALIASES, fields):
+            raise RadiError(f"{location}: an answer must be a text or a list of texts")
+        yield from _answers([fields.get(field) for field in _ALIASES], location)
 
 
-def _entries(value: Any) -> list[Any]:
+def _as_rows(value: Any) -> list[Any]:
     """A list as it is; the hub's columns, an object of equally long lists, as their rows."""
     if isinstance(value, dict) and all(isinstance(column, list) for column in value.values()):
         return [dict(zip(value, row, strict=True)) for row in zip(*value.values(), strict=False)]
-    return value if isinstance(value, list) else [] if value is None else [value]
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
 
 
 def _context_text(entry: Any) -> str | None:
     if isinstance(entry, list) and len(entry) == 2:
         return titled(*entry)
-    if fields := fields_of(entry):
+    fields = fields_of(entry)
+    if fields:
         field = first_present(("paragraph_text", "sentences", "content", "fact", "text"), fields)
         return titled(fields.get("title"), fields.get(field or ""))
     return titled(None, entry)

@@ -12,21 +12,21 @@ from radi.config.bundled import SAMPLE, SAMPLE_NAME
 from radi.config.data import DataConfig
 from radi.console import notice
 from radi.data import hub
-from radi.data.datasets import SAMPLE_TITLE
+from radi.data.configurations import USUAL_FOLDERS
+from radi.data.datasets import SAMPLE_TITLE, collector_paused
 from radi.data.delimited import DELIMITED
 from radi.data.files import JSON, ending
-from radi.data.layouts import SPLITS, split_of, visible_files
+from radi.data.layouts import check_split, split_of, visible_files
 from radi.data.question_layouts import Question, QuestionFile
 from radi.data.records import Passage
 from radi.errors import RadiError
-
-__all__ = ["Question", "load_questions"]
 
 _ENDINGS = (*JSON, *DELIMITED, ".parquet", ".txt")
 _NOT_QUESTIONS = re.compile(r"(?:readme|licen[sc]e|dataset_infos?|dataset_dict)\b")
 _CORPUS = re.compile(r"(?:(.*)[._-])?corpus\.")
 
 
+@collector_paused()
 def load_questions(
     path: str, split: str, source_column: str | None = None, target_column: str | None = None
 ) -> list[Question]:
@@ -50,18 +50,17 @@ def load_questions(
 
 def question_files(path: str, split: str) -> list[Path]:
     """A file serves as any split. Of a folder: the files named after it, else after no split."""
-    if split not in SPLITS:
-        raise RadiError(f"there is no split named {split!r}; choose from {', '.join(SPLITS)}")
+    check_split(split)
     root = SAMPLE / "qa" if path == SAMPLE_NAME else hub.dataset_path(path, hub.DATA_FILES)
     if root.resolve() == SAMPLE.resolve():
         root /= "qa"
     if not root.is_dir():
         return [root]
-    # The hub keeps files in `data` or `plain_text`, and TriviaQA in `qa`.
-    folders = (root, root / "data", root / "plain_text", root / "qa")
+    folders = (root / name for name in USUAL_FOLDERS)
     files = next(filter(None, map(_candidates, folders)), [])
     for wanted in (split, None):
-        if chosen := [file for file in files if split_of(file) == wanted]:
+        chosen = [file for file in files if split_of(file) == wanted]
+        if chosen:
             return chosen
     inner = [sub for sub in sorted(root.glob("[!.]*/")) if _candidates(sub)]
     others = ", ".join(map(str, (files or inner)[:5]))
@@ -86,10 +85,7 @@ def corpus_beside(path: str, split: str) -> list[Path]:
         other
         for file in question_files(path, split)
         for other in visible_files(file.parent)
-        if other != file
-        and ending(other) in JSON
-        and (named := _CORPUS.match(other.name.lower()))
-        and (not named[1] or file.name.lower().startswith(f"{named[1]}."))
+        if other != file and _is_corpus_of(other, file)
     ]
     return list(dict.fromkeys(found))
 
@@ -101,6 +97,13 @@ def own_documents(questions: Iterable[Question]) -> list[Passage]:
         for passage in question.passages:
             documents.setdefault(passage.text, passage)
     return list(documents.values())
+
+
+def _is_corpus_of(corpus: Path, questions: Path) -> bool:
+    named = _CORPUS.match(corpus.name.lower())
+    if not named or ending(corpus) not in JSON:
+        return False
+    return not named[1] or questions.name.lower().startswith(f"{named[1]}.")
 
 
 def _candidates(folder: Path) -> list[Path]:

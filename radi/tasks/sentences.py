@@ -34,10 +34,7 @@ class Sentences(Task):
         return data_name(self.config.data.path, examples)
 
     def columns(self, split: str) -> dict[str, str]:
-        data = self.config.data
-        return columns_read(
-            data.path, split, source_column=data.source_column, target_column=data.target_column
-        )
+        return columns_read(self.config.data, split)
 
     def refuse_training_data(self, trained: Config) -> None:
         if (path := absolute(self.config.data.path)) == trained.data.path and Path(path).is_file():
@@ -77,12 +74,9 @@ class Sentences(Task):
         return [*targets, *self._from_captions(data)]
 
     def submission(self, predictions: Sequence[str]) -> str | None:
-        data = self.config.data
         if self.config.eval.split != "test":
             return None
-        counts = input_lines_per_example(
-            data.path, "test", source_column=data.source_column, target_column=data.target_column
-        )
+        counts = input_lines_per_example(self.config.data, "test")
         return "".join(
             f"{text}\n" * count for text, count in zip(predictions, counts, strict=False)
         )

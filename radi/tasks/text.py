@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from radi.config.evaluation import PROTOCOLS
-from radi.data.datasets import load_rows
+from radi.data.datasets import load_rows, merged
 from radi.data.records import Example
 from radi.data.splits import Splits
 from radi.retrieval.search import PassageSearch
@@ -16,18 +15,16 @@ from radi.text.words import source_key
 
 
 class Text(Sentences):
-    protocols, aligns_by_source = PROTOCOLS, True
+    protocols = PROTOCOLS
+    aligns_by_source = True
     inputs = 'sources, such as ["name[Aromi], eatType[pub]"]'
 
     def read(self, split: str) -> list[Example]:
         """All rows with the same source and constraints are one example, wherever they stand."""
         groups: dict[object, list[Example]] = {}
-        for row in self._rows(split):
+        for row in load_rows(self.config.data, split):
             groups.setdefault(_input_of(row), []).append(row)
-        return [
-            replace(rows[0], references=tuple(text for row in rows for text in row.references))
-            for rows in groups.values()
-        ]
+        return list(map(merged, groups.values()))
 
     def train_corpus(self, splits: Splits) -> list[str]:
         """`SOURCE<tab>TARGET`, with one target for each source, so that a query's hits differ."""
@@ -51,7 +48,7 @@ class Text(Sentences):
     def submission(self, predictions: Sequence[str]) -> str | None:
         if self.config.eval.split != "test":
             return None
-        sources = list(map(_input_of, self._rows("test")))
+        sources = list(map(_input_of, load_rows(self.config.data, "test")))
         written = dict(zip(dict.fromkeys(sources), predictions, strict=False))
         return "".join(f"{written[source]}\n" for source in sources if source in written)
 
@@ -59,12 +56,6 @@ class Text(Sentences):
     def metrics(self) -> list[str]:
         """Without the default's coverage, as a source has no concepts."""
         return [name for name in self.config.eval.metrics if name != "coverage"]
-
-    def _rows(self, split: str) -> list[Example]:
-        data = self.config.data
-        return load_rows(
-            data.path, split, source_column=data.source_column, target_column=data.target_column
-        )
 
 
 def _input_of(row: Example) -> object:

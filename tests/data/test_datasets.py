@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from support import shared
 
 from radi.config.bundled import SAMPLE
+from radi.config.data import DataConfig
 from radi.data.cells import parse_concepts
 from radi.data.datasets import available_splits, data_name, input_lines_per_example, load_split
 from radi.data.records import Example
@@ -103,7 +104,7 @@ def test_columns_can_be_named_and_test_needs_no_target(tmp_path):
     columns = {"source_column": "en", "target_column": "FR"}
     assert load_split(folder, "train", **columns) == PAIRS
     assert load_split(folder, "test", **columns) == [Example(text="Hi, You")]
-    assert input_lines_per_example(folder, "test", **columns) == [2]
+    assert input_lines_per_example(DataConfig(path=folder, **columns), "test") == [2]
     with pytest.raises(RadiError, match=r"no column named de; set data\.target_column .*'fr'"):
         load_split(folder, "train", source_column="en", target_column="de")
 
@@ -198,7 +199,7 @@ def test_the_three_layouts_of_commongen_agree(tmp_path):
 
 def test_commongen_test_has_inputs_only():
     folder = str(shared("data/commongen/parallel"))
-    lines = input_lines_per_example(folder, "test")
+    lines = input_lines_per_example(DataConfig(path=folder), "test")
     assert (len(lines), sum(lines)) == (1497, 6042)
     assert not any(one.references for one in load_split(folder, "test"))
     assert available_splits(folder) == ["train", "dev", "test"]

@@ -170,6 +170,11 @@ def test_missing_and_repeated_ids_are_named(saved, questions, order, cause):
         exact_match(saved("out.jsonl", *({"id": k, "prediction": k} for k in order)), questions)
 
 
+def test_the_second_header_of_joined_predictions_is_no_prediction(saved, questions):
+    lines = ["prediction\tseconds", "x\t1", "y\t1", "prediction\tseconds", "z\t1"]
+    assert exact_match(saved("out.tsv", *lines), questions) == 100
+
+
 def test_sentences_align_by_id_too(saved):
     rows = [
         {"gem_id": f"t-{n}", "source": t[:9], "target": t} for n, t in enumerate([MILL, BRIDGE])

@@ -58,7 +58,7 @@ def test_a_table_keeps_the_passages_and_the_unfiltered_mark(read):
         ("a.tsv", "dog run\ta\ncat run\tb\nfox run\tc", "no header with a column named prediction"),
         ("a.csv", "concepts,prediction\ndog run,a\nfox run,b\ncat run,c", "line 3: the concepts"),
         ("a.csv", "prediction\na\nb, c\nd", "line 3: 2 cells where 1"),
-        ("a.xlsx", "", "not a format for predictions"),
+        ("a.xlsx", "", "no format that radi reads"),
     ],
 )
 def test_a_doubtful_table_is_refused(read, name, text, message):
