@@ -28,7 +28,7 @@ _BYTE_ORDER_MARKS = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 )
-_NEEDS_REPAIR = re.compile("[\0\ufeff\udc80-\udcff]")
+_NEEDS_REPAIR = re.compile("[\ufeff\udc80-\udcff]")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _CODE_PAGES = ["cp1252", "cp1250", "cp1251", "cp1254", "mac-roman", "gb18030", "cp932"]
 _NO_EVIDENCE, _NEARLY_AS_LIKELY, _FAR_LIKELIER = 0.015, 0.8, 1.5
@@ -75,27 +75,27 @@ def unpacks_too_far(packed_bytes: int, unpacked_bytes: int) -> bool:
 def _line_batches(path: Path, limit: int) -> Iterator[list[str]]:
     """Work on a block at a time, so that a line costs next to nothing."""
     count, end = 0, ""
-    pending: list[str] = []
+    pending: list[str] = []  # The line that the blocks so far leave unfinished.
+    size = 0
     for block in _decoded_blocks(path):
         end = end or _line_end(block)
         if end == "\r" and "\n" in block:
             raise RadiError(f"{path} mixes CR and LF line ends; save it with one kind")
         head, found, tail = block.rpartition(end or "\n")
-        if _BLOCK * len(pending) > limit - _BLOCK:
-            unfinished = block.partition(end or "\n")[0]
-            if sum(map(len, pending)) + len(unfinished) > limit:
-                raise RadiError(
-                    f"{path}, line {count + 1}: over {limit:,} characters long; "
-                    "is it the right file, with one entry on each line?"
-                )
+        if size + (block.index(found) if found else len(block)) > limit:
+            raise RadiError(
+                f"{path}, line {count + 1}: over {limit:,} characters long; "
+                "is it the right file, with one entry on each line?"
+            )
         if found:
             lines = _split("".join([*pending, head]), end, path, count)
             count += len(lines)
-            pending.clear()
+            pending, size = [], 0
             yield lines
         pending.append(tail)
-    if last := "".join(pending):
-        yield _split(last, end or "\n", path, count)
+        size += len(tail)
+    if size:
+        yield _split("".join(pending), end or "\n", path, count)
 
 
 def _line_end(block: str) -> str:
@@ -112,17 +112,22 @@ def _split(text: str, end: str, path: Path, lines_before: int) -> list[str]:
         number = lines_before + 1 + text.count(end, 0, text.index("\0"))
         raise RadiError(f"{path}, line {number}: binary data, not text; save it as UTF-8 text")
     if not text.isascii() and _NEEDS_REPAIR.search(text):
-        lines = [line.lstrip("\ufeff") for line in lines]
-        # Line by line, as joined files may mix encodings.
-        raw = {
-            at: line.encode("utf-8", "surrogateescape")
-            for at, line in enumerate(lines)
-            if _UNDECODED.search(line)
-        }
-        if raw:
-            _check_code_page(b"\n".join(raw.values()), path, lines_before + 1 + min(raw))
-        for at, line in raw.items():
-            lines[at] = line.decode("cp1252")
+        return _repaired(lines, path, lines_before)
+    return lines
+
+
+def _repaired(lines: list[str], path: Path, lines_before: int) -> list[str]:
+    """Line by line, as joined files may mix encodings, and have a byte order mark each."""
+    lines = [line.lstrip("\ufeff") for line in lines]
+    undecoded = {
+        at: line.encode("utf-8", "surrogateescape")
+        for at, line in enumerate(lines)
+        if _UNDECODED.search(line)
+    }
+    if undecoded:
+        _check_code_page(b"\n".join(undecoded.values()), path, lines_before + 1 + min(undecoded))
+    for at, raw in undecoded.items():
+        lines[at] = raw.decode("cp1252")
     return lines
 
 
@@ -130,17 +135,19 @@ def _check_code_page(raw: bytes, path: Path, line: int) -> None:
     """Refuse what is not Windows-1252, and say so where that cannot be told."""
     from chardet import detect_all
 
-    western, ours, rivals = raw.decode("cp1252", "replace"), 0.0, {"": 0.0}
+    # chardet's best guess alone is wrong for short Western text, such as "5 °C ± 2 µm".
+    western = raw.decode("cp1252", "replace")
+    ours, theirs, rival = 0.0, 0.0, ""
     for guess in detect_all(raw, True, compat_names=False, include_encodings=_CODE_PAGES):
-        if raw.decode(page := guess["encoding"] or "cp1252", "replace") == western:
+        page = guess["encoding"] or "cp1252"
+        if raw.decode(page, "replace") == western:
             ours = max(ours, guess["confidence"])
-        else:
-            rivals[page] = guess["confidence"]
-    rival, theirs = max(rivals.items(), key=lambda one: one[1])
+        elif guess["confidence"] > theirs:
+            theirs, rival = guess["confidence"], page
     if "\ufffd" in western or theirs > max(_FAR_LIKELIER * ours, _NO_EVIDENCE):
+        hint = f", and may be {rival}" if rival else ""
         raise RadiError(
-            f"{path}, line {line}: neither UTF-8 nor Windows-1252"
-            f"{rival and f', and may be {rival}'}; save it as UTF-8"
+            f"{path}, line {line}: neither UTF-8 nor Windows-1252{hint}; save it as UTF-8"
         )
     if theirs > _NEARLY_AS_LIKELY * ours:
         _warn_once(f"{path} is read as Windows-1252, but may be {rival}; save it as UTF-8")
@@ -166,7 +173,7 @@ def _encoding(start: bytes) -> str:
     for marks, encoding in _BYTE_ORDER_MARKS:
         if start.startswith(marks):
             return encoding
-    # UTF-16 without a mark: in Latin text, nearly every second byte is zero.
+    # In Latin UTF-16 nearly every second byte is zero. chardet misses that in a short file.
     even, odd = start[0::2].count(0), start[1::2].count(0)
     if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 50:
         return "utf-16-le" if odd > even else "utf-16-be"
@@ -174,6 +181,7 @@ def _encoding(start: bytes) -> str:
 
 
 def _byte_blocks(path: Path) -> Iterator[bytes]:
+    # Not xopen, which trusts a file's name: a browser unpacks a download and leaves it named .gz.
     try:
         with Path(path).open("rb") as file:
             stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == _GZIP_MARK else file
