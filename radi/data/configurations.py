@@ -31,7 +31,8 @@ def configurations(files: Sequence[str], card: Mapping[str, Any]) -> dict[str, C
     found: dict[str, Configuration] = {}
     with suppress(AttributeError, KeyError, TypeError, ValueError):  # Anyone writes a card.
         for entry in card["configs"]:
-            if own := dict(_listed_files(entry, files)):
+            own = dict(_listed_files(entry, files))
+            if own:
                 found[str(entry["config_name"])] = own
                 if entry.get(DEFAULT):
                     found[DEFAULT] = own
@@ -106,7 +107,7 @@ def _listed_files(
 
 
 def _matches(file: str, pattern: str) -> bool:
-    """Only `**` crosses folders."""
+    """In a card only `**` crosses folders, unlike in the patterns of the hub's client."""
     deep_enough = "**" in pattern or file.count("/") == pattern.count("/")
     return deep_enough and fnmatchcase(file, pattern.replace("**/", "*"))
 

@@ -11,8 +11,6 @@ import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from fnmatch import fnmatch
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +32,8 @@ _NOT_DATA = ("dataset_infos.json", "dataset_info.json", "dataset_dict.json")
 
 def model_file(name: str, filename: str) -> Path:
     """One file of a model."""
-    if folder := _local_model(name):
+    folder = _local_model(name)
+    if folder:
         if not (folder / filename).is_file():
             raise RadiError(f"{name} has no {filename}; is it the right folder?")
         return folder / filename
@@ -84,7 +83,8 @@ def dataset_path(name: str, patterns: Sequence[str]) -> Path:
         repository, _, configuration = name.partition(":")
         with _explained(repository, "that data set"):
             return _dataset_folder(repository, configuration, patterns)
-    if name and (path := Path(name).expanduser()).exists():
+    path = Path(name).expanduser()
+    if name and path.exists():
         return path
     raise RadiError(f"{name} does not exist; name a file, a folder, a hub data set or `sample`")
 
@@ -117,25 +117,21 @@ def _could_be_on_the_hub(name: str) -> bool:
 
 
 def _snapshot(name: str, patterns: Sequence[str], revision: str | None = None) -> Path:
-    from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
+    from huggingface_hub import snapshot_download
 
-    repository: dict[str, Any] = {"repo_id": name, "revision": revision}
-    fetch = partial(snapshot_download, **repository, allow_patterns=list(patterns))
-    folder, found = Path(), [False]
     with _explained(name, "that model"):
-        with suppress(errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError):
-            folder = Path(fetch(local_files_only=True))
-            found = _found(folder, patterns)
-            # Only the hub's list of files says that a pattern without a file is optional.
-            if all(found) or (any(found) and get_cached_repo_tree(**repository)):
+        folder, listed = _cached(name, "model", revision)
+        present = _matching(_files_in(folder), patterns) if folder else []
+        if folder and present:
+            if listed:
+                is_whole = not _absent(folder, _matching(listed, patterns))
+            else:  # Another program's download. A pattern without a file may be optional.
+                is_whole = all(_matching(present, [pattern]) for pattern in patterns)
+            if is_whole or (not listed and _why_offline()):
                 return folder
-        try:
-            _check_connection()
-        except ConnectionError:
-            if any(found):
-                return folder
-            raise
-        if not any(_found(folder := Path(fetch()), patterns)):
+        _check_connection()
+        folder = Path(snapshot_download(name, revision=revision, allow_patterns=list(patterns)))
+        if not _matching(_files_in(folder), patterns):
             raise RadiError(f"the hub model {name} has none of {', '.join(patterns)}")
         return folder
 
@@ -143,8 +139,7 @@ def _snapshot(name: str, patterns: Sequence[str], revision: str | None = None) -
 def _dataset_folder(name: str, wanted: str, patterns: Sequence[str]) -> Path:
     """It downloads the files of one configuration, and none before it knows which."""
     snapshot, listed = _dataset_listing(name)
-    files = [file for file in listed if any(fnmatch(file, pattern) for pattern in patterns)]
-    files = [file for file in files if Path(file).name not in _NOT_DATA]
+    files = [file for file in _matching(listed, patterns) if Path(file).name not in _NOT_DATA]
     if not files:
         raise RadiError(f"the hub data set {name} has none of {', '.join(patterns)}")
     usual = [] if wanted else configurations.in_usual_folders(files)
@@ -157,31 +152,34 @@ def _dataset_folder(name: str, wanted: str, patterns: Sequence[str]) -> Path:
         return snapshot
     configuration = configurations.chosen(name, wanted, offered)
     _complete(name, snapshot, list(configuration))
-    if folder := configurations.own_folder(configuration, files):
+    folder = configurations.own_folder(configuration, files)
+    if folder:
         return snapshot / folder
     return _linked(snapshot, configurations.names_by_split(configuration))
 
 
 def _dataset_listing(name: str) -> tuple[Path, list[str]]:
     """Its folder in the cache, and all its files, whether or not they are there."""
+    from huggingface_hub import get_cached_repo_tree, snapshot_download
+
+    folder, listed = _cached(name, "dataset")
+    if folder and (listed or _why_offline()):
+        return folder, listed or _files_in(folder)
+    _check_connection()
+    folder = Path(snapshot_download(name, repo_type="dataset", allow_patterns=_CARD))
+    return folder, sorted(file.path for file in get_cached_repo_tree(name, repo_type="dataset"))
+
+
+def _cached(name: str, kind: str, revision: str | None = None) -> tuple[Path | None, list[str]]:
+    """A repository's folder in the cache, and the hub's list of its files, where it has them."""
     from huggingface_hub import errors, get_cached_repo_tree, snapshot_download
 
-    repository: dict[str, Any] = {"repo_id": name, "repo_type": "dataset"}
-
-    def listing() -> list[str]:
-        return sorted(file.path for file in get_cached_repo_tree(**repository))
-
-    cached = None
+    repository: dict[str, Any] = {"repo_id": name, "repo_type": kind, "revision": revision}
+    folder, listed = None, []
     with suppress(errors.LocalEntryNotFoundError, errors.CachedRepoTreeNotFoundError):
-        cached = Path(snapshot_download(**repository, local_files_only=True, ignore_patterns="*"))
-        return cached, listing()
-    try:
-        _check_connection()
-    except ConnectionError:
-        if not cached:
-            raise
-        return cached, _files_in(cached)  # Another program's download, without the hub's list.
-    return Path(snapshot_download(**repository, allow_patterns=_CARD)), listing()
+        folder = Path(snapshot_download(**repository, local_files_only=True, ignore_patterns="*"))
+        listed = sorted(file.path for file in get_cached_repo_tree(**repository))
+    return folder, listed
 
 
 def _card(snapshot: Path) -> dict[str, Any]:
@@ -201,7 +199,8 @@ def _complete(name: str, snapshot: Path, files: Sequence[str]) -> None:
     """From the snapshot's own commit, so that a run's data stays as it was."""
     from huggingface_hub import snapshot_download
 
-    if absent := _absent(snapshot, files):
+    absent = _absent(snapshot, files)
+    if absent:
         _check_connection()
         exactly = list(map(glob.escape, absent))
         snapshot_download(name, repo_type="dataset", revision=snapshot.name, allow_patterns=exactly)
@@ -221,34 +220,40 @@ def _files_in(folder: Path) -> list[str]:
     return sorted(file.relative_to(folder).as_posix() for file in files)
 
 
-def _found(folder: Path, patterns: Sequence[str]) -> list[bool]:
-    files = _files_in(folder)
-    return [any(fnmatch(file, pattern) for file in files) for pattern in patterns]
+def _matching(files: Sequence[str], patterns: Sequence[str]) -> list[str]:
+    from huggingface_hub.utils import filter_repo_objects
+
+    return list(filter_repo_objects(files, allow_patterns=list(patterns)))
 
 
 def _check_connection() -> None:
-    """Fail quickly where the hub's client would retry, or wait for as long as it was told to."""
+    reason = _why_offline()
+    if reason:
+        raise ConnectionError(reason)
+
+
+def _why_offline() -> str | None:
+    """It tells quickly, where the hub's client would retry, or wait for a silent server."""
     from huggingface_hub import constants, get_session
 
     if constants.HF_HUB_OFFLINE:
-        raise ConnectionError("HF_HUB_OFFLINE is set")
+        return "HF_HUB_OFFLINE is set"
     session = get_session()
-    outcome: list[Exception | None] = []
+    reason: str | None = "no connection: timed out"
 
-    def knock() -> None:
+    def ask() -> None:
+        nonlocal reason
         try:
             session.head(constants.ENDPOINT, timeout=SECONDS_TO_ANSWER)  # Any answer will do.
-            outcome.append(None)
+            reason = None
         except Exception as error:
-            outcome.append(error)
+            reason = f"no connection: {first_line(error)}"
 
     # In a thread, because looking up a host's address heeds no timeout.
-    thread = threading.Thread(target=knock, daemon=True)
+    thread = threading.Thread(target=ask, daemon=True)
     thread.start()
     thread.join(SECONDS_TO_ANSWER)
-    if outcome != [None]:
-        reason = first_line(outcome[0]) if outcome and outcome[0] else "timed out"
-        raise ConnectionError(f"no connection: {reason}")
+    return reason
 
 
 @contextmanager
