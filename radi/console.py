@@ -17,7 +17,8 @@ def is_first_process() -> bool:
 
 def notice(message: str) -> None:
     if is_first_process():
-        print("\r\x1b[K" * sys.stderr.isatty() + message, file=sys.stderr, flush=True)
+        erase_progress = "\r\x1b[K" if sys.stderr.isatty() else ""
+        print(erase_progress + message, file=sys.stderr, flush=True)
 
 
 def warn(message: str) -> None:

@@ -62,7 +62,8 @@ def extras() -> dict[str, list[Requirement]]:
     found: dict[str, list[Requirement]] = {}
     with suppress(metadata.PackageNotFoundError):
         for line in metadata.requires("radi") or []:
-            if match := _EXTRA.fullmatch(line):
+            match = _EXTRA.fullmatch(line)
+            if match:
                 python = _OLDEST_PYTHON.search(line)
                 requirement = Requirement(match["name"], match["version"], python and python[1])
                 found.setdefault(match["extra"], []).append(requirement)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from radi.console import notice
 from radi.data.cells import as_index, parse_concepts
 from radi.data.files import ending, parse_json
-from radi.data.records import Example, Passage
+from radi.data.records import Example, Passage, reference_count
 from radi.errors import RadiError
 from radi.reading import read_text
 from radi.text.words import source_key
@@ -43,7 +43,7 @@ Aligned = tuple[list[Prediction], str]
 class Alignment:
     def __init__(self, path: Path, given: list[Prediction], examples: Sequence[Example]) -> None:
         self.path, self.examples = path, examples
-        self._references = sum(len(example.references) for example in examples)
+        self._references = reference_count(examples)
         self.given = _without_spare_blanks(given, (len(examples), self._references))
         self._one_per_reference = len(self.given) == self._references > len(examples)
         self._selection = _FIRST_LINE if self._one_per_reference else AS_GIVEN

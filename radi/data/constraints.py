@@ -105,7 +105,9 @@ def read_constraints(row: Mapping[str, Any], concepts: tuple[str, ...], place: s
     if length is not None and not (length.isdecimal() and int(length) > 0):
         raise refuse("length", "a number of words")
     banned = given.get("banned", [])
-    if isinstance(banned, str) and isinstance(banned := as_list(banned), str):
+    if isinstance(banned, str):
+        banned = as_list(banned)
+    if isinstance(banned, str):  # It was no printed list.
         banned = banned.replace(",", " ").split()
     if not isinstance(banned, list | tuple | set) or any(
         not isinstance(word, str) or len(words_of(word)) != 1 for word in banned

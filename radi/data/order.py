@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -35,10 +36,11 @@ class PairOrder:
         self._top_k, self._dropout = config.retrieval.top_k, config.train.passage_dropout
         self._fewest, self._extra = config.train.fewest_passages, config.train.extra_passages
         self._group_by_length, self._length = config.train.group_by_length, length
+        self._steps_per_epoch = math.ceil(len(self._pairs) / self._size)
         self._epoch, self._batches = -1, np.empty(0)
 
     def examples_at(self, step: int) -> list[Example]:
-        epoch, at = divmod(step, -(-len(self._pairs) // self._size))
+        epoch, at = divmod(step, self._steps_per_epoch)
         if epoch != self._epoch:
             self._epoch, self._batches = epoch, self._plan(epoch)
         rng = np.random.default_rng(derive_seed(self._seed, "variation", step))
@@ -67,12 +69,11 @@ class PairOrder:
 
     def _plan(self, epoch: int) -> np.ndarray:
         rng = np.random.default_rng(derive_seed(self._seed, "epoch", epoch))
-        count = -(-len(self._pairs) // self._size)
-        order = np.resize(rng.permutation(len(self._pairs)), count * self._size)
+        order = np.resize(rng.permutation(len(self._pairs)), self._steps_per_epoch * self._size)
         if self._group_by_length:
             group = np.arange(len(order)) // (_BATCHES_SORTED_TOGETHER * self._size)
             order = order[np.lexsort((self._lengths[order], group))]
-        return rng.permutation(order.reshape(count, self._size))
+        return rng.permutation(order.reshape(self._steps_per_epoch, self._size))
 
     @cached_property
     def _lengths(self) -> np.ndarray:

@@ -54,7 +54,8 @@ def load_with_tokenizer(
         )
     needed = network.base_model_prefix if new_head else ""
     absent = (key for key in report["missing_keys"] if key.startswith(needed))
-    if missing := sorted(key for key in absent if "pooler" not in key):
+    missing = sorted(key for key in absent if "pooler" not in key)
+    if missing:
         raise RadiError(f"{name} lacks weights such as {missing[0]}; is it the right model?")
     return network.eval(), load_tokenizer(name, folder)
 

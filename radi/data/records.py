@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 from radi.data.constraints import Constraints
@@ -20,6 +20,10 @@ class Passage:
     text: str
     source: str = ""
     score: float = 0.0
+
+    def composed(self) -> Passage:
+        text = composed(self.text)
+        return self if text == self.text else replace(self, text=text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +47,12 @@ class Example:
             self,
             text=composed(self.text),
             references=tuple(map(composed, self.references)),
-            passages=tuple(
-                one if (text := composed(one.text)) == one.text else replace(one, text=text)
-                for one in self.passages
-            ),
+            passages=tuple(passage.composed() for passage in self.passages),
         )
+
+
+def reference_count(examples: Iterable[Example]) -> int:
+    return sum(len(example.references) for example in examples)
 
 
 @dataclass(frozen=True, slots=True)

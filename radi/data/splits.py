@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, combinations
 from typing import NamedTuple
 from zlib import crc32
 
 from radi.config.data import DataConfig
+from radi.console import notice
 from radi.data.datasets import load_split
-from radi.data.records import Example
+from radi.data.records import Example, reference_count
 from radi.errors import RadiError
+from radi.runs.fingerprint import fingerprint
 from radi.text.words import normalise, source_key, written_as_a_sentence
 
 _SHARE_OF_DEV = {3: 0.5, 4: 0.25, 5: 0.25}
@@ -47,23 +49,38 @@ def sentences_of(examples: Iterable[Example]) -> list[str]:
     return list(dict.fromkeys(text.strip() for example in examples for text in example.references))
 
 
-def without_pairs(train: Sequence[Example], others: Sequence[Example]) -> tuple[list[Example], int]:
-    """`train` less the references that `others` have for the same source, and their number."""
+def without_pairs_of(
+    others: Mapping[str, Sequence[Example]], train: list[Example], path: str
+) -> list[Example]:
+    """`train` less the pairs of a source and a target that the other splits have too."""
+    for split, examples in others.items():
+        kept = _without_pairs(train, examples)
+        if not kept:
+            raise RadiError(
+                f"{path}: every training pair is also in {split}; give {split} other examples"
+            )
+        lost = reference_count(train) - reference_count(kept)
+        if lost:
+            notice(f"{lost:,} training pair(s) are also in {split}, and are left out.")
+        train = kept
+    return train
+
+
+def _without_pairs(train: Sequence[Example], others: Sequence[Example]) -> list[Example]:
     taken: dict[object, set[str]] = defaultdict(set)
     for example in others:
         taken[_source_of(example)].update(map(normalise, example.references))
-    kept, count = [], 0
+    kept = []
     for example in train:
         targets = taken.get(_source_of(example))
         references = tuple(
             r for r in example.references if not targets or normalise(r) not in targets
         )
-        count += len(example.references) - len(references)
         if references == example.references:
             kept.append(example)
         elif references:
             kept.append(replace(example, references=references))
-    return kept, count
+    return kept
 
 
 def _source_of(example: Example) -> object:
@@ -92,17 +109,36 @@ def split_holdout(train: Sequence[Example], count: int) -> tuple[list[Example], 
             continue
         if taken.isdisjoint(target):
             rest.append(example)
-        elif kept := [
-            r for r, key in zip(example.references, target, strict=True) if key not in taken
-        ]:
-            rest.append(replace(example, references=tuple(kept)))
-    if not rest or len(rest) < len(train) / 2:
-        raise RadiError(
-            f"data.holdout={count} would leave {len(rest):,} of the {len(train):,} training "
-            f"examples, under half; lower it, to data.holdout={min(len(train) // 10, count // 2)} "
-            "for example"
-        )
+            continue
+        pairs = zip(example.references, target, strict=True)
+        kept = tuple(reference for reference, key in pairs if key not in taken)
+        if kept:
+            rest.append(replace(example, references=kept))
+    _check_rest(len(rest), len(train), count, "examples")
     return rest, [train[at] for at in chosen]
+
+
+def split_questions(
+    questions: Sequence[Example], count: int
+) -> tuple[list[Example], list[Example]]:
+    """Return (rest, holdout), the same for every seed. They share no context and no question."""
+    holdout = sorted(questions, key=lambda question: fingerprint(_context(question)))[:count]
+    taken = {key for question in holdout for key in (_context(question), question.text)}
+    rest = [one for one in questions if _context(one) not in taken and one.text not in taken]
+    _check_rest(len(rest), len(questions), count, "questions")
+    return rest, holdout
+
+
+def _context(question: Example) -> str:
+    return question.passages[0].text if question.passages else question.text
+
+
+def _check_rest(rest: int, total: int, holdout: int, unit: str) -> None:
+    if not rest or rest < total / 2:
+        raise RadiError(
+            f"data.holdout={holdout} would leave {rest:,} of the {total:,} training {unit}, under "
+            f"half; lower it, to data.holdout={min(total // 10, holdout // 2)} for example"
+        )
 
 
 def _source_keys(example: Example) -> list[tuple[str, ...]]:

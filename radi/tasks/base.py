@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import random
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from radi.config.evaluation import PROTOCOLS
-from radi.config.keys import value_of
 from radi.config.retrieval import FILE
 from radi.config.schema import Config
 from radi.console import notice, warn
@@ -22,8 +18,8 @@ from radi.data.datasets import KNOWN_DATA
 from radi.data.layouts import SPLITS
 from radi.data.pairs import SOURCE_COLUMNS
 from radi.data.predictions import Predictions, read_predictions
-from radi.data.records import MOST_LOST, Example, Output
-from radi.data.splits import Splits, sentences_of, split_holdout, without_pairs
+from radi.data.records import Example, Output
+from radi.data.splits import Splits, sentences_of, split_holdout, without_pairs_of
 from radi.errors import RadiError
 from radi.metrics.base import Scoring
 from radi.metrics.outputs import copy_baseline, output_sections
@@ -41,58 +37,12 @@ from radi.retrieval.search import (
 )
 from radi.retrieval.selection import query_of
 from radi.retrieval.trec import token
-from radi.runs.fingerprint import derive_seed, fingerprint
-from radi.runs.folder import run_folder
-from radi.tasks.prompts import Prompt, few_shot_prompt, without_thinking
-from radi.text.copies import CopyFinder
-from radi.text.words import source_key, written_as_a_sentence
+from radi.runs.fingerprint import fingerprint
+from radi.tasks.prompts import Prompt, draw_shots, few_shot_prompt, first_line_of, without_thinking
+from radi.tasks.training_data import TrainingData
+from radi.text.words import source_key
 
 _NO_FINAL_EVALUATION = "data.path has no dev split, so the run ends without a final evaluation."
-
-
-@dataclass
-class TrainingData:
-    """What a run learns from: read, checked and fingerprinted before any long work."""
-
-    name: str
-    fingerprints: dict[str, str]
-    train: list[Example] = field(default_factory=list)
-    holdout: list[Example] = field(default_factory=list)
-    train_sentences: list[str] = field(default_factory=list)
-    """Those that are part of the corpus."""
-    blocked_references: list[str] = field(default_factory=list)
-    """The references of the holdout and of dev."""
-    final_split: str | None = None
-    notes: list[str] = field(default_factory=list)
-    is_users_own: bool = True
-    """Unlike CommonGen and the sample, for which the recipes' limits were chosen."""
-    columns: dict[str, str] = field(default_factory=dict)
-    limit: int | None = None
-    final: list[Example] = field(default_factory=list)
-    """The examples of `final_split`."""
-
-    def describe(self) -> str:
-        counts = f", {len(self.train):,} training and {len(self.holdout):,} holdout examples"
-        limited = f", of which data.limit keeps at most {self.limit or 0:,} to learn from"
-        columns = ", ".join(
-            f"{r} from {name}" for r, name in self.columns.items() if r != "passages"
-        )
-        described = f"{self.name} ({columns})" if columns else self.name
-        if self.train:
-            described += counts
-        if self.limit:
-            described += limited
-        return described
-
-    def refuse_loss(self, config: Config, key: str, share: float, loss: str, whole: object) -> None:
-        """Only a user's own choice may cost much of their data. At `whole`, `key` costs none."""
-        inherited = key not in config.chosen and not run_folder(config).saved_steps()
-        if share > MOST_LOST and self.is_users_own and inherited:
-            setting = f"{key}={str(value_of(config, key)).lower()}"
-            raise RadiError(
-                f"{self.name}: the recipe's {setting} {loss.format(f'{share:.0%}')}; "
-                f"set {key}={whole} to keep them whole, or give {setting} yourself"
-            )
 
 
 class Task(Component):
@@ -117,6 +67,8 @@ class Task(Component):
 
     def __init__(self, config: Config) -> None:
         self.config, self.settings = config, self.settings_from(config.data)
+
+    # Reading and dividing the data
 
     def read(self, split: str) -> list[Example]:
         raise NotImplementedError
@@ -151,23 +103,8 @@ class Task(Component):
     def divide(self, training: list[Example]) -> Splits:
         """`training` less its holdout, and the other splits. A single file has no others."""
         others = {split: self.read(split) for split in self.splits()[1:] if split != "train"}
-        training = self.without_pairs_of(others, training)
+        training = without_pairs_of(others, training, self.config.data.path)
         return Splits(*split_holdout(training, self.config.data.holdout), others)
-
-    def without_pairs_of(
-        self, others: Mapping[str, Sequence[Example]], training: list[Example]
-    ) -> list[Example]:
-        """`training` less the pairs of a source and a target that the other splits have too."""
-        for split, examples in others.items():
-            training, count = without_pairs(training, examples)
-            if not training:
-                raise RadiError(
-                    f"{self.config.data.path}: every training pair is also in {split}; "
-                    f"give {split} other examples"
-                )
-            if count:
-                notice(f"{count:,} training pair(s) are also in {split}, and are left out.")
-        return training
 
     @cached_property
     def baseline_splits(self) -> Splits:
@@ -192,19 +129,22 @@ class Task(Component):
             for example in (*examples, *splits.unseen)
         ]
         return TrainingData(
-            self.data_name(examples),
-            {"data": fingerprint(contents), "corpus": corpus_fingerprint(config.retrieval)},
-            splits.train,
-            splits.holdout,
-            self.train_corpus(splits),
-            splits.blocked_references,
-            final,
-            [] if final else [_NO_FINAL_EVALUATION],
-            self.data_name(splits.others.get("dev", examples)) not in KNOWN_DATA,
-            self.columns("train"),
-            config.data.limit,
-            splits.others.get(final or "", []),
+            name=self.data_name(examples),
+            fingerprints=self._fingerprints(contents),
+            train=splits.train,
+            holdout=splits.holdout,
+            train_sentences=self.train_corpus(splits),
+            blocked_references=splits.blocked_references,
+            final_split=final,
+            final=splits.others[final] if final else [],
+            notes=[] if final else [_NO_FINAL_EVALUATION],
+            is_users_own=self.data_name(splits.others.get("dev", examples)) not in KNOWN_DATA,
+            columns=self.columns("train"),
+            limit=config.data.limit,
         )
+
+    def _fingerprints(self, contents: Sequence[object]) -> dict[str, str]:
+        return {"data": fingerprint(contents), "corpus": corpus_fingerprint(self.config.retrieval)}
 
     def train_corpus(self, splits: Splits) -> list[str]:
         """What a model stores of its training data, for `search`."""
@@ -216,15 +156,18 @@ class Task(Component):
 
     def limited(self, examples: list[Example]) -> list[Example]:
         """`data.limit` of them. A smaller limit gives a part of what a larger one does."""
-        if (limit := self.config.data.limit) is None:
+        limit = self.config.data.limit
+        if limit is None:
             return examples
         return sorted(examples, key=lambda example: fingerprint(example.query))[:limit]
+
+    # Retrieval
 
     def check_retrieval(self) -> None:
         check_retrieval(self.config.retrieval)
 
     def corpus_fingerprint(self, split: str) -> str:
-        """Of what is searched for a split, beside its own examples."""
+        """Of the texts that are searched for a split, less its own examples and files of hits."""
         return texts_fingerprint(self.config.retrieval)
 
     def search(
@@ -259,11 +202,14 @@ class Task(Component):
         examples = self.read(split)
         if split == "train" and self.config.data.caption_examples:
             examples = [*examples, *self.targets(self.training_data())]
-        return [*dict.fromkeys(Query(self.query_id(e), source_key(query_of(e))) for e in examples)]
+        queries = (Query(self.query_id(one), source_key(query_of(one))) for one in examples)
+        return list(dict.fromkeys(queries))
 
     def unfiltered(self, origin: Mapping[str, Any]) -> bool:
         """Whether references may have reached a model, in its training or now."""
         return bool(origin.get("unfiltered")) or not self.config.retrieval.filter
+
+    # Inputs, prompts and outputs
 
     def example(self, given: Sequence[str] | str, origin: Mapping[str, Any]) -> Example:
         """A user's input, in the form that the model was trained on."""
@@ -279,9 +225,7 @@ class Task(Component):
         return self.prompt(Example(concepts=("...",))).plain()
 
     def read_reply(self, reply: str, chat: bool) -> str:
-        """The first line, as language models run on."""
-        reply = re.sub(r"^\s*\**(Sentence|Answer):\**", "", reply).strip()
-        return re.sub(r'^"([^"]*)"$', r"\1", reply.partition("\n")[0].strip())
+        return first_line_of(reply)
 
     def would_go_on(self, reply: str, chat: bool) -> bool:
         """Whether a longer reply would have given another output."""
@@ -290,15 +234,19 @@ class Task(Component):
 
     def record(self, example: Example, output: Output) -> dict[str, Any]:
         """A line of predictions.jsonl."""
-        asked = example.constraints
-        return {
-            "concepts": list(example.concepts),
-            **({} if example.concepts else {"source": example.text}),
-            **asked.given(),
-            "prediction": output.prediction,
-            **({"constraints_met": asked.met_by(output.prediction)} if asked.checkable else {}),
-            **({"truncated": True} if output.at_limit else {}),
-            **({"refused": True} if output.refused else {}),
+        constraints = example.constraints
+        record: dict[str, Any] = {"concepts": list(example.concepts)}
+        if not example.concepts:
+            record["source"] = example.text
+        record |= constraints.given()
+        record["prediction"] = output.prediction
+        if constraints.checkable:
+            record["constraints_met"] = constraints.met_by(output.prediction)
+        if output.at_limit:
+            record["truncated"] = True
+        if output.refused:
+            record["refused"] = True
+        return record | {
             "passages": [passage.text for passage in example.passages],
             "passage_ids": [passage.id for passage in example.passages],
             "passage_scores": [passage.score for passage in example.passages],
@@ -322,9 +270,11 @@ class Task(Component):
         """The text of predictions.txt, for a split that others score."""
         return None
 
+    # Scoring
+
     def read_predictions(self, path: Path, examples: Sequence[Example]) -> Predictions:
-        own = [column_key(name) for name in [self.config.data.source_column] if name]
-        sources = [*own, *SOURCE_COLUMNS]
+        own = self.config.data.source_column
+        sources = (column_key(own), *SOURCE_COLUMNS) if own else SOURCE_COLUMNS
         return read_predictions(
             path,
             examples,
@@ -402,20 +352,7 @@ class Task(Component):
 
     @cached_property
     def _shots(self) -> list[Example]:
-        """The same training examples for every prompt. None is like an unseen reference."""
-        config, train = self.config, self.baseline_splits.train
-        unseen = CopyFinder(self.baseline_splits.blocked_references)
-        drawn = random.Random(derive_seed(config.seed, "shots")).sample(train, len(train))
-        drawn.sort(key=lambda one: not written_as_a_sentence(one.references[0]))
-        shots = [
-            *islice((one for one in drawn if not unseen.find(one.references[0])), config.llm.shots)
-        ]
-        if len(shots) < config.llm.shots:
-            raise RadiError(
-                f"{config.data.path}: has {len(shots)} training example(s) for llm.shots="
-                f"{config.llm.shots}; name a folder with a train split, or lower llm.shots"
-            )
-        return shots
+        return draw_shots(self.baseline_splits, self.config)
 
 
 def task_of(config: Config) -> Task:

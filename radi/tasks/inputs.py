@@ -38,7 +38,8 @@ def read_inputs(
                 f"{name} needs one entry for each of the {len(rows)} input(s), as in {name}={shown}"
             )
         for row, value in zip(rows, values, strict=True):
-            row |= {} if value is None else {name: value}
+            if value is not None:
+                row[name] = value
     return [_read(row, f"input {n}", task, origin) for n, row in enumerate(rows, start=1)]
 
 
@@ -46,7 +47,8 @@ def _read(
     row: Mapping[str, Any], place: str, task: Task, origin: Mapping[str, Any]
 ) -> tuple[Example, bool]:
     # One of radi's own records may be given back, with all that it says of its output.
-    if "prediction" not in row and (unknown := [key for key in row if key not in _KEYS]):
+    unknown = [key for key in row if key not in _KEYS]
+    if unknown and "prediction" not in row:
         raise RadiError(
             f'{place}: has the unknown key "{unknown[0]}"; an input may have {", ".join(_KEYS)}'
         )

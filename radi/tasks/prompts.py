@@ -1,14 +1,21 @@
-"""What a language model is asked, and how a prompt that is too long is shortened."""
+"""What a language model is asked, how a long prompt is shortened, and how a reply is read."""
 
 from __future__ import annotations
 
+import random
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
+from radi.config.schema import Config
 from radi.data.records import Example
+from radi.data.splits import Splits
 from radi.errors import RadiError
+from radi.runs.fingerprint import derive_seed
+from radi.text.copies import CopyFinder
+from radi.text.words import written_as_a_sentence
 
 _FROM_CONCEPTS = (
     "Write one short, plain sentence about an everyday scene that uses every one of the concepts. "
@@ -71,6 +78,20 @@ def few_shot_prompt(example: Example, shots: Sequence[Example], instruction: str
     )
 
 
+def draw_shots(splits: Splits, config: Config) -> list[Example]:
+    """The same training examples for every prompt. None is like an unseen reference."""
+    wanted, unseen = config.llm.shots, CopyFinder(splits.blocked_references)
+    drawn = random.Random(derive_seed(config.seed, "shots")).sample(splits.train, len(splits.train))
+    drawn.sort(key=lambda one: not written_as_a_sentence(one.references[0]))
+    shots = list(islice((one for one in drawn if not unseen.find(one.references[0])), wanted))
+    if len(shots) < wanted:
+        raise RadiError(
+            f"{config.data.path}: has {len(shots)} training example(s) for llm.shots={wanted}; "
+            "name a folder with a train split, or lower llm.shots"
+        )
+    return shots
+
+
 def _source(example: Example) -> str:
     concepts = ", ".join(example.concepts)
     source = f"Concepts: {concepts}" if concepts else f"Source: {example.text}"
@@ -79,3 +100,9 @@ def _source(example: Example) -> str:
 
 def without_thinking(reply: str) -> str:
     return re.sub(r"(?s)^\s*<think>.*?(</think>|$)", "", reply)
+
+
+def first_line_of(reply: str) -> str:
+    """Language models run on, repeat the cue, and put their sentence in quotation marks."""
+    reply = re.sub(r"^\s*\**(Sentence|Answer):\**", "", reply).strip()
+    return re.sub(r'^"([^"]*)"$', r"\1", reply.partition("\n")[0].strip())

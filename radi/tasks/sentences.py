@@ -13,10 +13,11 @@ from radi.console import notice
 from radi.data.captions import caption_files, examples_from_captions
 from radi.data.corpus import corpus_files
 from radi.data.datasets import available_splits, columns_read, data_name, input_lines_per_example
-from radi.data.records import Example
+from radi.data.records import Example, reference_count
 from radi.data.splits import read_split
 from radi.errors import RadiError
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task
+from radi.tasks.training_data import TrainingData
 from radi.text.copies import CopyFinder
 from radi.text.words import written_as_a_sentence
 
@@ -37,7 +38,8 @@ class Sentences(Task):
         return columns_read(self.config.data, split)
 
     def refuse_training_data(self, trained: Config) -> None:
-        if (path := absolute(self.config.data.path)) == trained.data.path and Path(path).is_file():
+        path = absolute(self.config.data.path)
+        if path == trained.data.path and Path(path).is_file():
             raise RadiError(
                 f"{path}: the model was trained on this file; "
                 "give data.path=FILE_OR_FOLDER with other examples"
@@ -51,24 +53,21 @@ class Sentences(Task):
 
     def training_data(self) -> TrainingData:
         data = super().training_data()
-        if not (proper := self._proper_sentences(data.train)):
+        proper = self._proper_sentences(data.train)
+        if not proper:
             raise RadiError(
                 f"{self.config.data.path}: no target has a capital and a closing mark; "
                 "set data.sentences_only=false"
             )
-        kept, given = (sum(len(e.references) for e in part) for part in (proper, data.train))
+        lost = 1 - reference_count(proper) / reference_count(data.train)
         data.refuse_loss(
-            self.config,
-            "data.sentences_only",
-            1 - kept / given,
-            "drops {} of the targets",
-            "false",
+            self.config, "data.sentences_only", lost, "drops {} of the targets", "false"
         )
         return data
 
     def targets(self, data: TrainingData) -> list[Example]:
         targets = self._proper_sentences(data.train)
-        kept, given = (sum(len(e.references) for e in part) for part in (targets, data.train))
+        kept, given = reference_count(targets), reference_count(data.train)
         if kept < given:
             notice(f"data.sentences_only keeps {kept:,} of the {given:,} references as targets.")
         return [*targets, *self._from_captions(data)]
@@ -95,7 +94,8 @@ class Sentences(Task):
         if not (settings.caption_examples and data.train[0].concepts):
             return []
         files = caption_files(corpus_files(retrieval.corpus), settings.caption_files)
-        if absent := [name for name in settings.caption_files if not caption_files(files, [name])]:
+        absent = [name for name in settings.caption_files if not caption_files(files, [name])]
+        if absent:
             notice(f"No examples are made from {', '.join(absent)}: not in retrieval.corpus.")
         blocked = CopyFinder(data.blocked_references if retrieval.filter else [])
         return examples_from_captions(files, data.train, settings.caption_examples, blocked)

@@ -1,1 +1,1 @@
-"""Normalising, inflections, overlap and detokenising."""
+"""Words, their inflections, templates, and copies of references."""

@@ -81,7 +81,8 @@ def repeated_content_words(sentence: str) -> int:
     repeats = 0
     for word in split_words(sentence):
         if word[0].isalpha() and word not in FUNCTION_WORDS:
-            repeats += not seen.isdisjoint(lemmas(word))
+            if not seen.isdisjoint(lemmas(word)):
+                repeats += 1
             seen.update(lemmas(word))
     return repeats
 

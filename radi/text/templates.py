@@ -38,10 +38,11 @@ def fits(template: str, text: str) -> bool:
     """Whether `text` has the template's words in their places, whatever their case and marks."""
     words, reached = words_of(text.casefold()), {0}
     for part in template_parts(template.casefold()):
+        fixed = words_of(part)
         if part == GAP:
             reached = set(range(min(reached, default=len(words)) + 1, len(words) + 1))
         elif part == ONE_WORD:
             reached = {at + 1 for at in reached}
-        elif fixed := words_of(part):
+        elif fixed:
             reached = {at + 1 for at in reached if words[at : at + 1] == fixed}
     return len(words) in reached

@@ -42,6 +42,7 @@ UNSPACED = re.compile("[\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u34
 _NEITHER_WORD_NOR_SPACE = regex.compile(rf"[^{_LETTERS}\s]")
 
 GLUE = "\uffed"
+"""Marks a side of a punctuation mark that has no space, so that a text can be joined exactly."""
 GLUING = {r"(?<=[^\w\s])(?=\S)": f"{GLUE} ", r"(?<=\w)(?=[^\w\s])": f" {GLUE}"}
 
 
@@ -55,7 +56,7 @@ def split_words(text: str, keep_case: bool = False) -> list[str]:
 
 
 def split_verbatim(text: str) -> list[str]:
-    """Words and marks. A mark has GLUE on each side that has no space."""
+    """Words and marks as they are written, with `GLUE`."""
     for place, replacement in GLUING.items():
         text = re.sub(place, replacement, text)
     return text.split()
