@@ -1,4 +1,8 @@
-"""One side of a dual encoder: texts to vectors, pooled as the model was trained."""
+"""One side of a dual encoder: texts to vectors, pooled as the model was trained.
+
+Not through sentence-transformers, which cannot encode with DPR's classes, and whose vectors differ
+from those of stored indexes where a model's files ask for lower case or for over 512 tokens.
+"""
 
 from __future__ import annotations
 
