@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import hashlib
 import shutil
 import subprocess
 import tempfile
 import zipfile
 import zlib
-from contextlib import ExitStack
 from pathlib import Path
 
 from radi.console import notice, warn
 from radi.errors import RadiError, first_line
 from radi.runs.atomic import atomic_file, write_error
-from radi.runs.cache import cache_folder, download
+from radi.runs.cache import cache_folder
 
 _CODE, _MODELS = "stanford-corenlp-3.6.0.jar", "stanford-corenlp-3.6.0-models.jar"
 _ARTIFACTS = {
@@ -27,7 +25,6 @@ SHA256 = {
 }
 STANFORD_ZIP = "https://nlp.stanford.edu/software/stanford-corenlp-full-2015-12-09.zip"
 _MAVEN_TIMEOUT_SECONDS = 3600
-_MEGABYTE = 1 << 20
 
 
 def corenlp_folder() -> Path:
@@ -43,47 +40,35 @@ def installed_jars() -> list[Path]:
 
 def install(source: Path | None = None) -> Path:
     """Install what is absent or damaged, from the folder `source` or by downloading it."""
+    from radi.runs.transfer import has_checksum
+
     folder = corenlp_folder()
     if source and not source.is_dir():
         raise RadiError(f"{source} is not a folder; name one that holds {_CODE} and {_MODELS}")
-    wanted = [name for name in SHA256 if not _is_intact(folder / name)]
-    if not wanted:
-        return folder
-    with ExitStack() as stack:
-        if not source:
-            try:
-                folder.mkdir(parents=True, exist_ok=True)
-                source = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=folder)))
-            except OSError as error:
-                raise write_error(folder, error) from error
+    wanted = [name for name, sha256 in SHA256.items() if not has_checksum(folder / name, sha256)]
+    if source:
+        _copy_jars(wanted, source)
+    elif wanted:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            scratch = tempfile.TemporaryDirectory(dir=folder)
+        except OSError as error:
+            raise write_error(folder, error) from error
+        with scratch:
+            source = Path(scratch.name)
             if not _fetch_with_maven(wanted, source):
                 _fetch_from_stanford(wanted, source)
-        for jar in [_checked(source, name) for name in wanted]:
-            with jar.open("rb") as original, atomic_file(folder / jar.name) as copy:
-                shutil.copyfileobj(original, copy, _MEGABYTE)
+            _copy_jars(wanted, source)
     return folder
 
 
-def _is_intact(jar: Path) -> bool:
-    if not jar.is_file():
-        return False
-    digest = hashlib.sha256()
-    with jar.open("rb") as file:
-        while chunk := file.read(_MEGABYTE):
-            digest.update(chunk)
-    return digest.hexdigest() == SHA256[jar.name]
+def _copy_jars(names: list[str], source: Path) -> None:
+    from radi.runs.transfer import check_copy
 
-
-def _checked(source: Path, name: str) -> Path:
-    jar = source / name
-    if not jar.is_file():
-        raise RadiError(f"{source} lacks {name}; get it as {_ARTIFACTS[name]} with Maven")
-    if not _is_intact(jar):
-        raise RadiError(
-            f"{jar} does not have the expected SHA-256 checksum; "
-            f"get it again as {_ARTIFACTS[name]} with Maven"
-        )
-    return jar
+    jars = [check_copy(source, n, SHA256[n], f"as {_ARTIFACTS[n]} with Maven") for n in names]
+    for jar in jars:
+        with jar.open("rb") as original, atomic_file(corenlp_folder() / jar.name) as copy:
+            shutil.copyfileobj(original, copy)
 
 
 def _fetch_with_maven(names: list[str], target: Path) -> bool:
@@ -110,14 +95,16 @@ def _fetch_with_maven(names: list[str], target: Path) -> bool:
 
 
 def _fetch_from_stanford(names: list[str], target: Path) -> None:
-    archive = target / "corenlp.zip"
+    from radi.runs.transfer import download
+
     remedy = f"get {_CODE} and {_MODELS} on another machine, then run 'radi setup spice --from DIR'"
-    download(STANFORD_ZIP, archive, None, remedy, bar=True)  # The jars in it have the checksums.
+    # Only the jars in it have checksums.
+    archive = download(STANFORD_ZIP, target / "corenlp.zip", None, remedy, bar=True)
     try:
         with zipfile.ZipFile(archive) as files:
-            for member in files.namelist():
-                if (name := member.rpartition("/")[2]) in names:
-                    with files.open(member) as packed, (target / name).open("wb") as file:
-                        shutil.copyfileobj(packed, file, _MEGABYTE)
+            for member in files.infolist():
+                member.filename = Path(member.filename).name
+                if member.filename in names:
+                    files.extract(member, target)
     except (OSError, zipfile.BadZipFile, zlib.error) as error:
         raise RadiError(f"cannot unpack {STANFORD_ZIP} ({first_line(error)}); {remedy}") from error

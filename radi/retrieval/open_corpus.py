@@ -21,7 +21,7 @@ from radi.data.corpus import open_corpus_folder
 from radi.errors import RadiError
 from radi.progress import track
 from radi.runs.atomic import atomic_folder, exclusive
-from radi.runs.cache import download
+from radi.runs.transfer import check_copy, download
 from radi.text.words import normalised_words
 
 GITHUB = "https://raw.githubusercontent.com"
@@ -98,15 +98,14 @@ def _is_url(mirror: str) -> bool:
 def _is_intact(folder: Path, parts: dict[str, Part]) -> bool:
     try:
         return all(
-            _sha256(gzip.decompress((folder / f"{name}.txt.gz").read_bytes())) == part.sha256
-            for name, part in parts.items()
+            _text_checksum(folder / f"{name}.txt.gz") == part.sha256 for name, part in parts.items()
         )
     except (OSError, EOFError, zlib.error):
         return False
 
 
-def _sha256(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _text_checksum(file: Path) -> str:
+    return hashlib.sha256(gzip.decompress(file.read_bytes())).hexdigest()
 
 
 def _fetch(source: Source, mirror: str, downloads: Path) -> list[Path]:
@@ -114,16 +113,10 @@ def _fetch(source: Source, mirror: str, downloads: Path) -> list[Path]:
     for path, sha256 in track(source.files.items(), f"Fetching {source.name}, files"):
         name = f"{source.repository}/{source.commit}/{path}"
         if _is_url(mirror):
-            file = downloads / name
-            download(f"{mirror.rstrip('/')}/{quote(name)}", file, sha256, _REMEDY)
-        elif not (file := Path(mirror, name)).is_file():
-            raise RadiError(f"{mirror} lacks {name}; get it from {GITHUB}/{quote(name)}")
-        elif _sha256(file.read_bytes()) != sha256:
-            raise RadiError(
-                f"{file} does not have the expected SHA-256 checksum; "
-                f"get it again from {GITHUB}/{quote(name)}"
-            )
-        files.append(file)
+            url = f"{mirror.rstrip('/')}/{quote(name)}"
+            files.append(download(url, downloads / name, sha256, _REMEDY))
+        else:
+            files.append(check_copy(Path(mirror), name, sha256, f"from {GITHUB}/{quote(name)}"))
     return files
 
 
