@@ -15,7 +15,9 @@ import Stemmer
 ANALYSER = "english-porter-2"
 """Recorded in every index. A change to `terms` needs a new name."""
 FIRST_ANALYSER = "english-porter-1"
-"""The same on ASCII. It cuts words at most combining marks, and glues scripts together."""
+"""That of the first release's indexes, whose queries it must still split.
+
+The same on ASCII. It cuts words at most combining marks, and glues scripts together."""
 
 STOP_WORDS = frozenset(
     """a an and are as at be but by for if in into is it no not of on or such that the their

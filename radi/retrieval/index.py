@@ -33,10 +33,14 @@ class Plan:
     @property
     def identity(self) -> str:
         towers = self.towers and [tower.identity for tower in self.towers]
-        # An index of the first analyser is kept, with its vectors, and searched as it was built.
-        analyser = FIRST_ANALYSER if self.analyser == ANALYSER else self.analyser
-        parts = (self.kind, self.corpus, self.sources, analyser, towers, self.memory_gb)
+        parts = (self.kind, self.corpus, self.sources, self.analyser, towers, self.memory_gb)
         return fingerprint(VERSION, *parts)
+
+    @property
+    def cache_name(self) -> str:
+        """One name for both of BM25's analysers: an index of either serves, and is kept."""
+        plan = replace(self, analyser=FIRST_ANALYSER) if self.analyser == ANALYSER else self
+        return plan.identity
 
     def to_json(self) -> dict[str, Any]:
         towers = self.towers and {s: t._asdict() for s, t in self.towers._asdict().items()}

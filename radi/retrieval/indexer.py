@@ -48,13 +48,7 @@ def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
 
 def cached_index(plan: Plan, corpus: Corpus, devices: int | None) -> Index:
     """The index in the cache folder, built on first use."""
-    return build_index(plan, corpus, cache_folder("indexes", plan.identity), devices)
-
-
-def as_cached(plan: Plan) -> Plan:
-    """With the analyser that the cache's index has, if there is one."""
-    record = cache_folder("indexes", plan.identity, MANIFEST)
-    return read_record(record).plan if record.exists() else plan
+    return build_index(plan, corpus, cache_folder("indexes", plan.cache_name), devices)
 
 
 def build_index(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> Index:
@@ -64,7 +58,7 @@ def build_index(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -
                 _prepare(folder, plan)
                 _build(plan, corpus, folder, devices)
     index = read_index(folder)
-    if index.plan.identity != plan.identity:
+    if index.plan.cache_name != plan.cache_name:
         raise RadiError(
             f"{folder} holds an index with another {_difference(index.plan, plan)}; "
             "delete it, or choose another --out"
@@ -91,7 +85,7 @@ def _prepare(folder: Path, plan: Plan) -> None:
     stale = list(folder.rglob(f".*{PARTIAL_SUFFIX}"))
     if (folder / UNFINISHED).exists():
         earlier = read_record(folder / UNFINISHED).plan
-        if earlier.identity != plan.identity:
+        if earlier.cache_name != plan.cache_name:
             if (folder / SHARDS).exists() or (folder / FAISS_FILE).exists():
                 raise RadiError(
                     f"{folder} holds vectors of an unfinished index with another "

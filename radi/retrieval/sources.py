@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
 from radi.errors import RadiError
 from radi.registry import RETRIEVERS
-from radi.retrieval.analyser import ANALYSER
+from radi.retrieval.analyser import FIRST_ANALYSER
 from radi.retrieval.base import Retriever
 from radi.retrieval.corpora import Corpus, file_corpus, train_corpus
 from radi.retrieval.dense.towers import Towers, find_towers
 from radi.retrieval.index import Index, Plan, read_index
-from radi.retrieval.indexer import as_cached, cached_index, plan_index
+from radi.retrieval.indexer import cached_index, plan_index
 
 
 class Sources:
@@ -49,18 +48,24 @@ class Sources:
     def identity(self) -> list[object] | None:
         """All that decides the hits; None where they are not places in an index, or may change."""
         kind = self.config.kind
-        plans = [self._plan(kind, corpus) for corpus in self._corpora]
-        given = [self.given.plan] if self.given else []
         if not (self._indexed and (kind in RETRIEVERS.built_in or RETRIEVERS[kind].version)):
             return None
         options = self.config.options.get(kind, {})
-        built = [*given, *map(as_cached, plans)]
-        indexes = [plan.identity + ANALYSER * (plan.analyser == ANALYSER) for plan in built]
+        indexes = [index.plan.identity for index in self._indexes]
         return [kind, *indexes, *sorted(options.items())]
 
     @cached_property
     def retriever(self) -> Retriever:
         return RETRIEVERS[self.config.kind].open(self)
+
+    @cached_property
+    def _indexes(self) -> list[Index]:
+        """It builds whichever the cache lacks: one for each corpus and each part of a retriever."""
+        indexes = [self.given] if self.given else []
+        for kind in RETRIEVERS[self.config.kind].parts or [self.config.kind]:
+            for corpus in self._corpora:
+                indexes.append(cached_index(self._plan(kind, corpus), corpus, self.config.devices))
+        return indexes
 
     def folders(self, kind: str) -> list[Path]:
         """The indexes that radi made. It builds whichever the cache lacks."""
@@ -109,7 +114,7 @@ def given_index(config: RetrievalConfig) -> Index | None:
         )
     if index.foreign:
         return index
-    if plan.identity != replace(plan, analyser=RETRIEVERS[plan.kind].version).identity:
+    if plan.analyser not in (RETRIEVERS[plan.kind].version, FIRST_ANALYSER):
         raise RadiError(
             f"the index {folder} uses the analyser {plan.analyser}, which this radi lacks; "
             "upgrade radi, or build the index again"

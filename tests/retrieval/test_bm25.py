@@ -1,4 +1,5 @@
 import math
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -6,11 +7,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from radi.data.records import Passage
+from radi.config.retrieval import RetrievalConfig
+from radi.data.records import Example, Passage
 from radi.retrieval import store
 from radi.retrieval.analyser import FIRST_ANALYSER, terms
 from radi.retrieval.bm25 import BM25, write_postings
 from radi.retrieval.index import Plan
+from radi.retrieval.search import PassageSearch
 from radi.runs.atomic import write_json
 
 WORDS = ["dog", "dogs", "cat", "ball", "the", "runs", "park-bench", "?"]
@@ -97,12 +100,31 @@ def test_a_word_is_found_in_any_script(write_corpus, build, hits, query, passage
     assert [hit["text"] for hit in hits(build(write_corpus([other, passage])), query)] == [passage]
 
 
+def use_the_first_analyser(patch):
+    patch.setattr("radi.retrieval.bm25.BM25.version", FIRST_ANALYSER)
+    patch.setattr("radi.retrieval.bm25.terms", lambda text, *_: terms(text, FIRST_ANALYSER))
+
+
 def test_an_index_keeps_the_analyser_that_built_it(write_corpus, build, radi_cli, monkeypatch):
     corpus = write_corpus(["新しいUSBメモリを買った", "A dog runs."])
     with monkeypatch.context() as patch:
-        patch.setattr("radi.retrieval.bm25.BM25.version", FIRST_ANALYSER)
-        patch.setattr("radi.retrieval.bm25.terms", lambda text: terms(text, FIRST_ANALYSER))
+        use_the_first_analyser(patch)
         index = build(corpus)
     result = radi_cli("search", build(corpus), "USBメモリ", "--json")
     assert len(result.json()["hits"]) == 1
     assert f"{index} splits this script badly" in result.err
+
+
+def test_cached_hits_follow_the_analyser_of_the_cached_index(write_corpus, monkeypatch, tmp_path):
+    config = RetrievalConfig(corpus=[str(write_corpus(["新しいUSBメモリを買った"]))])
+    examples = [Example(text=f"usb word{number}") for number in range(100)]
+
+    def found():
+        return len(PassageSearch(config, [], []).attach(examples).examples[0].passages)
+
+    with monkeypatch.context() as patch:
+        use_the_first_analyser(patch)
+        assert found() == 0
+    assert found() == 0  # The index is not built again.
+    shutil.rmtree(tmp_path / "cache/indexes")
+    assert found() == 1
