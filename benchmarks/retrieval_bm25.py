@@ -23,6 +23,7 @@ from radi.data.datasets import load_split
 from radi.retrieval.base import with_passages
 from radi.retrieval.bm25 import BM25
 from radi.retrieval.corpora import file_corpus
+from radi.retrieval.index import MANIFEST, read_record
 from radi.retrieval.lucene import java_class
 from radi.runs.atomic import atomic_file, write_json
 
@@ -146,7 +147,7 @@ def main():
     queries = [example.query for example in load_split(options.data, "dev")]
     for name in ("real", whole):
         started = time.perf_counter()
-        embedded = BM25([work / f"{name}-bm25"])
+        embedded = BM25([read_record(work / f"{name}-bm25" / MANIFEST)])
         report(name, "open_wall_seconds", round(time.perf_counter() - started, 3))
         searcher = pyserini_searcher(work / f"{name}-lucene")
         if name == "real":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,8 @@ from radi.data.records import Passage
 from radi.errors import RadiError
 from radi.progress import track
 from radi.registry import Component
-from radi.retrieval.index import Plan
+from radi.retrieval.index import Index, Plan
 from radi.retrieval.store import PassageStore
-
-if TYPE_CHECKING:
-    from radi.retrieval.sources import Sources
 
 
 class Ranking(NamedTuple):
@@ -40,7 +37,7 @@ NO_HITS = Ranking(np.empty(0, np.int64), np.empty(0, np.float32))
 
 
 class Retriever(Component):
-    """Searches the passages of several index folders, numbered in one sequence.
+    """Searches the passages of several indexes, numbered in one sequence.
 
     Override `scores`, or `search` where scoring every passage is too slow. One that has passages
     of its own overrides `hits`, and nothing is indexed for it.
@@ -49,10 +46,11 @@ class Retriever(Component):
     version: ClassVar[str | None] = None
     """Names the way it indexes and scores. Without one, a plugin's hits are never cached."""
     parts: ClassVar[tuple[str, ...]] = ()
-    """The other retrievers that can search its indexes."""
+    """The retrievers that it combines, each of which can also search its indexes."""
 
-    def __init__(self, folders: Sequence[Path], config: RetrievalConfig | None = None) -> None:
-        self.folders, self.store = folders, PassageStore(folders)
+    def __init__(self, indexes: Sequence[Index], config: RetrievalConfig | None = None) -> None:
+        self.folders = [index.folder for index in indexes if not index.foreign]
+        self.store = PassageStore(self.folders)
         self.settings = self.settings_from(config)
         self._found: dict[Passage, int] = {}
 
@@ -63,10 +61,6 @@ class Retriever(Component):
     @classmethod
     def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
         """Add its own files to an index folder that already holds the passages."""
-
-    @classmethod
-    def open(cls, sources: Sources) -> Retriever:
-        return cls(sources.folders(cls.name), sources.config)
 
     @classmethod
     def has_own_passages(cls) -> bool:

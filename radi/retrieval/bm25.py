@@ -18,7 +18,7 @@ from radi.console import warn
 from radi.progress import Progress, track
 from radi.retrieval.analyser import ANALYSER, FIRST_ANALYSER, term_key, terms
 from radi.retrieval.base import NO_HITS, Ranking, Retriever, best
-from radi.retrieval.index import MANIFEST, Plan, read_record
+from radi.retrieval.index import Index, Plan
 from radi.retrieval.store import read_segment, segment_files
 from radi.runs.atomic import atomic_folder
 
@@ -45,12 +45,10 @@ class BM25(Retriever):
 
     version = ANALYSER
 
-    def __init__(self, folders: Sequence[Path], config: RetrievalConfig | None = None) -> None:
-        super().__init__(folders)
+    def __init__(self, indexes: Sequence[Index], config: RetrievalConfig | None = None) -> None:
+        super().__init__(indexes)
         self._segments = [read_postings(path) for path in self.store.files]
-        self._analysers = {
-            read_record(one / MANIFEST).plan.analyser or ANALYSER: one for one in folders
-        }
+        self._analysers = {index.plan.analyser or ANALYSER: index.folder for index in indexes}
         self._idle: list[_Scorer] = []
 
     @classmethod

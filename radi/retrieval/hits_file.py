@@ -27,6 +27,7 @@ from radi.errors import RadiError
 from radi.progress import track
 from radi.retrieval.base import Query, Ranking, Retriever
 from radi.retrieval.corpora import file_corpus
+from radi.retrieval.index import Index
 from radi.retrieval.trec import read_run, token
 from radi.runs.fingerprint import fingerprint
 from radi.text.words import source_key
@@ -38,8 +39,8 @@ Hits = dict[tuple[str, str], list[Passage]]
 
 
 class HitsFile(Retriever):
-    def __init__(self, folders: Sequence[Path], config: RetrievalConfig) -> None:
-        super().__init__(folders)
+    def __init__(self, indexes: Sequence[Index], config: RetrievalConfig) -> None:
+        super().__init__(indexes)
         self._config = config
 
     def hits(self, query: Query, count: int) -> Sequence[Passage]:

@@ -5,18 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from radi.registry import RETRIEVERS
+from radi.config.retrieval import RetrievalConfig
 from radi.retrieval.base import Ranking, Retriever, best
 from radi.retrieval.bm25 import BM25
 from radi.retrieval.dense.retriever import Dense
-from radi.retrieval.index import Plan
-
-if TYPE_CHECKING:
-    from radi.retrieval.sources import Sources
+from radi.retrieval.index import Index, Plan
 
 _RANK_OFFSET = 60
 _FUSED_DEPTH = 100
@@ -25,9 +21,11 @@ _FUSED_DEPTH = 100
 class Hybrid(Retriever):
     version, parts = BM25.version, ("bm25", "dpr")
 
-    def __init__(self, *retrievers: Retriever) -> None:
-        super().__init__(retrievers[0].folders)
-        self._retrievers = retrievers
+    def __init__(self, indexes: Sequence[Index], config: RetrievalConfig | None = None) -> None:
+        with_postings = [index for index in indexes if index.plan.kind != "dpr"]
+        with_vectors = [index for index in indexes if index.plan.kind != "bm25"]
+        super().__init__(with_postings)
+        self._retrievers = [BM25(with_postings), Dense(with_vectors)]
 
     @classmethod
     def check(cls) -> None:
@@ -35,12 +33,8 @@ class Hybrid(Retriever):
 
     @classmethod
     def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
-        for part in cls.parts:
-            RETRIEVERS[part].build(folder, plan, devices)
-
-    @classmethod
-    def open(cls, sources: Sources) -> Hybrid:
-        return cls(*(RETRIEVERS[part].open(sources) for part in cls.parts))
+        BM25.build(folder, plan, devices)
+        Dense.build(folder, plan, devices)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         results = [one.search(queries, max(depth, _FUSED_DEPTH)) for one in self._retrievers]

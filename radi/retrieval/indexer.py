@@ -16,7 +16,6 @@ from radi.retrieval.dense.towers import Towers, find_towers
 from radi.retrieval.index import MANIFEST, UNFINISHED, Index, Plan, read_index, read_record
 from radi.retrieval.store import PassageStore, write_passages
 from radi.runs.atomic import PARTIAL_SUFFIX, exclusive, remove_partial, write_json
-from radi.runs.cache import cache_folder
 from radi.runs.checksums import checksums_of
 
 _CHEAP_STEPS = ("passages-*.arrow", "postings-*", lucene.PARTS, lucene.LUCENE)
@@ -44,11 +43,6 @@ def index_corpus(config: RetrievalConfig, folder: Path) -> Index:
     towers = find_towers(config) if config.kind in DENSE_KINDS else None
     plan = plan_index(config.kind, corpus, towers, config.memory_gb)
     return build_index(plan, corpus, folder, config.devices)
-
-
-def cached_index(plan: Plan, corpus: Corpus, devices: int | None) -> Index:
-    """The index in the cache folder, built on first use."""
-    return build_index(plan, corpus, cache_folder("indexes", plan.cache_name), devices)
 
 
 def build_index(plan: Plan, corpus: Corpus, folder: Path, devices: int | None) -> Index:

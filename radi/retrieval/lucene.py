@@ -13,22 +13,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from radi.config.retrieval import RetrievalConfig
 from radi.console import notice
 from radi.data.records import Passage
 from radi.errors import RadiError, first_line, import_extra
 from radi.progress import Progress, track
 from radi.retrieval.base import Ranking, Retriever
 from radi.retrieval.bm25 import K1, B
-from radi.retrieval.index import Plan
+from radi.retrieval.index import Index, Plan
 from radi.retrieval.store import PassageStore, read_segment
 from radi.runs.atomic import atomic_folder
-
-if TYPE_CHECKING:
-    from radi.retrieval.sources import Sources
 
 LUCENE = "lucene"
 PARTS = "lucene-parts"
@@ -61,14 +59,14 @@ def write_lucene(folder: Path) -> None:
 
 
 class Lucene(Retriever):
-    """Searches several indexes as one. `foreign`, which Pyserini built, comes first."""
+    """Searches several indexes as one. Only the first may be one that Pyserini built."""
 
     version = "anserini-default-english"
 
-    def __init__(self, folders: Sequence[Path], foreign: Path | None = None) -> None:
-        super().__init__(folders)
-        self._foreign = foreign
-        self._paths = ([foreign] if foreign else []) + [folder / LUCENE for folder in folders]
+    def __init__(self, indexes: Sequence[Index], config: RetrievalConfig | None = None) -> None:
+        super().__init__(indexes)
+        self._foreign = indexes[0].folder if indexes[0].foreign else None
+        self._paths = [i.folder if i.foreign else i.folder / LUCENE for i in indexes]
 
     @classmethod
     def check(cls) -> None:
@@ -77,11 +75,6 @@ class Lucene(Retriever):
     @classmethod
     def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
         write_lucene(folder)
-
-    @classmethod
-    def open(cls, sources: Sources) -> Lucene:
-        foreign = sources.given.folder if sources.given and sources.given.foreign else None
-        return cls(sources.folders(cls.name), foreign)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         analyser = java_class("io.anserini.analysis.DefaultEnglishAnalyzer").newDefaultInstance()

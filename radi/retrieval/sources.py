@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,8 +14,9 @@ from radi.retrieval.analyser import FIRST_ANALYSER
 from radi.retrieval.base import Retriever
 from radi.retrieval.corpora import Corpus, file_corpus, train_corpus
 from radi.retrieval.dense.towers import Towers, find_towers
-from radi.retrieval.index import Index, Plan, read_index
-from radi.retrieval.indexer import cached_index, plan_index
+from radi.retrieval.index import Index, read_index
+from radi.retrieval.indexer import build_index, plan_index
+from radi.runs.cache import cache_folder
 
 
 class Sources:
@@ -29,76 +31,72 @@ class Sources:
         train_sentences: Sequence[str] = (),
         documents: Corpus | None = None,
     ) -> None:
-        self.config = config
-        self._indexed = not RETRIEVERS[config.kind].has_own_passages()
-        self.given = given_index(config)
-        RETRIEVERS[config.kind].check()
-        self.towers = self._find_towers() if config.kind in DENSE_KINDS else None
-        self._corpora = [documents] if documents and self._indexed else []
-        if config.corpus and self._indexed and not self.given:
+        self._config, self._kind = config, RETRIEVERS[config.kind]
+        self._given = given_index(config)
+        self._kind.check()
+        self.towers = _towers(config, self._given) if config.kind in DENSE_KINDS else None
+        self._corpora: list[Corpus] = []
+        if self._kind.has_own_passages():
+            return
+        if documents:
+            self._corpora.append(documents)
+        if config.corpus and not self._given:
             self._corpora.append(file_corpus(config.corpus, config.chunk_characters))
-        if train_sentences and self._indexed:
+        if train_sentences:
             self._corpora.append(train_corpus(train_sentences))
 
     @property
     def empty(self) -> bool:
-        return self._indexed and not (self.given or self._corpora)
+        return not (self._kind.has_own_passages() or self._given or self._corpora)
 
     @cached_property
     def identity(self) -> list[object] | None:
         """All that decides the hits; None where they are not places in an index, or may change."""
-        kind = self.config.kind
-        if not (self._indexed and (kind in RETRIEVERS.built_in or RETRIEVERS[kind].version)):
+        name = self._config.kind
+        if self._kind.has_own_passages() or not (name in RETRIEVERS.built_in or self._kind.version):
             return None
-        options = self.config.options.get(kind, {})
-        indexes = [index.plan.identity for index in self._indexes]
-        return [kind, *indexes, *sorted(options.items())]
+        options = self._config.options.get(name, {})
+        return [name, *(index.plan.identity for index in self._indexes), *sorted(options.items())]
 
     @cached_property
     def retriever(self) -> Retriever:
-        return RETRIEVERS[self.config.kind].open(self)
+        # An index records where its encoders lay, and they may have moved.
+        indexes = [replace(i, plan=replace(i.plan, towers=self.towers)) for i in self._indexes]
+        return self._kind(indexes, self._config)
 
     @cached_property
     def _indexes(self) -> list[Index]:
         """It builds whichever the cache lacks: one for each corpus and each part of a retriever."""
-        indexes = [self.given] if self.given else []
-        for kind in RETRIEVERS[self.config.kind].parts or [self.config.kind]:
+        indexes = [self._given] if self._given else []
+        for kind in self._kind.parts or [self._config.kind]:
             for corpus in self._corpora:
-                indexes.append(cached_index(self._plan(kind, corpus), corpus, self.config.devices))
+                plan = plan_index(kind, corpus, self.towers, self._config.memory_gb)
+                folder = cache_folder("indexes", plan.cache_name)
+                indexes.append(build_index(plan, corpus, folder, self._config.devices))
         return indexes
 
-    def folders(self, kind: str) -> list[Path]:
-        """The indexes that radi made. It builds whichever the cache lacks."""
-        given = [self.given.folder] if self.given and not self.given.foreign else []
-        return given + [
-            cached_index(self._plan(kind, corpus), corpus, self.config.devices).folder
-            for corpus in self._corpora
-        ]
 
-    def _plan(self, kind: str, corpus: Corpus) -> Plan:
-        return plan_index(kind, corpus, self.towers, self.config.memory_gb)
-
-    def _find_towers(self) -> Towers:
-        if not (self.given and self.given.plan.towers):
-            return find_towers(self.config)
-        recorded, folder = self.given.plan.towers, self.given.folder
-        try:
-            towers = find_towers(self.config, recorded)
-        except RadiError as error:
-            if self.config.encoder:
-                raise
+def _towers(config: RetrievalConfig, given: Index | None) -> Towers:
+    """The encoders, which must give the vectors that a given index holds."""
+    if not (given and given.plan.towers):
+        return find_towers(config)
+    try:
+        towers = find_towers(config, given.plan.towers)
+    except RadiError as error:
+        if config.encoder:
+            raise
+        raise RadiError(
+            f"the index {given.folder} needs its encoder, which retrieval.encoder (--encoder) "
+            f"can name: {error}"
+        ) from error
+    for used, built in zip(towers, given.plan.towers, strict=True):
+        if used.identity != built.identity:
             raise RadiError(
-                f"the index {folder} needs its encoder, which retrieval.encoder (--encoder) "
-                f"can name: {error}"
-            ) from error
-        for used, built in zip(towers, recorded, strict=True):
-            if used.identity != built.identity:
-                raise RadiError(
-                    f"the index {folder} was built with {built.name} ({built.pooling} pooling), "
-                    f"and {used.name} differs in its files, pooling, prefix or precision; "
-                    "use that encoder, or build the index again"
-                )
-        return towers
+                f"the index {given.folder} was built with {built.name} ({built.pooling} pooling), "
+                f"and {used.name} differs in its files, pooling, prefix or precision; "
+                "use that encoder, or build the index again"
+            )
+    return towers
 
 
 def given_index(config: RetrievalConfig) -> Index | None:

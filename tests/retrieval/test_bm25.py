@@ -12,9 +12,8 @@ from radi.data.records import Example, Passage
 from radi.retrieval import store
 from radi.retrieval.analyser import FIRST_ANALYSER, terms
 from radi.retrieval.bm25 import BM25, write_postings
-from radi.retrieval.index import Plan
+from radi.retrieval.index import Index, Plan
 from radi.retrieval.search import PassageSearch
-from radi.runs.atomic import write_json
 
 WORDS = ["dog", "dogs", "cat", "ball", "the", "runs", "park-bench", "?"]
 texts = st.lists(st.sampled_from(WORDS), min_size=1, max_size=6).map(" ".join)
@@ -39,8 +38,7 @@ def retriever(folder, *parts):
     for place, part in zip(folders, parts, strict=True):
         store.write_passages(place, (Passage("", text) for text in part))
         write_postings(place)
-        write_json(place / "index.json", Plan("bm25", "", [], BM25.version).to_json())
-    return BM25(folders)
+    return BM25([Index(place, Plan("bm25", "", [], BM25.version)) for place in folders])
 
 
 @settings(

@@ -9,10 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Event
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from radi.config.retrieval import RetrievalConfig
 from radi.progress import Progress, track
 from radi.retrieval.base import NO_HITS, Ranking, Retriever, best
 from radi.retrieval.dense.faiss_index import (
@@ -21,13 +21,10 @@ from radi.retrieval.dense.faiss_index import (
     import_faiss,
     write_faiss,
 )
-from radi.retrieval.dense.towers import TextEncoder, Tower
-from radi.retrieval.index import Plan
+from radi.retrieval.dense.towers import TextEncoder
+from radi.retrieval.index import Index, Plan
 from radi.retrieval.store import PassageStore
 from radi.runs.atomic import atomic_file
-
-if TYPE_CHECKING:
-    from radi.retrieval.sources import Sources
 
 FAISS_FILE = "vectors.faiss"
 SHARDS = "shards"
@@ -37,9 +34,11 @@ SHARD_PASSAGES = 4096
 class Dense(Retriever):
     """Searches several indexes of one encoder as one. Nothing is loaded before a search."""
 
-    def __init__(self, folders: Sequence[Path], query_tower: Tower) -> None:
-        super().__init__(folders)
-        self._tower = query_tower
+    def __init__(self, indexes: Sequence[Index], config: RetrievalConfig | None = None) -> None:
+        super().__init__(indexes)
+        towers = indexes[0].plan.towers
+        assert towers
+        self._tower = towers.query
 
     @classmethod
     def check(cls) -> None:
@@ -60,11 +59,6 @@ class Dense(Retriever):
             release_memory()
             write_faiss(shards, storage, folder / FAISS_FILE)
         shutil.rmtree(folder / SHARDS, ignore_errors=True)
-
-    @classmethod
-    def open(cls, sources: Sources) -> Dense:
-        assert sources.towers
-        return cls(sources.folders(cls.name), sources.towers.query)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         if not queries:
