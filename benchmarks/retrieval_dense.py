@@ -17,13 +17,13 @@ from radi.config.retrieval import RetrievalConfig
 from radi.data.datasets import load_split
 from radi.progress import track
 from radi.retrieval.corpora import file_corpus
-from radi.retrieval.dense.encoder import local_device
 from radi.retrieval.dense.faiss_index import VectorIndex, choose_storage, write_faiss
 from radi.retrieval.dense.retriever import SHARD_PASSAGES
 from radi.retrieval.dense.towers import find_towers
 from radi.retrieval.selection import query_of
 from radi.retrieval.store import PassageStore, write_passages
 from radi.runs.atomic import atomic_file
+from radi.runs.devices import local_device
 
 FULL_SIZE = 21_000_000
 TOP_K = 10

@@ -21,6 +21,7 @@ from pathlib import Path
 from radi.config.schema import Config
 from radi.data.predictions import read_predictions
 from radi.evaluation.files import reference_set
+from radi.metrics.base import metric_class
 from radi.metrics.corenlp import corenlp_folder, installed_jars
 from radi.metrics.java import bundled
 
@@ -109,7 +110,7 @@ def main():
         our_wall, our_cpu, ours = time_radi(options, Path(folder), environment)
     print(f"radi is {wall / our_wall:.1f} times as fast by wall time, {cpu / our_cpu:.1f} by CPU")
     for metric in METRICS:
-        official = theirs[metric] * METRICS[metric].scale
+        official = theirs[metric] * metric_class(metric).scale
         print(f"{metric:8} radi {ours[metric]:.6f}   pycocoevalcap {official:.6f}")
 
 

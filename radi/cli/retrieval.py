@@ -22,15 +22,6 @@ from radi.errors import RadiError
 from radi.registry import RETRIEVERS
 
 _KINDS = "|".join(kind for kind in RETRIEVERS.built_in if kind not in ("none", FILE))
-_DENSE_OPTIONS = (
-    "encoder",
-    "query_encoder",
-    "pooling",
-    "query_prefix",
-    "passage_prefix",
-    "memory_gb",
-    "devices",
-)
 _QUALITY_KEYS = (
     "data.path",
     "data.source_column",
@@ -78,8 +69,15 @@ def index(
     """Build a retrieval index. The same command again resumes."""
     from radi.retrieval.indexer import check_index_job, index_corpus
 
-    values = (encoder, query_encoder, pooling, query_prefix, passage_prefix, memory_gb, devices)
-    dense = dict(zip(_DENSE_OPTIONS, values, strict=True))
+    dense = {
+        "encoder": encoder,
+        "query_encoder": query_encoder,
+        "pooling": pooling,
+        "query_prefix": query_prefix,
+        "passage_prefix": passage_prefix,
+        "memory_gb": memory_gb,
+        "devices": devices,
+    }
     config = _settings(kind=_checked(kind), chunk_characters=chunk_characters, **dense)
     config.corpus, job_keys = without_slurm_keys(corpus, slurm, dry_run)
     _refuse_unused(kind, dense)
@@ -198,6 +196,11 @@ def evaluate_retrieval(
     from radi.tasks.base import task_of
 
     for name in parse_overrides(overrides or []):
+        if name == "data.task":
+            raise RadiError(
+                "evaluate-retrieval measures only the task sentences; for another task, "
+                "score the top hit with: radi evaluate copy data.task=TASK data.path=PATH"
+            )
         if not name.startswith("retrieval.") and name not in _QUALITY_KEYS:
             raise RadiError(
                 f"{name} has no effect here; use retrieval.*, {', '.join(_QUALITY_KEYS)}"
@@ -228,9 +231,8 @@ def _settings(**options: Any) -> RetrievalConfig:
 
 def _checked(kind: str) -> str:
     if kind == "none" or kind not in RETRIEVERS:
-        raise RadiError(
-            f"there is no retriever {kind!r}; choose from {', '.join([*RETRIEVERS][1:])}"
-        )
+        kinds = ", ".join(name for name in RETRIEVERS if name != "none")
+        raise RadiError(f"there is no retriever {kind!r}; choose from {kinds}")
     return kind
 
 

@@ -50,12 +50,7 @@ Split = Annotated[
     typer.Option("--split", metavar="NAME", help="The split of a data set; dev if not given."),
 ]
 Columns = Annotated[
-    list[str] | None,
-    typer.Argument(
-        metavar="[KEY=VALUE]...",
-        help=_KEYS,
-        show_default=False,
-    ),
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help=_KEYS, show_default=False)
 ]
 _EXAMPLES_OF_EACH_KIND = 3
 
@@ -73,14 +68,8 @@ def score(
     from radi.evaluation.files import named_references
 
     settings, names = _settings(columns, protocol), _names(metrics, protocol)
-    report = radi.score(
-        predictions,
-        named_references(references),
-        settings,
-        metrics=names,
-        protocol=protocol,
-        split=split,
-    )
+    given = references[0] if len(references) == 1 else named_references(references)
+    report = radi.score(predictions, given, settings, metrics=names, protocol=protocol, split=split)
     (print_json if as_json else print_report)(report)
 
 
@@ -154,7 +143,8 @@ def audit(
     from radi.evaluation.files import reference_set
 
     config = with_settings(Config(), _settings(columns, PROTOCOLS[0]), "command line")
-    report = find_leaks(reference_set(data, split, config, PROTOCOLS[0])[1], corpus_files(corpus))
+    _, references = reference_set(data, split, config, PROTOCOLS[0])
+    report = find_leaks(references, corpus_files(corpus))
     (print_json if as_json else _print_audit)(report)
 
 

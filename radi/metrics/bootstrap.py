@@ -42,7 +42,8 @@ def interval(resampled: np.ndarray, count: int) -> list[float] | None:
 
 
 def intervals(resampled: Mapping[Key, np.ndarray], count: int) -> dict[Key, list[float]]:
-    return {key: found for key, one in resampled.items() if (found := interval(one, count))}
+    found = {key: interval(one, count) for key, one in resampled.items()}
+    return {key: bounds for key, bounds in found.items() if bounds}
 
 
 def p_value(first: Sequence[Measurement], second: Sequence[Measurement]) -> float:
@@ -72,7 +73,7 @@ def p_value(first: Sequence[Measurement], second: Sequence[Measurement]) -> floa
 
 def pearson(first: Sequence[float], second: Sequence[float]) -> float | None:
     """None where a column is constant, up to rounding."""
-    if len(first) < 2 or any(np.ptp(column) < 1e-9 for column in (first, second)):
+    if len(first) < 2 or any(np.ptp(column) < _ROUNDING for column in (first, second)):
         return None
     return float(np.corrcoef(first, second)[0, 1])
 

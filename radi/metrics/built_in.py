@@ -114,7 +114,8 @@ class Coverage(Metric):
     title, protocols = "Coverage", PROTOCOLS
 
     def measure(self, scoring: Scoring) -> Measurement:
-        if bare := sum(not example.concepts for example in scoring.examples):
+        bare = sum(not example.concepts for example in scoring.examples)
+        if bare:
             raise RadiError(f"{bare} of {len(scoring.examples)} examples have no concepts to cover")
         return super().measure(scoring)
 

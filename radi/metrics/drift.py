@@ -56,7 +56,8 @@ def describe_drift(outputs: Sequence[str], encoder: SentenceEncoder | None) -> d
 
 
 def drift_notes(section: dict[str, Any]) -> list[str]:
-    if (share := section["single_sentence_share"]) <= 0.5:
+    share = section["single_sentence_share"]
+    if share <= 0.5:
         return []
     return [
         f"Drift means little here: {share:.1%} of the outputs have under two sentences, "

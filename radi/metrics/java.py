@@ -28,7 +28,8 @@ def bundled(relative: str) -> Path:
     """A file that pycocoevalcap ships."""
     spec = find_spec("pycocoevalcap")
     for folder in (spec and spec.submodule_search_locations) or ():
-        if (path := Path(folder, relative)).exists():
+        path = Path(folder, relative)
+        if path.exists():
             return path
     raise RadiError(f"pycocoevalcap lacks {relative}; run: pip install --force pycocoevalcap==1.2")
 
@@ -43,7 +44,7 @@ def java_command(*arguments: str | Path) -> list[str]:
     return [str(Path(java).absolute()), *_OPTIONS, *map(str, arguments)]
 
 
-def timeout_seconds() -> float:
+def _timeout_seconds() -> float:
     text = os.environ.get(TIMEOUT_VARIABLE)
     try:
         seconds = float(text) if text else _DEFAULT_TIMEOUT_SECONDS
@@ -54,13 +55,13 @@ def timeout_seconds() -> float:
     return seconds
 
 
-def timed_out(program: str) -> RadiError:
+def _timed_out(program: str) -> RadiError:
     return RadiError(
-        f"{program} did not finish in {timeout_seconds():g} s; raise {TIMEOUT_VARIABLE} (seconds)"
+        f"{program} did not finish in {_timeout_seconds():g} s; raise {TIMEOUT_VARIABLE} (seconds)"
     )
 
 
-def crashed(program: str, status: int | None, output: bytes) -> RadiError:
+def _crashed(program: str, status: int | None, output: bytes) -> RadiError:
     lines = [line.strip() for line in output.decode(errors="replace").splitlines() if line.strip()]
     cause = next((line for line in lines if _CAUSE.search(line)), lines[-1] if lines else "")
     return RadiError(
@@ -81,12 +82,12 @@ def run_java(
                 input=text.encode(),
                 capture_output=True,
                 cwd=folder,
-                timeout=timeout_seconds(),
+                timeout=_timeout_seconds(),
             )
         except subprocess.TimeoutExpired:
-            raise timed_out(program) from None
+            raise _timed_out(program) from None
     if result.returncode:
-        raise crashed(program, result.returncode, result.stdout[-2000:] + b"\n" + result.stderr)
+        raise _crashed(program, result.returncode, result.stdout[-2000:] + b"\n" + result.stderr)
     return result
 
 
@@ -108,7 +109,7 @@ class JavaServer:
 
     def ask(self, arguments: Sequence[str | Path], lines: Sequence[str]) -> list[str]:
         """The reply to each line, from Java run with `arguments`."""
-        command, seconds = java_command(*arguments), timeout_seconds()
+        command, seconds = java_command(*arguments), _timeout_seconds()
         with self._lock:
             process = self._running(command)
             expired = threading.Event()
@@ -124,13 +125,12 @@ class JavaServer:
                 return [
                     _exchange(process, line) for line in track(lines, f"Scoring {self._program}")
                 ]
-            except BaseException as error:
-                # After an interruption too: a late reply would pass for the next one.
-                ended = isinstance(error, EOFError | BrokenPipeError)
-                failure = self._failure(process, expired.is_set()) if ended else None
+            except (EOFError, BrokenPipeError):
+                failure = self._failure(process, expired.is_set())
                 self.close()
-                if failure:
-                    raise failure from None
+                raise failure from None
+            except BaseException:
+                self.close()  # After an interruption, a late reply would pass for the next one.
                 raise
             finally:
                 watchdog.cancel()
@@ -159,11 +159,11 @@ class JavaServer:
 
     def _failure(self, process: subprocess.Popen[bytes], expired: bool) -> Exception:
         if expired:
-            return timed_out(self._program)
+            return _timed_out(self._program)
         with suppress(subprocess.TimeoutExpired):
             process.wait(timeout=5)
         self._errors.seek(0)
-        return crashed(self._program, process.returncode, self._errors.read())
+        return _crashed(self._program, process.returncode, self._errors.read())
 
 
 def _exchange(process: subprocess.Popen[bytes], line: str) -> str:

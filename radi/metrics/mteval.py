@@ -21,8 +21,13 @@ _NIST_ORDER = 5
 _BREVITY = math.log(0.5) / math.log(1.5) ** 2
 """NIST halves the score of outputs that have two thirds of the references' length."""
 _MARKUP = {
-    **{"<skipped>": "", "-\n": "", "\n": " "},
-    **{"&quot;": '"', "&amp;": "&", "&lt;": "<", "&gt;": ">"},
+    "<skipped>": "",
+    "-\n": "",
+    "\n": " ",
+    "&quot;": '"',
+    "&amp;": "&",
+    "&lt;": "<",
+    "&gt;": ">",
 }
 # In this order, since a match uses up the character beside its mark.
 _SPLITS = (

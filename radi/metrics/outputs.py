@@ -28,22 +28,20 @@ def output_sections(
     predictions, examples = scoring.predictions, scoring.examples
     groups = [output.candidates or [output.prediction] for output in scoring.outputs]
     has_references = any(example.references for example in examples)
-    sections = {
-        "leakage": {
-            "filtered": filtered and has_references,
-            "removed_hits": removed_hits,
-            **_copy_shares(predictions, examples),
-            **({} if has_references else {"note": _UNFILTERABLE}),
-        },
-        "outputs": output_statistics(predictions),
-        **copy_baseline(report, scoring),
+    leakage = {
+        "filtered": filtered and has_references,
+        "removed_hits": removed_hits,
+        **_copy_shares(predictions, examples),
     }
-    if spread := diversity(groups):
-        sections["diversity"] = spread
+    sections: dict[str, Any] = {"leakage": leakage, "outputs": output_statistics(predictions)}
+    if not has_references:
+        sections["leakage"]["note"] = _UNFILTERABLE
+    sections |= copy_baseline(report, scoring)
+    if any(len(group) > 1 for group in groups):
+        sections["diversity"] = diversity(groups)
     if report["scores"] and scoring.config and scoring.config.oracle:
-        sections["oracle"] = _beside(
-            report, scoring, list(map(_closest, groups, examples)), _ORACLE
-        )
+        closest = list(map(_closest, groups, examples))
+        sections["oracle"] = _beside(report, scoring, closest, _ORACLE)
     return sections
 
 
@@ -126,4 +124,4 @@ def _copy_shares(predictions: Sequence[str], examples: Sequence[Example]) -> dic
 def _closest(candidates: Sequence[str], example: Example) -> str:
     references = [[normalise(reference) for reference in example.references]] * len(candidates)
     measurement = bleu([normalise(candidate) for candidate in candidates], references, 4)
-    return candidates[int(np.argmax(measurement.pool(measurement.statistics)))]
+    return candidates[int(np.argmax(measurement.by_example()))]

@@ -24,6 +24,7 @@ from radi.registry import METRICS
 
 FORMAT_VERSION = 1
 _ENOUGH_EXAMPLES = 30
+_TOKENISED = frozenset({"bleu4", "rouge_l", "meteor", "cider", "spice"})
 _FEW_EXAMPLES = (
     "CIDEr weighs words by their rarity among the references being scored; "
     "it says little about so few examples, and is 0 for one."
@@ -54,29 +55,38 @@ def measure(scoring: Scoring, metrics: Sequence[str]) -> Measured:
             f"{len(scoring.predictions)} predictions for {len(scoring.examples)} examples"
         )
 
-    def attempt(name: str) -> Measurement | str:
-        try:
-            metric = METRICS[name](scoring.config)
-            _check_examples(scoring.examples, metric.needs_references)
-            measurement = metric.measure(scoring).times(metric.scale)
-        except RadiError as error:
-            return str(error)
-        except Exception as error:
-            cause = f"{type(error).__name__}: {first_line(error)}"
-            return f"the scorer failed ({cause}); run 'radi doctor'"
-        return measurement if math.isfinite(measurement.value) else "its value is not finite"
-
-    # METEOR spends seconds on loading its tables, in which the others can work.
-    first, *rest = [name for name in metrics if name != "meteor"] or [""]
-    results = {first: attempt(first)} if first else {}
+    # METEOR spends seconds on loading its tables, in which the others can work. It starts after
+    # the first of them, so that the texts are tokenised once.
+    others = [name for name in metrics if name != "meteor"]
+    results = {name: _attempt(name, scoring) for name in others[:1]}
     with ThreadPoolExecutor(1) as background:
-        pending = {name: background.submit(attempt, name) for name in {"meteor"} & {*metrics}}
-        results |= {name: attempt(name) for name in rest}
-    results |= {name: future.result() for name, future in pending.items()}
-    return Measured(
-        {name: one for name in metrics if not isinstance(one := results[name], str)},
-        {name: one for name in metrics if isinstance(one := results[name], str)},
-    )
+        meteor = background.submit(_attempt, "meteor", scoring) if "meteor" in metrics else None
+        results |= {name: _attempt(name, scoring) for name in others[1:]}
+    if meteor:
+        results["meteor"] = meteor.result()
+
+    measured = Measured({}, {})
+    for name in metrics:
+        result = results[name]
+        if isinstance(result, str):
+            measured.missing[name] = result
+        else:
+            measured.measurements[name] = result
+    return measured
+
+
+def _attempt(name: str, scoring: Scoring) -> Measurement | str:
+    """The measurement, or the reason that there is none."""
+    try:
+        metric = METRICS[name](scoring.config)
+        _check_examples(scoring.examples, metric.needs_references)
+        measurement = metric.measure(scoring).times(metric.scale)
+    except RadiError as error:
+        return str(error)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {first_line(error)}"
+        return f"the scorer failed ({cause}); run 'radi doctor'"
+    return measurement if math.isfinite(measurement.value) else "its value is not finite"
 
 
 def warn_of_missing_metrics(metrics: Sequence[str], protocol: str) -> None:
@@ -142,9 +152,7 @@ def _dropped_letters(scoring: Scoring, metrics: Collection[str]) -> list[str]:
     if scoring.protocol == QA_PROTOCOL and {"rouge1", "rouge_l"} & {*metrics}:
         scorer = "ROUGE's scorer drops non-Latin and accented letters"
         lost = sum(any(map(_letters_beyond_ascii, texts)) for texts in given)
-    elif scoring.protocol in WITH_JAVA and {"bleu4", "rouge_l", "meteor", "cider", "spice"} & {
-        *metrics
-    }:
+    elif scoring.protocol in WITH_JAVA and _TOKENISED.intersection(metrics):
         scorer = "The coco protocol's tokenizer drops letters that it does not know"
         seen = [(text, *group) for text, group in zip(*scoring.tokenised, strict=True)]
         lost = sum(
@@ -172,8 +180,10 @@ def _check_examples(examples: Sequence[Example], needs_references: bool) -> None
 
 def _versions(metrics: Collection[str], protocol: str) -> dict[str, str]:
     packages = ["pycocoevalcap", "numpy"] if protocol in PROTOCOLS else ["numpy"]
-    packages += ["spacy"] if protocol == "commongen" and find_spec("spacy") else []
-    packages += ["lemminflect"] if "coverage" in metrics else []
+    if protocol == "commongen" and find_spec("spacy"):
+        packages.append("spacy")
+    if "coverage" in metrics:
+        packages.append("lemminflect")
     versions = {"radi": radi.__version__, **{package: version(package) for package in packages}}
     if "meteor" in metrics:
         versions["meteor"] = "1.5"

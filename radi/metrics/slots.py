@@ -76,7 +76,8 @@ def exact_names(predictions: Sentences, examples: Sequence[Example]) -> Measurem
 
 
 def _name(example: Example) -> str:
-    if not (name := dict(_SLOT.findall(example.text)).get("name")):
+    name = dict(_SLOT.findall(example.text)).get("name")
+    if not name:
         raise RadiError(f"'{example.query[:40]}' has no name, as in 'name[Aromi]'")
     return name
 
@@ -93,8 +94,10 @@ def _errors(text: str, slots: dict[str, str]) -> int:
     # First, as "Raja Indian Cuisine" is no food.
     for name in sorted(filter(None, map(slots.get, _NAMES)), key=len, reverse=True):
         text, found = re.subn(re.escape(name.removeprefix("The ")), "#", text, flags=re.IGNORECASE)
-        errors += not found
-    errors += "near" not in slots and bool(re.search(r"\bnear (?:the )?(?!River|City)[A-Z]", text))
+        if not found:
+            errors += 1
+    if "near" not in slots and re.search(r"\bnear (?:the )?(?!River|City)[A-Z]", text):
+        errors += 1
     for slot, patterns in _PATTERNS.items():
         said = []
         for values, pattern in patterns.items():
@@ -102,9 +105,11 @@ def _errors(text: str, slots: dict[str, str]) -> int:
             if found:
                 said.append(values)
         if slots.get(slot) == "restaurant":  # Any venue may be called one, so it is never added.
-            errors += bool(said) or "restaurant" not in text.lower()
+            wrong = bool(said) or "restaurant" not in text.lower()
+        elif said:
+            wrong = any(slots.get(slot) not in values for values in said)
         else:
-            errors += (slot in slots and not said) or any(
-                slots.get(slot) not in one for one in said
-            )
+            wrong = slot in slots
+        if wrong:
+            errors += 1
     return errors

@@ -21,27 +21,20 @@ from radi.runs.fingerprint import fingerprint
 DRIVER_FOLDER = Path(__file__).parent / "jvm"
 _SENTENCES_AT_ONCE = 250
 _MAX_THREADS = 8
+_FORMAT_VERSION = 1
 
 _server = JavaServer("SPICE")
 Parses = dict[str, list[list[str]]]
-
-_FORMAT_VERSION = 1
 
 
 def spice(predictions: Sentences, references: References) -> Measurement:
     parses = _parses([text for group in references for text in group], known={})
     parses |= _parses(list(predictions), known=parses)
-    return mean_of(
-        _ask(
-            [
-                {
-                    "test": parses[prediction],
-                    "refs": [one for text in group for one in parses[text]],
-                }
-                for prediction, group in zip(predictions, references, strict=True)
-            ]
-        )
-    )
+    requests = [
+        {"test": parses[prediction], "refs": [one for text in group for one in parses[text]]}
+        for prediction, group in zip(predictions, references, strict=True)
+    ]
+    return mean_of(_ask(requests))
 
 
 def parse(sentences: Sentences) -> Parses:
@@ -56,7 +49,7 @@ def class_path() -> str:
 
 def _parses(sentences: list[str], known: Parses) -> Parses:
     file = parse_file(sentences)
-    parses = load_parses(file)
+    parses = _load_parses(file)
     wanted = [text for text in dict.fromkeys(sentences) if text not in parses]
     if not wanted:
         return parses
@@ -67,7 +60,7 @@ def _parses(sentences: list[str], known: Parses) -> Parses:
             batch = wanted[start : start + _SENTENCES_AT_ONCE]
             parses |= parse(batch)
             progress.update(len(batch))
-    save_parses(file, parses)
+    _save_parses(file, parses)
     return parses
 
 
@@ -85,8 +78,8 @@ def parse_file(sentences: list[str]) -> Path:
     return cache_folder("spice-parses", f"{name}.v{_FORMAT_VERSION}.json")
 
 
-def load_parses(file: Path) -> Parses:
-    """What `save_parses` wrote. An absent or damaged file is an empty cache."""
+def _load_parses(file: Path) -> Parses:
+    """What `_save_parses` wrote. An absent or damaged file is an empty cache."""
     with suppress(OSError, ValueError, KeyError, TypeError, RecursionError):
         stored = json.loads(file.read_bytes())
         if stored["checksum"] == fingerprint(stored["parses"]):
@@ -94,7 +87,7 @@ def load_parses(file: Path) -> Parses:
     return {}
 
 
-def save_parses(file: Path, parses: Parses) -> None:
+def _save_parses(file: Path, parses: Parses) -> None:
     """A cache that cannot be written costs time, not the score."""
     with suppress(RadiError, OSError):
         write_text(file, json.dumps({"checksum": fingerprint(parses), "parses": parses}))

@@ -59,7 +59,10 @@ def _words(text: str) -> Iterator[str]:
     text = _WIDE_OR_NARROW.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     for found in _ANY_SCRIPT.finditer(text):
         letters = regex.findall(r"\X", found["pairs"] or "")
-        yield from map("".join, pairwise(letters)) if letters[1:] else [found[0]]
+        if len(letters) > 1:
+            yield from map("".join, pairwise(letters))
+        else:
+            yield found[0]
 
 
 @lru_cache(maxsize=1 << 18)

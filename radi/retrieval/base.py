@@ -120,17 +120,12 @@ def with_passages(read: PassageReader, rankings: Sequence[Ranking]) -> list[tupl
     positions = np.unique(np.concatenate([NO_HITS.positions, *(r.positions for r in rankings)]))
     wanted = positions.tolist()
     passage_at = dict(zip(wanted, read(wanted), strict=True))
-    return [
-        tuple(
-            Passage(passage.id, passage.text, passage.source, score)
-            for passage, score in zip(
-                map(passage_at.__getitem__, ranking.positions.tolist()),
-                ranking.scores.tolist(),
-                strict=True,
-            )
-        )
-        for ranking in rankings
-    ]
+
+    def scored(position: int, score: float) -> Passage:
+        passage = passage_at[position]
+        return Passage(passage.id, passage.text, passage.source, score)
+
+    return [tuple(map(scored, r.positions.tolist(), r.scores.tolist())) for r in rankings]
 
 
 def warn_if_suspect(queries: Sequence[str], rankings: Sequence[Ranking]) -> None:

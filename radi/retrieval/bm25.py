@@ -63,22 +63,15 @@ class BM25(Retriever):
         keys = np.array([term_key(term) for term, _ in numbers], np.int64)
         spans = [segment.spans(keys) for segment in self._segments]
         count, length = np.sum([segment.totals for segment in self._segments], axis=0)
-        holders = sum(span[:, 1] - span[:, 0] for span in spans)
-        idf = np.log1p((count - holders + 0.5) / (holders + 0.5))
+        df = sum(span[:, 1] - span[:, 0] for span in spans)
+        idf = np.log1p((count - df + 0.5) / (df + 0.5))
         boosts = idf * [repeats for _, repeats in numbers]
 
         rankings = [NO_HITS] * len(queries)
         scorer = self._idle.pop() if self._idle else _Scorer(np.diff(self.store.starts).max())
         with Progress("Searching", len(queries) * len(spans)) as progress:
             for number, span in enumerate(spans):
-                segment = self._segments[number]
-                tf, lengths = segment.shapes.T
-                saturation = tf / (tf + K1 * (1 - B + B * lengths * count / length))
-                found = []
-                for (start, end), boost in zip(span.tolist(), boosts, strict=True):
-                    weights = (boost * saturation).astype(np.float32).take(segment.codes[start:end])
-                    rows = segment.rows[start:end].astype(np.intp)
-                    found.append(_Term(rows, weights, float(weights.max(initial=0))))
+                found = _weighted(self._segments[number], span, boosts, count, length)
                 first = self.store.starts[number]
                 for at, wanted in enumerate(asked):
                     query = [found[term] for term in wanted]
@@ -89,11 +82,24 @@ class BM25(Retriever):
 
     def _terms(self, query: str) -> Counter[str]:
         """By the analyser of each index."""
-        if (old := self._analysers.get(FIRST_ANALYSER)) and terms(query, FIRST_ANALYSER) != terms(
-            query
-        ):
+        old = self._analysers.get(FIRST_ANALYSER)
+        if old and terms(query, FIRST_ANALYSER) != terms(query):
             _warn_once(f"the index {old} splits this script badly; delete it, and build it again")
         return reduce(or_, (Counter(terms(query, name)) for name in self._analysers))
+
+
+def _weighted(
+    segment: Postings, spans: np.ndarray, boosts: np.ndarray, count: int, length: int
+) -> list[_Term]:
+    """The terms at `spans`, among `count` passages that have `length` terms together."""
+    tf, lengths = segment.shapes.T
+    saturation = tf / (tf + K1 * (1 - B + B * lengths * count / length))
+    found = []
+    for (start, end), boost in zip(spans.tolist(), boosts, strict=True):
+        weights = (boost * saturation).astype(np.float32).take(segment.codes[start:end])
+        rows = segment.rows[start:end].astype(np.intp)
+        found.append(_Term(rows, weights, float(weights.max(initial=0))))
+    return found
 
 
 class _Scorer:

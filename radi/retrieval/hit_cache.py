@@ -29,7 +29,8 @@ def cached(key: object, queries: int, compute: Callable[[], Hits]) -> Hits:
     if queries < FEWEST_CACHED_QUERIES:
         return compute()
     path = cache_folder("hits", f"{fingerprint(VERSION, key)}.npz")
-    if hits := _read(path):
+    hits = _read(path)
+    if hits:
         return hits
     with exclusive(path.with_suffix(".lock"), "retrieving passages"):
         return _read(path) or _write(path, compute())

@@ -32,10 +32,10 @@ from radi.retrieval.trec import read_run, token
 from radi.runs.fingerprint import fingerprint
 from radi.text.words import source_key
 
-_ASKING = (*SOURCE_COLUMNS, "query")
+_QUERY_COLUMNS = (*SOURCE_COLUMNS, "query")
 
 Hits = dict[tuple[str, str], list[Passage]]
-"""By a query's "id", its "text", or the "words" of its concepts in any order."""
+"""By a query's "id", its "text", or its "concepts" in alphabetical order."""
 
 
 class HitsFile(Retriever):
@@ -45,16 +45,15 @@ class HitsFile(Retriever):
 
     def hits(self, query: Query, count: int) -> Sequence[Passage]:
         text = source_key(query.text)
-        # A query of concepts has them in alphabetical order, and a row's `question` may not.
-        keys = ("text", text), ("words", _bag(query.text)), ("sorted", text), ("id", query.id)
-        return next((self._hits[key][:count] for key in keys if key in self._hits), [])
+        found = self._hits.get(("text", text), self._hits.get(("concepts", _sorted(query.text))))
+        if found is None:
+            found = self._by_sorted_text.get(text, self._hits.get(("id", query.id), []))
+        return found[:count]
 
     def rank(self, queries: Sequence[Query], depth: int) -> list[Ranking]:
         """A retriever may find nothing for a few queries. More than that means a wrong file."""
         rankings = super().rank(queries, depth)
-        lacking = [
-            q for q, ranking in zip(queries, rankings, strict=True) if not len(ranking.scores)
-        ]
+        lacking = [q for q, hits in zip(queries, rankings, strict=True) if not len(hits.scores)]
         if len(lacking) > MOST_LOST * len(queries):
             raise RadiError(
                 f"{', '.join(self._config.hits)}: has no hits for {len(lacking):,} of "
@@ -73,6 +72,11 @@ class HitsFile(Retriever):
                 hits |= dict.fromkeys(_keys(row), _passages(row, file.name, place))
         return hits
 
+    @cached_property
+    def _by_sorted_text(self) -> dict[str, list[Passage]]:
+        """A row's `question` may be concepts in any order, while a query has them sorted."""
+        return {_sorted(key): hits for (kind, key), hits in self._hits.items() if kind == "text"}
+
     def _with_texts(self, runs: dict[Path, dict[str, list[tuple[str, float]]]]) -> Hits:
         """One pass over the corpus, which keeps only the passages that were hit."""
         wanted = {name for run in runs.values() for own in run.values() for name, _ in own}
@@ -88,7 +92,8 @@ class HitsFile(Retriever):
         hits: Hits = {}
         for file, run in runs.items():
             for query, own in run.items():
-                if unknown := [name for name, _ in own if name not in found]:
+                unknown = [name for name, _ in own if name not in found]
+                if unknown:
                     raise RadiError(
                         f"{file}: query {query} hits {unknown[0]}, which is no id in "
                         "retrieval.corpus; name the corpus that was searched"
@@ -115,45 +120,42 @@ def _is_a_run(file: Path) -> bool:
 
 
 def _header(file: Path) -> tuple[int, str, list[str]] | None:
-    is_a_table = ending(file) in delimited.DELIMITED
-    return (
-        delimited.find_header(file, lambda keys: bool({*keys} & {*PASSAGE_COLUMNS}))
-        if is_a_table
-        else None
-    )
+    if ending(file) not in delimited.DELIMITED:
+        return None
+    return delimited.find_header(file, lambda keys: any(key in PASSAGE_COLUMNS for key in keys))
 
 
 def _rows(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    if header := _header(file):
-        line, delimiter, keys = header
-        for number, cells in delimited.read_cells(file, delimiter, after=line):
-            delimited.check_width(cells, keys, file, number)
-            row: dict[str, Any] = dict(zip(keys, map(as_list, cells), strict=False))
-            printed = (name for name in PASSAGE_COLUMNS if isinstance(row.get(name), str))
-            yield f"{file}, line {number}", row | {name: as_literal(row[name]) for name in printed}
-    else:
+    header = _header(file)
+    if not header:
         yield from ((place, fields_of(value)) for _, place, value in read_records(file))
+        return
+    line, delimiter, keys = header
+    for number, cells in delimited.read_cells(file, delimiter, after=line):
+        delimited.check_width(cells, keys, file, number)
+        row: dict[str, Any] = dict(zip(keys, map(as_list, cells), strict=False))
+        printed = (name for name in PASSAGE_COLUMNS if isinstance(row.get(name), str))
+        yield f"{file}, line {number}", row | {name: as_literal(row[name]) for name in printed}
 
 
 def _keys(row: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """By its text where it has one, since a file of hits often numbers its rows anew."""
-    column = next((name for name in _ASKING if row.get(name)), None)
+    column = next((name for name in _QUERY_COLUMNS if row.get(name)), None)
     if column is None:
         yield "id", token(id_of(row))
         others = (value for name, value in row.items() if name not in PASSAGE_COLUMNS)
         yield from (("text", source_key(value)) for value in others if isinstance(value, str))
-    elif isinstance(given := row[column], list) or column.startswith(("concept", "keyword")):
-        yield "words", _bag(" ".join(map(str, given)) if isinstance(given, list) else str(given))
+    elif isinstance(row[column], list):
+        yield "concepts", _sorted(" ".join(map(str, row[column])))
+    elif column.startswith(("concept", "keyword")):
+        yield "concepts", _sorted(str(row[column]))
+    elif row.get("instruction") in (None, row[column]):
+        yield "text", source_key(str(row[column]))
     else:
-        parts = (
-            [row["instruction"], given] if row.get("instruction") not in (None, given) else [given]
-        )
-        text = " ".join(map(str, parts))
-        yield "text", source_key(text)
-        yield "sorted", source_key(_bag(text))
+        yield "text", source_key(f"{row['instruction']} {row[column]}")
 
 
-def _bag(concepts: str) -> str:
+def _sorted(concepts: str) -> str:
     return " ".join(sorted(parse_concepts(concepts)))
 
 

@@ -63,22 +63,29 @@ def read_index(folder: Path) -> Index:
     """The index in `folder`, after a check that none of its files is missing or has changed."""
     if (folder / MANIFEST).is_file():
         index = read_record(folder / MANIFEST)
-        for name, size in index.sizes.items():
-            if not (folder / name).is_file():
-                raise damaged_index(folder, f"{name} is missing")
-            if (found := (folder / name).stat().st_size) != size:
-                problem = "is truncated" if found < size else "has changed"
-                raise damaged_index(folder, f"{name} {problem}")
-        if changed := first_changed(folder, index.checksums):
-            raise damaged_index(folder, f"{changed} does not have its checksum")
+        _check_files(index)
         return index
     if (folder / UNFINISHED).is_file():
         raise RadiError(f"the index {folder} is unfinished; run its `radi index` command again")
-    if commits := sorted(folder.glob("segments_*")):
+    commits = sorted(folder.glob("segments_*"))  # Lucene's.
+    if commits:
         digest = fingerprint([file_fingerprint(commit) for commit in commits])
         return Index(folder, Plan("lucene", digest, [folder.absolute().name]), foreign=True)
     problem = "is not an index" if folder.exists() else "does not exist"
     raise RadiError(f"{folder} {problem}; build an index with: radi index CORPUS --out DIR")
+
+
+def _check_files(index: Index) -> None:
+    for name, size in index.sizes.items():
+        file = index.folder / name
+        if not file.is_file():
+            raise damaged_index(index.folder, f"{name} is missing")
+        if file.stat().st_size != size:
+            problem = "is truncated" if file.stat().st_size < size else "has changed"
+            raise damaged_index(index.folder, f"{name} {problem}")
+    changed = first_changed(index.folder, index.checksums)
+    if changed:
+        raise damaged_index(index.folder, f"{changed} does not have its checksum")
 
 
 def read_record(path: Path) -> Index:
@@ -93,16 +100,10 @@ def read_record(path: Path) -> Index:
             raise RadiError(f"the index {path.parent} comes from a newer radi; upgrade radi")
         sides = saved["towers"]
         towers = Towers(Tower(**sides["passage"]), Tower(**sides["query"])) if sides else None
-        recorded = {key.name: saved[key.name] for key in fields(Plan)}
-        plan = replace(Plan(**recorded), towers=towers)
+        plan = Plan(**{key.name: saved[key.name] for key in fields(Plan)} | {"towers": towers})
         sizes = {name: int(size) for name, size in saved.get("sizes", {}).items()}
-        return Index(
-            path.parent,
-            plan,
-            saved.get("passages", 0),
-            sizes,
-            checksums=dict(saved.get("checksums", {})),
-        )
+        checksums = dict(saved.get("checksums", {}))
+        return Index(path.parent, plan, saved.get("passages", 0), sizes, checksums=checksums)
     except (KeyError, TypeError, ValueError, AttributeError) as error:
         raise RadiError(f"{path} does not describe an index; name another folder") from error
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from radi.config.retrieval import DENSE_KINDS, RetrievalConfig
@@ -22,8 +23,8 @@ _CHEAP_STEPS = ("passages-*.arrow", "postings-*", lucene.PARTS, lucene.LUCENE)
 
 
 def plan_index(kind: str, corpus: Corpus, towers: Towers | None, memory_gb: float) -> Plan:
-    dense = (towers, float(memory_gb)) if kind in DENSE_KINDS else (None, None)
-    return Plan(kind, corpus.fingerprint, corpus.names, RETRIEVERS[kind].version, *dense)
+    plan = Plan(kind, corpus.fingerprint, corpus.names, RETRIEVERS[kind].version)
+    return replace(plan, towers=towers, memory_gb=float(memory_gb)) if kind in DENSE_KINDS else plan
 
 
 def check_index_job(config: RetrievalConfig, folder: Path) -> None:
@@ -106,6 +107,6 @@ def _difference(first: Plan, second: Plan) -> str:
         return f"kind ({first.kind})"
     if (first.corpus, first.sources) != (second.corpus, second.sources):
         return "corpus"
-    if first.analyser != second.analyser:
-        return "analyser"
-    return "memory limit" if first.memory_gb != second.memory_gb else "encoder"
+    if first.memory_gb != second.memory_gb:
+        return "memory limit"
+    return "encoder" if first.towers else "analyser"

@@ -41,7 +41,7 @@ _REMEDY = (
 )
 
 
-def write_lucene(folder: Path) -> None:
+def _write_index(folder: Path) -> None:
     """Index each stored segment, then join the parts in order into one Pyserini index."""
     if not (folder / LUCENE).exists():
         store = PassageStore([folder])
@@ -74,7 +74,7 @@ class Lucene(Retriever):
 
     @classmethod
     def build(cls, folder: Path, plan: Plan, devices: int | None) -> None:
-        write_lucene(folder)
+        _write_index(folder)
 
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         analyser = java_class("io.anserini.analysis.DefaultEnglishAnalyzer").newDefaultInstance()

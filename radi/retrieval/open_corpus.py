@@ -137,7 +137,8 @@ def _convert(pinned: Sequence[Source], files: Sequence[Sequence[Path]], folder: 
 def _new_lines(sentences: Iterable[str], seen: set[str]) -> Iterator[str]:
     for sentence in sentences:
         words = normalised_words(sentence)
-        if len(words) >= _FEWEST_WORDS and (key := " ".join(words)) not in seen:
+        key = " ".join(words)
+        if len(words) >= _FEWEST_WORDS and key not in seen:
             seen.add(key)
             yield " ".join(sentence.split()) + "\n"
 

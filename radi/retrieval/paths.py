@@ -18,13 +18,14 @@ def check_paths(config: Config) -> None:
     for path in filter(None, (config.data.path, config.data.train_path)):
         if path != SAMPLE_NAME and not is_hub_dataset(path):
             dataset_path(path, ())
-    if retrieval.kind != "none" and retrieval.top_k:
-        for path in retrieval.corpus:
-            existing_corpus(path)
-        for path in retrieval.hits if retrieval.kind == FILE else ():
-            if not Path(path).expanduser().is_file():
-                raise RadiError(f"retrieval.hits: {path} is no file; check the path")
-        if retrieval.index:
-            from radi.retrieval.index import read_index
+    if retrieval.kind == "none" or not retrieval.top_k:
+        return
+    for path in retrieval.corpus:
+        existing_corpus(path)
+    for path in retrieval.hits:
+        if retrieval.kind == FILE and not Path(path).expanduser().is_file():
+            raise RadiError(f"retrieval.hits: {path} is no file; check the path")
+    if retrieval.index:
+        from radi.retrieval.index import read_index
 
-            read_index(Path(retrieval.index).expanduser())
+        read_index(Path(retrieval.index).expanduser())

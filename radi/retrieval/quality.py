@@ -30,7 +30,8 @@ def passage_quality(examples: Sequence[Example]) -> dict[str, float | None]:
         together.append(coverage(concepts, " ".join(texts)))
         single.append(fmean(coverage(concepts, text) for text in texts or [""]))
         retrieved = content_words(" ".join(texts))
-        if references := list(filter(None, map(content_words, example.references))):
+        references = list(filter(None, map(content_words, example.references)))
+        if references:
             overlaps.append(fmean(len(words & retrieved) / len(words) for words in references))
     return {
         "coverage": 100 * fmean(together),
@@ -44,7 +45,8 @@ def compare_retrievers(
     config: Config, kinds: Sequence[str], query_id: Callable[[Example], str] = digest_id
 ) -> dict[str, Any]:
     """The quality of each kind's top k on `eval.split`, under the config's other keys."""
-    settings = {kind: replace(config.retrieval, kind=kind) for kind in kinds}
+    retrieval = config.retrieval
+    settings = {kind: replace(retrieval, kind=kind) for kind in kinds}
     for one in settings.values():
         check_retrieval(one)
     data, split = config.data, config.eval.split
@@ -52,22 +54,18 @@ def compare_retrievers(
     # A single file serves as every split, so it has no training sentences of its own.
     others = {name: read_split(data, name) for name in splits if name != split and len(splits) > 1}
     sentences = sentences_of(others.get("train", []))
-    if not (
-        sentences or config.retrieval.corpus or config.retrieval.index or config.retrieval.hits
-    ):
+    if not (sentences or retrieval.corpus or retrieval.index or retrieval.hits):
         raise RadiError(f"{data.path} has no training sentences; set retrieval.corpus")
     blocked_references = sentences_of([*examples, *others.get("dev", [])])
-    results = {}
+    results, scored = {}, examples[: config.eval.limit]
     for kind, one in settings.items():
-        found = PassageSearch(one, sentences, blocked_references, query_id=query_id).attach(
-            examples[: config.eval.limit]
-        )
+        found = PassageSearch(one, sentences, blocked_references, query_id=query_id).attach(scored)
         results[kind] = {**passage_quality(found.examples), "removed_hits": found.removed}
     return {
         "data": data_name(data.path, examples),
         "split": split,
-        "count": len(examples[: config.eval.limit]),
-        "top_k": config.retrieval.top_k,
-        "unfiltered": not (config.retrieval.filter and examples[0].references),
+        "count": len(scored),
+        "top_k": retrieval.top_k,
+        "unfiltered": not (retrieval.filter and examples[0].references),
         "retrievers": results,
     }

@@ -53,9 +53,7 @@ class Reranker(nn.Module):
         size = _PAIRS_ON_A_GPU if self._on_a_gpu else _PAIRS_ON_A_CPU
         for start in range(0, len(texts), size):
             chosen = by_length[start : start + size]
-            inputs = pairs(
-                self.tokenizer, *([own[at] for at in chosen] for own in (queries, texts))
-            )
+            inputs = pairs(self.tokenizer, [queries[i] for i in chosen], [texts[i] for i in chosen])
             scores[chosen] = self(inputs.to(self.network.device)).cpu().numpy()
         return scores
 

@@ -40,13 +40,16 @@ def check_retrieval(config: RetrievalConfig) -> None:
     """Refuse settings that cannot retrieve. It fetches the models named, but builds nothing."""
     if not retrieves(config):
         return
-    if config.corpus:
-        (document_files if config.chunk_characters else corpus_files)(config.corpus)
+    if config.corpus and config.chunk_characters:
+        document_files(config.corpus)
+    elif config.corpus:
+        corpus_files(config.corpus)
     elif not (config.index or config.include_train or RETRIEVERS[config.kind].has_own_passages()):
         raise RadiError("nothing to retrieve from; set retrieval.corpus or retrieval.kind=none")
     if config.kind == FILE:
         hits_files(config)
-    if config.corpus and (index := given_index(config)) and index.foreign:
+    index = given_index(config)
+    if config.corpus and index and index.foreign:
         warn(f"only {config.index} is searched; radi cannot tell whether it holds retrieval.corpus")
     Sources(config if config.index else replace(config, corpus=[]))
     Selector(config)
@@ -60,7 +63,8 @@ def corpus_fingerprint(config: RetrievalConfig) -> str:
 def texts_fingerprint(config: RetrievalConfig) -> str:
     if not retrieves(config):
         return ""
-    if index := given_index(config):
+    index = given_index(config)
+    if index:
         return index.plan.corpus
     return file_corpus(config.corpus, config.chunk_characters).fingerprint if config.corpus else ""
 
@@ -76,7 +80,7 @@ def digest_id(example: Example) -> str:
 
 
 class PassageSearch:
-    """Retrieval under one config. `blocked_references` are the holdout and dev references.
+    """Retrieval under one config. `blocked_references` are those of the unseen splits.
 
     `documents` are searched beside whatever the config names. A hit on a training sentence that
     is a source in `targets` gives its target, though never to an example with that source.
@@ -155,11 +159,12 @@ class PassageSearch:
         return Hits(kept, sum(removed))
 
     def _passages(self, positions: Sequence[int]) -> list[Passage]:
+        passages = self._sources.retriever.passages(positions)
+        if not self._targets:
+            return passages
         return [
-            replace(one, text=self._targets.get(one.text, one.text))
-            if one.source == TRAIN_SOURCE and self._targets
-            else one
-            for one in self._sources.retriever.passages(positions)
+            replace(p, text=self._targets.get(p.text, p.text)) if p.source == TRAIN_SOURCE else p
+            for p in passages
         ]
 
     def _search(self, queries: list[Query], depth: int) -> list[Ranking]:
@@ -218,12 +223,18 @@ def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[
 
 def fallback_mark(config: RetrievalConfig) -> dict[str, str]:
     """The field that records and reports have when their passages are the fallback corpus's."""
-    searched = config.corpus if retrieves(config) and not config.index else []
-    in_use = searched and searched == config.fallback
-    return {"fallback_corpus": ", ".join(searched)} if in_use else {}
+    if (
+        retrieves(config)
+        and not config.index
+        and config.corpus
+        and config.corpus == config.fallback
+    ):
+        return {"fallback_corpus": ", ".join(config.corpus)}
+    return {}
 
 
 def fall_back(retrieval: RetrievalConfig) -> None:
+    """Put `retrieval.fallback` in place of a corpus that is absent."""
     absent = [path for path in retrieval.corpus if not corpus_path(path).exists()]
     if absent and retrieval.fallback and retrieves(retrieval) and not retrieval.index:
         remedy = (

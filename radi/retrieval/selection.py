@@ -14,9 +14,17 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.progress import track
 from radi.retrieval.base import Ranking
-from radi.retrieval.dense.layout import RANKER_FILE, download, model_fingerprint, read_settings
+from radi.retrieval.dense.layout import (
+    RANKER_FILE,
+    RANKER_FOLDER,
+    RANKER_VERSION,
+    architectures,
+    download,
+    is_cross_encoder,
+    model_fingerprint,
+    trained_model,
+)
 from radi.retrieval.hit_cache import Hits, cached
-from radi.runs.checksums import check_weights
 from radi.text.copies import nearly_equal
 from radi.text.inflections import coverage
 from radi.text.words import FUNCTION_WORDS, normalised_words
@@ -24,7 +32,6 @@ from radi.text.words import FUNCTION_WORDS, normalised_words
 if TYPE_CHECKING:
     from radi.retrieval.rerank import Reranker
 
-RANKER_FOLDER, RANKER_VERSION = "cross-encoder", 1
 Texts = Sequence[Sequence[str]]
 
 
@@ -34,13 +41,6 @@ class Selector:
     def __init__(self, config: RetrievalConfig) -> None:
         self._config = config
         self._reranker_folder = _reranker_folder(config.reranker) if config.reranker else None
-        if self._reranker_folder:
-            classes = read_settings(self._reranker_folder / "config.json").get("architectures")
-            if classes and not any("SequenceClassification" in name for name in classes):
-                raise RadiError(
-                    f"{config.reranker} is not a cross-encoder; name one as the reranker, "
-                    "such as cross-encoder/ms-marco-MiniLM-L6-v2"
-                )
         self.active = bool(config.reranker) or config.select != "rank"
 
     @property
@@ -83,8 +83,10 @@ class Selector:
     @property
     def _scorer(self) -> object:
         """All that decides the reranker's scores."""
-        weights = self._reranker_folder and model_fingerprint(self._reranker_folder)
-        return weights and ((weights, "bf16") if self._config.precision == "bf16" else weights)
+        if not self._reranker_folder:
+            return None
+        weights = model_fingerprint(self._reranker_folder)
+        return (weights, "bf16") if self._config.precision == "bf16" else weights
 
     @cached_property
     def _reranker(self) -> Reranker:
@@ -96,19 +98,20 @@ class Selector:
 
         assert self._reranker_folder
         loaded = load_pretrained(self._reranker_folder, "AutoModelForSequenceClassification")
-        halved = self._config.precision == "bf16"
-        return Reranker(*loaded).to(local_device(), torch.bfloat16 if halved else None)
+        dtype = torch.bfloat16 if self._config.precision == "bf16" else None
+        return Reranker(*loaded).to(local_device(), dtype)
 
 
 def _reranker_folder(name: str) -> Path:
     """What `radi train ranker` wrote, given its run or its `model/`; else the model named."""
-    for folder in (Path(name).expanduser(), Path(name).expanduser() / "model"):
-        if saved := read_settings(folder / RANKER_FILE):
-            if not isinstance(saved, dict) or saved.get("version") != RANKER_VERSION:
-                raise RadiError(f"{folder / RANKER_FILE} is damaged or too new; upgrade radi")
-            check_weights(folder / RANKER_FILE, saved.get("checksums"))
-            return download(str(folder / RANKER_FOLDER))
-    return download(name)
+    trained = trained_model(name, RANKER_FILE, RANKER_VERSION)
+    folder = download(str(trained[0] / RANKER_FOLDER) if trained else name)
+    if architectures(folder) and not is_cross_encoder(folder):
+        raise RadiError(
+            f"{name} is not a cross-encoder; name one as the reranker, "
+            "such as cross-encoder/ms-marco-MiniLM-L6-v2"
+        )
+    return folder
 
 
 def query_of(example: Example) -> str:

@@ -10,6 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from urllib.parse import quote
 
+from radi.data.delimited import DELIMITED
+from radi.data.files import ending
 from radi.data.records import Passage
 from radi.errors import RadiError
 from radi.reading import read_lines
@@ -27,6 +29,8 @@ def read_queries(path: Path) -> list[Query]:
     if not lines:
         raise RadiError(f"{path} has no queries; put one on each line")
     if not any("\t" in line.strip() for line in lines.values()):
+        if ending(path) in DELIMITED:
+            _refuse_columns(path, lines)
         return [Query(str(number), line.strip()) for number, line in lines.items()]
     queries: dict[str, Query] = {}
     for number, line in lines.items():
@@ -46,6 +50,18 @@ def read_queries(path: Path) -> list[Query]:
     return list(queries.values())
 
 
+def _refuse_columns(path: Path, lines: dict[int, str]) -> None:
+    """In a table, "1,dog" may be an id and a query, or one query. A guess would go unnoticed."""
+    unquoted = {number: re.sub(r'"[^"]*"', "", line) for number, line in lines.items()}
+    for delimiter in ",;|":
+        parted = [number for number, line in unquoted.items() if delimiter in line]
+        if len(parted) > len(lines) / 2:
+            raise RadiError(
+                f"{path}, line {parted[0]}: has columns parted by '{delimiter}'; put a tab between "
+                "the id and the query, or name the file .txt if each line is one query"
+            )
+
+
 def run_lines(query: Query, hits: Sequence[Passage], system: str) -> Iterator[str]:
     """trec_eval sorts by score, so hits that were chosen in another order score by their rank."""
     descending = all(first.score >= second.score for first, second in pairwise(hits))
@@ -55,7 +71,7 @@ def run_lines(query: Query, hits: Sequence[Passage], system: str) -> Iterator[st
 
 
 def read_run(path: Path) -> dict[str, list[tuple[str, float]]]:
-    """Each query's passage ids and scores, best first. Of equal scores, the lower rank is."""
+    """Each query's passage ids and scores, best first. Equal scores are in rank order."""
     rows: dict[str, list[tuple[float, int, str]]] = {}
     for number, line in enumerate(read_lines(path), 1):
         if not line.strip():

@@ -59,7 +59,9 @@ def renewed_folder(path: Path, ours: Container[str], overwrite: bool) -> Iterato
     """
     with atomic_folder(path) as partial:
         yield partial
-        for old in sorted(path.iterdir()) if path.is_dir() else ():
+        if not path.is_dir():
+            return
+        for old in sorted(path.iterdir()):
             new = partial / old.name
             if new.exists() or old.name in ours:
                 if not (overwrite or _same(old, new)):

@@ -192,3 +192,18 @@ def test_queries_may_be_quoted_and_have_no_third_column(radi_cli, tmp_path):
     assert search('"q1"\t"dog frisbee"').out == search("q1\tdog frisbee\t").out != ""
     assert "line 1: expected an id, a tab and a query" in search("q1\tdog\ta remark").refusal()
     assert "line 1: expected an id, a tab and a query" in search('"q1"\t""').refusal()
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_queries_in_columns_need_tabs(corpus, build, radi_cli, tmp_path, delimiter):
+    index = build(corpus)
+
+    def search(name, *lines):
+        return radi_cli("search", index, "--queries", write(tmp_path / name, *lines), "--json")
+
+    lines = f"q1{delimiter}dog", f"q2{delimiter}cat"
+    assert f"line 1: has columns parted by '{delimiter}'" in search("q.csv", *lines).refusal()
+    assert [row["query"] for row in search("q.txt", *lines).json_lines()] == list(lines)
+    assert (
+        len(search("q.csv", f'"dog{delimiter} ball"', f'"cat{delimiter} sofa"').json_lines()) == 2
+    )

@@ -42,5 +42,6 @@ def test_retrievers_side_by_side(radi_cli, data, corpus, encoder):
 
 def test_keys_without_effect_and_nothing_to_search_are_refused(radi_cli, data):
     assert "no effect" in radi_cli("evaluate-retrieval", "train.steps=1").refusal()
+    assert "only the task sentences" in radi_cli("evaluate-retrieval", "data.task=text").refusal()
     single = radi_cli("evaluate-retrieval", f"data.path={data / 'dev.jsonl'}")
     assert "set retrieval.corpus" in single.refusal()

@@ -21,8 +21,8 @@ from radi.errors import RadiError
 from radi.models.base import Batch, Collator, Loss
 from radi.models.retrievers.base import PassageScorer
 from radi.retrieval.dense.encoder import Encoder, Inputs
-from radi.retrieval.dense.layout import PAIR_FILE
-from radi.retrieval.dense.towers import PAIR_VERSION, find_towers
+from radi.retrieval.dense.layout import PAIR_FILE, PAIR_VERSION
+from radi.retrieval.dense.towers import find_towers
 from radi.retrieval.selection import Selector, concepts_of, query_of
 from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.checksums import checksums_of
@@ -49,9 +49,8 @@ def false_negatives(queries: Sequence[str], passages: Sequence[str]) -> Tensor:
     """
     sentences = [normalise(passage) for passage in passages]
     right = set(zip(queries, sentences, strict=False))
-    return torch.tensor([[(q, s) in right for s in sentences] for q in queries]).fill_diagonal_(
-        False
-    )
+    excused = torch.tensor([[(q, s) in right for s in sentences] for q in queries])
+    return excused.fill_diagonal_(False)
 
 
 def contrastive_loss(scores: Tensor, excused: Tensor) -> Tensor:
@@ -116,10 +115,9 @@ class DualEncoder(PassageScorer):
         self._temperature, self._ranks = config.retrieval.temperature or usual, Ranks()
 
     def forward(self, batch: Batch) -> Loss:
-        queries = self._ranks.joined(self.query(batch["query_ids"], batch["query_mask"]).float())
-        passages = self._ranks.joined(
-            self.passage(batch["passage_ids"], batch["passage_mask"]).float()
-        )
+        queries = self.query(batch["query_ids"], batch["query_mask"]).float()
+        passages = self.passage(batch["passage_ids"], batch["passage_mask"]).float()
+        queries, passages = self._ranks.joined(queries), self._ranks.joined(passages)
         with torch.autocast(queries.device.type, enabled=False):
             scores = queries @ passages.T / self._temperature
             loss = contrastive_loss(scores, batch["excused"])
@@ -133,6 +131,11 @@ class DualEncoder(PassageScorer):
 
     @classmethod
     def check(cls, config: Config) -> list[str]:
+        if config.data.task == "text":
+            raise RadiError(
+                "dpr learns to find targets, and data.task=text searches among sources; "
+                "leave data.task unset to train it on these pairs"
+            )
         find_towers(config.retrieval)
         return super().check(config)
 
@@ -165,12 +168,10 @@ class DualEncoder(PassageScorer):
     def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
         """Averages of shared weights are stored under the passage tower's names alone."""
         weights = stored.read_weights()
-        own = {
-            name.replace("passage.", "query.", 1): w
-            for name, w in weights.items()
-            if name.startswith("passage.")
-        }
-        return weights | own if self.tied else weights
+        if not self.tied:
+            return weights
+        shared = [name for name in weights if name.startswith("passage.")]
+        return weights | {name.replace("passage.", "query.", 1): weights[name] for name in shared}
 
     @classmethod
     def save(
@@ -186,10 +187,8 @@ class DualEncoder(PassageScorer):
         with atomic_folder(folder) as partial:
             for side in set(folders.values()):
                 _save_encoder(getattr(model, side), partial / side)
-            write_json(
-                partial / PAIR_FILE,
-                {"version": PAIR_VERSION, **sides, "checksums": checksums_of(partial)},
-            )
+            record = {"version": PAIR_VERSION, **sides, "checksums": checksums_of(partial)}
+            write_json(partial / PAIR_FILE, record)
         setting = shlex.quote(f"retrieval.encoder={folder.parent}")
         notice(f"Give retrieval.kind=dpr {setting} to 'radi evaluate-retrieval' or 'radi train'.")
 

@@ -24,9 +24,15 @@ from radi.models.base import Batch, Collator, Loss
 from radi.models.retrievers.base import PassageScorer
 from radi.registry import METRICS
 from radi.retrieval.dense.encoder import load_pretrained
-from radi.retrieval.dense.layout import RANKER_FILE, download, read_settings
+from radi.retrieval.dense.layout import (
+    RANKER_FILE,
+    RANKER_FOLDER,
+    RANKER_VERSION,
+    download,
+    is_cross_encoder,
+)
 from radi.retrieval.rerank import Reranker, pairs
-from radi.retrieval.selection import RANKER_FOLDER, RANKER_VERSION, query_of
+from radi.retrieval.selection import query_of
 from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.checksums import checksums_of
 from radi.store import StoredModel
@@ -61,13 +67,10 @@ class _Lists(Collator):
         return [self._batch(examples[part], lists[part]) | {"hits": hits} for part in parts]
 
     def _ordered(self, examples: Sequence[Example], rng: np.random.Generator) -> list[list[str]]:
-        drawn = [
-            [
-                one.passages[at].text
-                for at in sorted(rng.permutation(len(one.passages))[: self._size])
-            ]
-            for one in examples
-        ]
+        drawn = []
+        for example in examples:
+            ranks = sorted(rng.permutation(len(example.passages))[: self._size])
+            drawn.append([example.passages[rank].text for rank in ranks])
         plain = [replace(one, references=(*map(normalise, one.references),)) for one in examples]
         scoring = Scoring(
             [normalise(text) for texts in drawn for text in texts],
@@ -103,12 +106,9 @@ class Ranker(PassageScorer):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         folder = download(str(config.model.pretrained))
-        classes = read_settings(folder / "config.json").get("architectures") or []
-        has_a_head = any("SequenceClassification" in name for name in classes)
-        head = {} if has_a_head else {"num_labels": 1, "new_head": True}
-        self.scorer = Reranker(
-            *load_pretrained(folder, "AutoModelForSequenceClassification", **head)
-        )
+        head = {} if is_cross_encoder(folder) else {"num_labels": 1, "new_head": True}
+        network, tokenizer = load_pretrained(folder, "AutoModelForSequenceClassification", **head)
+        self.scorer = Reranker(network, tokenizer)
         # Most words are in no batch, and their vectors are half of a small encoder's weights.
         self.scorer.network.get_input_embeddings().requires_grad_(False)
         self.set_dropout(config.model.dropout)
@@ -148,7 +148,8 @@ class Ranker(PassageScorer):
         search = task.search("train", data.train_sentences, data.blocked_references)
         extra = task.config.train.extra_passages
         found = search.attach(task.limited(task.targets(data)), extra=extra, training=True)
-        if not (train := [example for example in found.examples if len(example.passages) > 1]):
+        train = [example for example in found.examples if len(example.passages) > 1]
+        if not train:
             raise RadiError("no training example has two hits to order; name a larger corpus")
         return train, cls.holdout_with_hits(task, data)
 
@@ -170,9 +171,7 @@ class Ranker(PassageScorer):
         with atomic_folder(folder) as partial:
             for part in (model.scorer.network, model.scorer.tokenizer):
                 part.save_pretrained(partial / RANKER_FOLDER)
-            write_json(
-                partial / RANKER_FILE,
-                {"version": RANKER_VERSION, "checksums": checksums_of(partial)},
-            )
+            record = {"version": RANKER_VERSION, "checksums": checksums_of(partial)}
+            write_json(partial / RANKER_FILE, record)
         setting = shlex.quote(f"retrieval.reranker={folder.parent}")
         notice(f"Give {setting} to 'radi evaluate' or 'radi train'.")

@@ -54,9 +54,8 @@ class Encoder(nn.Module):
             class_name = "T5EncoderModel"
         self.network, self.tokenizer = load_pretrained(folder, class_name)
         longest = self.tokenizer.model_max_length
-        self.inputs = Inputs(
-            self.tokenizer, prefix, min(self.layout.max_length or longest, longest)
-        )
+        limit = min(self.layout.max_length or longest, longest)
+        self.inputs = Inputs(self.tokenizer, prefix, limit)
         self.projections = nn.ModuleList(map(_projection, self.layout.projections))
         self.eval()
         if precision == "bf16":

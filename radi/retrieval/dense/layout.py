@@ -10,19 +10,23 @@ from radi.data.files import parse_json
 from radi.data.hub import model_folder
 from radi.errors import RadiError
 from radi.reading import read_text
-from radi.runs.checksums import remembered_fingerprint
+from radi.runs.checksums import check_weights, remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
 
 DPR_CLASSES = ("DPRContextEncoder", "DPRQuestionEncoder")
-PAIR_FILE, RANKER_FILE = "retriever.json", "ranker.json"
+PAIR_FILE, PAIR_VERSION = "retriever.json", 1
+RANKER_FILE, RANKER_FOLDER, RANKER_VERSION = "ranker.json", "cross-encoder", 1
 
 _SETTINGS = ("*.json", "vocab.txt", "merges.txt", "*.model")
-_WEIGHTS = (
-    ("model*.safetensors", "*_Dense/model.safetensors"),
-    ("pytorch_model*.bin", "*_Dense/pytorch_model.bin"),
-)
-_POOLING_FLAGS = {"cls_token": "cls", "mean_tokens": "mean", "max_tokens": "max"}
+_SAFETENSORS = ("model*.safetensors", "*_Dense/model.safetensors")
+_PICKLED_WEIGHTS = ("pytorch_model*.bin", "*_Dense/pytorch_model.bin")
+_POOLING_FLAGS = {
+    "cls_token": "cls",
+    "mean_tokens": "mean",
+    "max_tokens": "max",
+    "lasttoken": "last",
+}
 
 
 class Layout(NamedTuple):
@@ -39,13 +43,27 @@ class Layout(NamedTuple):
 
 def download(name: str) -> Path:
     """A model's folder, with one copy of its weights: as safetensors where it has them."""
-    folder = model_folder(name, [*_SETTINGS, *_WEIGHTS[0]])
+    folder = model_folder(name, [*_SETTINGS, *_SAFETENSORS])
     _refuse_what_radi_trained(name, folder)
-    if not any(folder.glob(_WEIGHTS[0][0])):
-        folder = model_folder(name, [*_SETTINGS, *_WEIGHTS[1]])
+    if not any(folder.glob(_SAFETENSORS[0])):
+        folder = model_folder(name, [*_SETTINGS, *_PICKLED_WEIGHTS])
     if not (folder / "config.json").is_file():
         raise RadiError(f"{name} has no config.json; name a Hugging Face model")
     return folder
+
+
+def trained_model(name: str, record: str, version: int) -> tuple[Path, dict[str, Any]] | None:
+    """The folder and the `record` of what `radi train` wrote, given its run or its `model/`."""
+    for folder in (Path(name).expanduser(), Path(name).expanduser() / "model"):
+        saved = read_settings(folder / record)
+        if saved:
+            if not isinstance(saved, dict) or not isinstance(saved.get("version"), int):
+                raise RadiError(f"{folder / record} is damaged; get it again")
+            if saved["version"] > version:
+                raise RadiError(f"{folder} comes from a newer radi; upgrade radi")
+            check_weights(folder / record, saved.get("checksums"))
+            return folder, saved
+    return None
 
 
 def _refuse_what_radi_trained(name: str, folder: Path) -> None:
@@ -65,7 +83,7 @@ def _refuse_what_radi_trained(name: str, folder: Path) -> None:
 
 def model_fingerprint(folder: Path) -> str:
     """A digest of the weights and settings, the same for a hub model and for a copy of it."""
-    weights = _WEIGHTS[0] if any(folder.glob(_WEIGHTS[0][0])) else _WEIGHTS[1]
+    weights = _SAFETENSORS if any(folder.glob(_SAFETENSORS[0])) else _PICKLED_WEIGHTS
     patterns = (*_SETTINGS, "*_Pooling/*.json", "*_Dense/*.json", *weights)
     files = sorted({file for pattern in patterns for file in folder.glob(pattern)})
     return fingerprint([remembered_fingerprint(file) for file in files])
@@ -74,8 +92,7 @@ def model_fingerprint(folder: Path) -> str:
 def read_layout(folder: Path) -> Layout:
     """Understands Transformers' DPR classes and the files of Sentence Transformers."""
     try:
-        classes = read_settings(folder / "config.json").get("architectures") or []
-        dpr_class = next((name for name in classes if name in DPR_CLASSES), "")
+        dpr_class = next((name for name in architectures(folder) if name in DPR_CLASSES), "")
         pooling, projections, normalise = "cls" if dpr_class else "", [], False
         for module in read_settings(folder / "modules.json"):
             kind, path = module["type"].rpartition(".")[2], folder / module["path"]
@@ -96,6 +113,14 @@ def read_layout(folder: Path) -> Layout:
     return Layout(folder, dpr_class, pooling, projections, normalise, max_length, prompts)
 
 
+def architectures(folder: Path) -> list[str]:
+    return read_settings(folder / "config.json").get("architectures") or []
+
+
+def is_cross_encoder(folder: Path) -> bool:
+    return any("SequenceClassification" in name for name in architectures(folder))
+
+
 def read_settings(path: Path) -> Any:
     return parse_json(read_text(path), path) if path.is_file() else {}
 
@@ -105,7 +130,7 @@ def _pooling(path: Path) -> str:
     flags = [key for key, value in settings.items() if key.startswith("pooling_mode_") and value]
     modes = [flag.removeprefix("pooling_mode_") for flag in flags]
     mode = settings.get("pooling_mode") or "+".join(modes)
-    pooling = {**_POOLING_FLAGS, "lasttoken": "last"}.get(mode, mode)
+    pooling = _POOLING_FLAGS.get(mode, mode)
     if pooling not in POOLINGS or not settings.get("include_prompt", True):
         raise RadiError(f"{path}: radi lacks this pooling ({mode}); choose another encoder")
     return pooling

@@ -63,11 +63,11 @@ class Dense(Retriever):
     def search(self, queries: Sequence[str], depth: int) -> list[Ranking]:
         if not queries:
             return []
-        encoder = self._encoder
-        starts = track(range(0, len(queries), SHARD_PASSAGES), "Encoding batches of queries")
-        vectors = np.concatenate(
-            [encoder.encode(queries[at : at + SHARD_PASSAGES]) for at in starts]
-        )
+        batches = [
+            queries[at : at + SHARD_PASSAGES] for at in range(0, len(queries), SHARD_PASSAGES)
+        ]
+        encoded = map(self._encoder.encode, track(batches, "Encoding batches of queries"))
+        vectors = np.concatenate(list(encoded))
         rankings, first = [NO_HITS] * len(queries), 0
         for index in self._indexes:
             for at, found in enumerate(index.search(vectors, depth)):

@@ -14,19 +14,15 @@ from radi.errors import RadiError
 from radi.retrieval.dense import nv_embed
 from radi.retrieval.dense.layout import (
     PAIR_FILE,
+    PAIR_VERSION,
     download,
     model_fingerprint,
     read_layout,
-    read_settings,
+    trained_model,
 )
-from radi.runs.checksums import check_weights
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from radi.retrieval.dense.encoder import Encoder
-
-PAIR_VERSION = 1
 
 
 class TextEncoder(Protocol):
@@ -126,22 +122,20 @@ def _tower(
 
 def _fine_tuned(name: str) -> Towers | None:
     """The pair that `radi train dpr` wrote, given its run folder or that run's `model/`."""
-    for folder in (Path(name).expanduser(), Path(name).expanduser() / "model"):
-        if saved := read_settings(folder / PAIR_FILE):
-            try:
-                if saved["version"] > PAIR_VERSION:
-                    raise RadiError(f"{folder} comes from a newer radi; upgrade radi")
-                check_weights(folder / PAIR_FILE, saved.get("checksums"))
-                sides = (saved[side] for side in Towers._fields)
-                return Towers(
-                    *(Tower(str(folder / s["folder"]), s["pooling"], s["prefix"]) for s in sides)
-                )
-            except (KeyError, TypeError) as error:
-                raise RadiError(f"{folder / PAIR_FILE} is damaged; get it again") from error
-    return None
+    trained = trained_model(name, PAIR_FILE, PAIR_VERSION)
+    if not trained:
+        return None
+    folder, saved = trained
+    try:
+        sides = (saved[side] for side in Towers._fields)
+        return Towers(*(Tower(str(folder / s["folder"]), s["pooling"], s["prefix"]) for s in sides))
+    except (KeyError, TypeError) as error:
+        raise RadiError(f"{folder / PAIR_FILE} is damaged; get it again") from error
 
 
 class LazyEncoder:
+    """For `drift`: nothing is fetched or loaded until there is a text to encode."""
+
     def __init__(self, name: str) -> None:
         self.name = name
 
