@@ -100,7 +100,8 @@ def read_record(path: Path) -> Index:
             raise RadiError(f"the index {path.parent} comes from a newer radi; upgrade radi")
         sides = saved["towers"]
         towers = Towers(Tower(**sides["passage"]), Tower(**sides["query"])) if sides else None
-        plan = Plan(**{key.name: saved[key.name] for key in fields(Plan)} | {"towers": towers})
+        recorded = {key.name: saved[key.name] for key in fields(Plan)}
+        plan = replace(Plan(**recorded), towers=towers)
         sizes = {name: int(size) for name, size in saved.get("sizes", {}).items()}
         checksums = dict(saved.get("checksums", {}))
         return Index(path.parent, plan, saved.get("passages", 0), sizes, checksums=checksums)
