@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
-from queue import SimpleQueue
-from threading import Event
 
 import numpy as np
 
@@ -98,33 +96,25 @@ def write_vectors(store: PassageStore, encoders: Sequence[TextEncoder], folder: 
         for start, path in shards.items()
         if not path.exists()
     ]
-    idle: SimpleQueue[TextEncoder] = SimpleQueue()
-    for encoder in encoders:
-        idle.put(encoder)
+    pending = iter(waiting)  # The threads share it, and all stop once `waiting` is cleared.
 
-    failed = Event()
-
-    def encode(positions: range) -> int:
-        if failed.is_set():  # The error is raised once the shards before its own are written.
-            return 0
-        encoder = idle.get()
+    def encode_shards(encoder: TextEncoder) -> None:
         try:
-            vectors = encoder.encode([passage.text for passage in store.passages(positions)])
-        except Exception:
-            failed.set()
-            raise
+            for positions in pending:
+                vectors = encoder.encode([passage.text for passage in store.passages(positions)])
+                with atomic_file(shards[positions.start]) as file:
+                    np.save(file, vectors.astype(np.float16))
+                progress.update(len(positions))
         finally:
-            idle.put(encoder)
-        with atomic_file(shards[positions.start]) as file:
-            np.save(file, vectors.astype(np.float16))
-        return len(positions)
+            waiting.clear()
 
     done = len(store) - sum(map(len, waiting))
-    workers = ThreadPoolExecutor(len(encoders))
-    try:
-        with Progress("Encoding passages", len(store), done) as progress:
-            for count in workers.map(encode, waiting):
-                progress.update(count)
-    finally:
-        workers.shutdown(cancel_futures=True)
+    with (
+        Progress("Encoding passages", len(store), done) as progress,
+        ThreadPoolExecutor(len(encoders)) as workers,
+    ):
+        try:
+            list(workers.map(encode_shards, encoders))
+        finally:
+            waiting.clear()
     return list(shards.values())
