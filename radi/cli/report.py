@@ -50,8 +50,9 @@ def report(
 ) -> None:
     """Write an HTML page, tables and figures for sweeps, runs and evaluations."""
     slow = _listed(also_test.lower())
-    if unknown := [metric for metric in slow if metric not in METRICS]:
-        raise RadiError(f"no metric '{unknown[0]}'; --also-test takes meteor and spice")
+    for metric in slow:
+        if metric not in METRICS:
+            raise RadiError(f"no metric '{metric}'; --also-test takes meteor and spice")
 
     from radi.experiments.report.report import build_report
 
@@ -61,8 +62,8 @@ def report(
         baseline=baseline,
         also_test=slow,
         metrics=_listed(metrics.lower()),
-        rows=_listed(rows),
-        columns=_listed(columns),
+        down=_listed(rows),
+        across=_listed(columns),
     )
     _publish(built, out or _usual_folder(folders), "overwrite" if overwrite else "refuse", as_json)
 
@@ -75,14 +76,11 @@ def report_on_sweep(folder: Path, as_json: bool) -> None:
 
 
 def _publish(built: Report, out: Path, if_edited: IfEdited, as_json: bool) -> None:
-    from radi.experiments.report.report import write_report
-    from radi.experiments.report.text import to_text
-
-    files = write_report(built, out, if_edited)
+    files = built.write(out, if_edited)
     if as_json:
         print_json(built.summary() | {"files": list(map(str, files))})
     else:
-        print(to_text(built.chosen), flush=True)
+        print(built.text(), flush=True)
     if files:
         notice(f"Wrote {files[0]}, and beside it {', '.join(path.name for path in files[1:])}")
 

@@ -13,29 +13,12 @@ _UNFILTERED = "UNFILTERED: retrieval could return the references; these scores m
 
 def print_report(report: Report) -> None:
     _print_heading(report)
-    system = report.get("system", {})
-    named = (
-        f"System: {system['name']}{' (approximate)' * system.get('approximate', 0)}. "
-        if system
-        else ""
-    )
+    system, named = report.get("system"), ""
+    if system:
+        named = f"System: {system['name']}{' (approximate)' if system.get('approximate') else ''}. "
     print(f"{named}Selection: {report['selection']}")
     if report["scores"]:
-        title = "score, UNFILTERED" if report.get("unfiltered") else "score"
-        columns = {title: report} | {_BESIDE[key]: report[key] for key in _BESIDE if key in report}
-        related = {
-            m: f"{r:+.2f}" for m, r in report.get("correlations", {}).items() if r is not None
-        }
-        rows = [
-            [_label(metric), *(_cell(column, metric) for column in columns.values())]
-            for metric in report["scores"]
-        ]
-        header = ["", *columns]
-        if related:
-            header.append("r with drift")
-            for row, metric in zip(rows, report["scores"], strict=True):
-                row.append(related.get(metric, "-"))
-        print_table(header, rows)
+        _print_scores(report)
         _print_scale(report)
     for line in _findings(report):
         print(line)
@@ -44,9 +27,22 @@ def print_report(report: Report) -> None:
         _print_missing(report.get(key, {}).get("missing", {}), f" for '{title}'")
 
 
+def _print_scores(report: Report) -> None:
+    title = "score, UNFILTERED" if report.get("unfiltered") else "score"
+    sources = {title: report} | {_BESIDE[key]: report[key] for key in _BESIDE if key in report}
+    metrics = list(report["scores"])
+    columns = {"": [_label(metric) for metric in metrics]}
+    columns |= {name: [_cell(one, metric) for metric in metrics] for name, one in sources.items()}
+    related = {m: f"{r:+.2f}" for m, r in report.get("correlations", {}).items() if r is not None}
+    if related:
+        columns["r with drift"] = [related.get(metric, "-") for metric in metrics]
+    print_table(list(columns), list(zip(*columns.values(), strict=True)))
+
+
 def print_checkpoints(reports: Sequence[Report]) -> None:
     """A row for each step."""
-    _print_heading(first := reports[0])
+    first = reports[0]
+    _print_heading(first)
     print(f"System: {first['system']['name']}. Selection: {first['selection']}")
     rows = [
         [f"{one['settings']['step']:,}", *(_cell(one, m) for m in first["scores"])]
@@ -68,25 +64,26 @@ def print_comparison(report: Report) -> None:
         mark = " (UNFILTERED)" if system.get("unfiltered") else ""
         mark += " (FALLBACK CORPUS)" if system.get("fallback_corpus") else ""
         print(f"{name}: {system['name']}{mark}, selection: {system['selection']}")
-    for pair in report["pairs"] if systems[0]["scores"] else ():
-        rows = [
-            [
-                _label(metric),
-                *(f"{systems[at]['scores'][metric]:.2f}" for at in pair["systems"]),
-                f"{difference:+.2f}",
-                "[{:+.2f}, {:+.2f}]".format(*bounds)
-                if (bounds := pair["intervals"].get(metric))
-                else "none",
-                *(f"{pair[kind][metric]:.4f}" for kind in ("p_values", "p_holm")),
-            ]
-            for metric, difference in pair["differences"].items()
-        ]
-        a, b = (names[at] for at in pair["systems"])
-        print_table(["", a, b, f"{b} - {a}", "interval", "p", "p, Holm"], rows)
-    if tests := len(report["pairs"]) * len(systems[0]["scores"]):
+    tests = len(report["pairs"]) * len(systems[0]["scores"])
+    if tests:
+        for pair in report["pairs"]:
+            a, b = (names[at] for at in pair["systems"])
+            rows = [_compared(metric, pair, systems) for metric in pair["differences"]]
+            print_table(["", a, b, f"{b} - {a}", "interval", "p", "p, Holm"], rows)
         _print_scale(report)
         print(f"p: two-sided paired randomisation. Holm: corrected for all {tests} test(s) above.")
     _print_missing(report["missing"])
+
+
+def _compared(metric: str, pair: Report, systems: Sequence[Report]) -> list[str]:
+    bounds = pair["intervals"].get(metric)
+    return [
+        _label(metric),
+        *(f"{systems[at]['scores'][metric]:.2f}" for at in pair["systems"]),
+        f"{pair['differences'][metric]:+.2f}",
+        "[{:+.2f}, {:+.2f}]".format(*bounds) if bounds else "none",
+        *(f"{pair[kind][metric]:.4f}" for kind in ("p_values", "p_holm")),
+    ]
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
@@ -108,7 +105,8 @@ def _label(metric: str) -> str:
 def _print_heading(report: Report) -> None:
     if report.get("unfiltered"):
         print(_UNFILTERED)
-    if corpus := report.get("fallback_corpus"):
+    corpus = report.get("fallback_corpus")
+    if corpus:
         print(f"FALLBACK CORPUS: passages came from '{corpus}', so these scores may be low.")
     parts = [
         report["data"],
@@ -117,32 +115,30 @@ def _print_heading(report: Report) -> None:
         f"protocol {report['protocol']}",
     ]
     print(", ".join(filter(None, parts)))
-    if columns := report.get("columns"):
+    columns = report.get("columns")
+    if columns:
         print("Columns read:", ", ".join(f"{role} from {name}" for role, name in columns.items()))
 
 
 def _cell(column: Report, metric: str) -> str:
     if metric not in column["scores"]:
         return "missing"
-    bounds = column["intervals"].get(metric)
-    return f"{column['scores'][metric]:.2f}" + (
-        " [{:5.2f}, {:5.2f}]".format(*bounds) if bounds else ""
-    )
+    score, bounds = f"{column['scores'][metric]:.2f}", column["intervals"].get(metric)
+    return f"{score} [{bounds[0]:5.2f}, {bounds[1]:5.2f}]" if bounds else score
 
 
 def _print_scale(report: Report) -> None:
     from radi.metrics.bootstrap import FEWEST_EXAMPLES
 
     line = "Scale: x100, CIDEr x10." if "cider" in report["scale"] else "Scale: x100."
-    if 1 in report["scale"].values():
-        unscaled = ", ".join(
-            _label(metric) for metric, scale in report["scale"].items() if scale == 1
-        )
-        line += f" Unscaled: {unscaled}."
+    unscaled = [_label(metric) for metric, scale in report["scale"].items() if scale == 1]
+    if unscaled:
+        line += f" Unscaled: {', '.join(unscaled)}."
     if report["count"] < FEWEST_EXAMPLES:
         line += f" Under {FEWEST_EXAMPLES} examples give no interval."
-    elif settings := report.get("bootstrap"):
-        line += f" In brackets: {settings['confidence']:.0%} bootstrap interval over examples."
+    elif report.get("bootstrap"):
+        confidence = report["bootstrap"]["confidence"]
+        line += f" In brackets: {confidence:.0%} bootstrap interval over examples."
     print(line)
     if "warning" in report:
         print(report["warning"])
@@ -150,7 +146,8 @@ def _print_scale(report: Report) -> None:
 
 def _findings(report: Report) -> list[str]:
     lines = []
-    if leakage := report.get("leakage"):
+    leakage, source, cost = (report.get(key) or {} for key in ("leakage", "source", "cost"))
+    if leakage:
         if leakage["filtered"]:
             removed = leakage["removed_hits"]
             lines.append(f"Leak filter: removed {removed:,} hits that (nearly) copy a reference.")
@@ -160,12 +157,13 @@ def _findings(report: Report) -> list[str]:
             "Copying: {copy_share:.1%} of outputs copy a passage, "
             "{near_copy_share:.1%} copy or nearly copy one.".format(**leakage)
         )
-    elif source := report.get("source"):
+    elif source:
         lines.append(
             "Passages: {passages_read:.1f} read on average; "
             "{truncated_share:.1%} of the prompts lost some for lack of room.".format(**source)
         )
-        if (share := source.get("answer_retrieved_share")) is not None:
+        share = source.get("answer_retrieved_share")
+        if share is not None:
             lines.append(f"Retrieval: for {share:.1%} of the questions, a passage holds an answer.")
     if "outputs" in report:
         lines.append(
@@ -179,7 +177,7 @@ def _findings(report: Report) -> list[str]:
                 **report["diversity"]
             )
         )
-    if "seconds_per_example" in (cost := report.get("cost", {})):
+    if "seconds_per_example" in cost:
         passes = cost.get("passes_per_example")
         lines.append(
             f"Cost of an example: {cost['seconds_per_example']:.3f} s"

@@ -1,6 +1,7 @@
 """What `radi report` reads, computes and warns of."""
 
 import csv
+import html
 import json
 import shutil
 import statistics
@@ -42,7 +43,7 @@ def report(radi_cli):
 def said_everywhere(folder, radi_cli, text):
     printed = radi_cli("report", folder).out
     files = [(folder / "report" / name).read_text("utf-8") for name in FORMATS]
-    return all(text in one for one in [printed, *files])
+    return all(text in html.unescape(one) for one in [printed, *files])
 
 
 def test_scores_are_the_stored_ones_and_tests_are_those_of_compare(sweep, report, radi_cli):
@@ -102,7 +103,7 @@ def test_dense_retrievers_and_files_of_hits_are_named_by_what_they_are(sweep, re
     rows = report(sweep.folder, "--baseline", "DPR, k=3")["by_label"]
     labels = ["BM25, k=3", "all-MiniLM-L6-v2, k=3", "DPR, k=4", "runs/dpr, k=3", "splade.trec, k=3"]
     assert list(rows) == labels and rows["all-MiniLM-L6-v2, k=3"]["baseline"]
-    note = "used sentence-transformers/all-MiniLM-L6-v2: all-MiniLM-L6-v2, k=3."
+    note = "used sentence-transformers/all-MiniLM-L6-v2. For: all-MiniLM-L6-v2, k=3."
     assert note in (sweep.folder / "report/table.md").read_text()
 
 
@@ -183,7 +184,8 @@ def test_a_fallback_corpus_is_warned_of_in_every_format(sweep, radi_cli):
     sweep.add("base", 0.6)
     sweep.add("odd", 0.9)
     change_metrics(sweep.add("odd", 0.9, seed=1), fallback_corpus="sample")
-    assert said_everywhere(sweep.folder, radi_cli, "FALLBACK CORPUS (odd)")
+    warning = "FALLBACK CORPUS: passages came from 'sample', so scores may be low. For: odd."
+    assert said_everywhere(sweep.folder, radi_cli, warning)
 
 
 def test_seeds_on_other_examples_are_not_averaged(sweep, report, tmp_path):
@@ -249,7 +251,7 @@ def test_slow_and_missing_metrics_say_why_they_are_untested(sweep, report):
     assert set(summary["by_label"]["other"]["differences"]) == {"bleu4", "cider"}
     assert summary["notes"] == [
         "Not tested, as scoring again is slow: SPICE; add --also-test spice.",
-        "Missing METEOR (all rows): needs Java.",
+        "Missing METEOR: needs Java.",
     ]
 
 
@@ -314,7 +316,7 @@ def test_a_run_is_tested_against_copying(trained, report, tmp_path):
     assert (tmp_path / "training.pdf").read_bytes().startswith(b"%PDF")
 
 
-def test_each_evaluation_of_a_run_is_a_row_named_by_its_settings(report, tmp_path):
+def test_each_evaluation_of_a_run_is_a_row_named_by_its_settings(report, radi_cli, tmp_path):
     run = empty_run(tmp_path / "run")
     write_result(run / "eval/dev", 0.6)
     write_result(run / "eval/dev-1234", 0.7, kind="dpr")
@@ -322,6 +324,7 @@ def test_each_evaluation_of_a_run_is_a_row_named_by_its_settings(report, tmp_pat
     summary = report(run)
     assert list(summary["by_label"])[:2] == ["run, retrieval.kind=bm25", "run, all-MiniLM-L6-v2"]
     assert [one["label"] for one in summary["absent"]] == ["run, test"]
+    assert "no row is labelled 'run'" in radi_cli("report", run, "--baseline=run").refusal()
     assert list(report(run / "eval/dev")["by_label"]) == ["dev", "copy the top passage"]
 
 

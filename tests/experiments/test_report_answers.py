@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from report_support import Sweep, change_metrics, markdown_tables
+from report_support import Sweep, change_metrics, markdown_tables, stored
 
 QUALITIES = {"random": 0.4, "spread": 0.8}
 
@@ -81,15 +81,21 @@ def test_a_mixed_data_set_warns_in_the_tables_across_all(tmp_path, radi_cli):
     assert [cells[0].split()[-1] for cells in rows] == ["(a)", "(b)"]
 
 
-def test_one_data_set_keeps_the_sweeps_labels_and_its_own_correlations(tmp_path, radi_cli):
-    folder = study(tmp_path, ["nq"])["nq", "spread"]
-    stored = {"precision": -0.5, "redundancy": None, "copy_rate": 0.25, "recall": 0.75}
-    change_metrics(folder, correlations=stored)
+def test_one_data_set_keeps_the_sweeps_labels_and_has_the_stored_correlations(tmp_path, radi_cli):
+    known = stored(study(tmp_path, ["nq"])["nq", "spread"])["correlations"]
     radi_cli("report", tmp_path)
     tables = markdown_tables(tmp_path / "report")
     assert "Precision and drift" not in tables
+    metrics = ("precision", "redundancy", "copy_rate", "recall")
     correlations = tables["Correlation of drift with other scores"]
-    assert correlations["dream, nq, SPREAD"] == ["-0.50", "undefined", "+0.25", "+0.75"]
+    assert correlations["dream, nq, SPREAD"] == [f"{known[metric]:+.2f}" for metric in metrics]
+
+
+def test_a_score_that_never_varies_has_no_correlation(tmp_path, radi_cli):
+    Sweep(tmp_path).add_answers(1, "nq", "random")
+    radi_cli("report", tmp_path)
+    table = markdown_tables(tmp_path / "report")["Correlation of drift with other scores"]
+    assert set(table["dream, nq, random"]) == {"undefined"}
 
 
 def test_data_sets_can_be_the_columns_of_a_pivot(tmp_path, radi_cli):

@@ -117,8 +117,9 @@ def test_a_line_joins_rows_that_differ_in_k_alone(tmp_path, radi_cli):
         sweep.add(f"DPR, k={k}", 0.5, k=k, kind="dpr", **few)
         sweep.add(f"llm {k}", 0.5, k=k, model="llm:google/flan-t5-base", **few)
         sweep.add(f"wide {k}", 0.5, k=k, also={"model.width": 64}, **few)
-    sweep.add("copy", 0.5, model="copy", **few)
+    change_metrics(sweep.add("copy", 0.5, model="copy", **few), system={"approximate": True})
     radi_cli("report", tmp_path)
-    legend = figure_texts(tmp_path / "report/score-against-k.svg")[-6:]
+    texts = figure_texts(tmp_path / "report/score-against-k.svg")
     lines = ["BM25", "all-MiniLM-L6-v2", "flan-t5-base, BM25", "BM25, width=64"]
-    assert legend == [*lines, "copy", "no retrieval"]
+    assert texts[-6:] == [*lines, "copy", "no retrieval"]
+    assert any("Approximate decoding" in text for text in texts)

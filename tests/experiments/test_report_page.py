@@ -23,8 +23,9 @@ def html(tmp_path_factory):
     sweep.add("no retrieval", 0.5, kind="none")
     sweep.add("BM25, k=3", 0.6)
     traced = sweep.add("BM25, k=5", 0.7, k=5)
-    sweep.add(AWKWARD[1], 0.7, kind="dpr", limit=30)
-    sweep.fail(AWKWARD[2], SCRIPT)
+    sweep.add(AWKWARD[1], 0.7, kind="dpr", filtered=False)
+    sweep.add(AWKWARD[2], 0.7, limit=30)
+    sweep.fail("broken", SCRIPT)
     rows = [json.loads(line) for line in (traced / "predictions.jsonl").read_text().splitlines()]
     rows[0]["passages"][4] = "A puppy outruns the wind."
     write_lines(traced / "predictions.jsonl", rows)
@@ -74,7 +75,7 @@ def test_search_and_paging(page):
     assert first.locator(".references li").all_inner_texts() == list(DEV[0].references)
     for _ in range(4):
         page.locator("#pager-top").get_by_text("Next").click()
-    assert numbers(page) == list(range(41, 51)) and first.locator("dt").count() == 3
+    assert numbers(page) == list(range(41, 51))
     assert page.locator("#pager-top").get_by_text("Next").is_disabled()
 
     page.select_option("#scope", "references")
@@ -94,6 +95,12 @@ def test_search_and_paging(page):
     assert page.get_by_role("status").last.inner_text() == "No example matches"
 
 
+def test_a_system_with_other_examples_is_shown_apart(page):
+    page.select_option("#set", "1")
+    assert page.locator("article").first.locator("dt").all_inner_texts() == [AWKWARD[2]]
+    assert page.locator("#pager-top .count").inner_text().endswith("of 30 examples")
+
+
 def test_the_slider_shows_each_step_and_marks_words_from_passages(page):
     sentence = page.locator("#trace-sentence")
     assert sentence.inner_text() == STEPS[-1]
@@ -110,7 +117,10 @@ def test_the_slider_shows_each_step_and_marks_words_from_passages(page):
 
 
 def test_markup_in_passages_labels_and_traces_stays_text(page):
-    assert {AWKWARD[2], f"{AWKWARD[1]} (b)"} <= set(page.locator("th span").all_inner_texts())
+    assert {f"{AWKWARD[1]} (b)", f"{AWKWARD[2]} (c)"} <= set(
+        page.locator("th span").all_inner_texts()
+    )
+    assert SCRIPT in " ".join(page.locator(".warning").all_inner_texts())
     page.select_option("#trace-example", "1")
     assert page.inner_text("#trace-sentence") == SCRIPT
     page.select_option("#scope", "passages")
@@ -128,5 +138,6 @@ def test_nothing_is_wider_than_the_window_and_figures_load(page, width):
 
 def test_a_passage_is_stored_once(html):
     text = html.read_text("utf-8").split('type="application/json">')[1].split("</script>")[0]
-    (data,) = json.loads(text)
-    assert len(set(data["passages"])) == len(data["passages"]) < sum(map(len, data["lists"]))
+    data, _ = json.loads(text)
+    hits = [one for system in data["systems"] for one in system["hits"]]
+    assert len(set(data["passages"])) == len(data["passages"]) < sum(map(len, hits))

@@ -1,220 +1,149 @@
-"""Charts of scores against k, step and time, and of training."""
+"""Which points each figure shows: scores against k, step and time, answers, and training."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
-from radi.experiments.report.figures import DASHES, Chart, Style, distinct_style
-from radi.experiments.report.names import (
-    KIND,
-    TOP_K,
-    assignments,
-    grouped,
-    in_order,
-    only,
-    retriever_name,
-    unique,
-    varying,
-)
-from radi.experiments.report.notes import figure_warning, group_caption, timed_on
+from radi.experiments.report.answers import by_label
+from radi.experiments.report.figures import Chart, bars, lines, radar, spaced_lines, times
+from radi.experiments.report.names import KIND, TOP_K, grouped, labels_of, only, unique, varying
+from radi.experiments.report.notes import caption, figure_warning
 from radi.experiments.report.results import is_number
 from radi.experiments.report.rows import Group, Row
-from radi.experiments.report.study import Training
-from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Settings, row_label, slug
+from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Settings, slug
 from radi.metrics.base import metric_title
 
-_LATE_K = AT_EVALUATION + TOP_K
 _NOT_DRAWN = ("rouge1", "rouge_l", "redundancy", "answer_length", "seconds", "tokens_per_second")
-_GREY, _MOST_POINTS = "#555555", 150
+_BARS = {
+    "precision-recall": ("Precision, recall and F1", ["precision", "recall", "f1"]),
+    "copying": ("Copy rate, redundancy and drift", ["copy_rate", "redundancy", "drift"]),
+}
+_RADAR = ["f1", "precision", "recall", "rouge1", "rouge_l"]
+_MOST_POINTS = 150
 
 
-class Series(NamedTuple):
-    label: str
-    points: dict[Row, float]
-    """Each row's x, or NaN for a level line."""
-
-
-def score_charts(group: Group) -> list[Chart]:
+def score_charts(group: Group, number: int | None) -> Iterator[Chart]:
     """Against k and step if a system has several, and against time if several were timed."""
-    if not group.metrics:
-        return []
-    charts = []
-    metrics = [m for m in group.metrics if not (group.scores_each_example and m in _NOT_DRAWN)]
+    metrics = [one for one in group.metrics if not (group.has_answers and one in _NOT_DRAWN)]
     metrics = metrics or group.metrics
-    by_k, by_step, by_time = _by_k(group.rows), _by_step(group.rows), _by_time(group.rows)
-    if any(len(series.points) > 1 for series in by_k):
-        chart = _chart("Score against k", group, metrics, by_k, _k_axis, apart=True)
-        name, panels = f"{chart.name}-{slug(metrics[0])}", chart.panels[:1]
-        charts += [chart, replace(chart, name=name, panels=panels, panel_height=2.7, in_page=False)]
-    if by_step:
-        charts.append(_chart("Score against step", group, metrics, by_step, _step_axis, apart=True))
-    if len(by_time) > 1:
-        chart = _chart("Quality against time", group, group.headline, by_time, _time_axis)
-        chart.caption += f" Time is that of generating, without retrieval{timed_on(group)}."
-        charts.append(replace(chart, panel_height=2.6))
-    return charts
+
+    def chart(title: str, points: pd.DataFrame, x_label: str) -> Chart:
+        name = f"{slug(title)}-{number}" if number else slug(title)
+        title = f"{title}: {group.title}" if number else title
+        text = f"{caption(group)}. Bars and bands are 95% intervals over examples."
+        return Chart(name, title, text, points, spaced_lines, x_label, figure_warning([group]))
+
+    points = _points(group, metrics, _series_by_k(group.rows), "k")
+    if points.duplicated(["panel", "series"]).any():
+        by_k, first = chart("Score against k", points, "passages retrieved, k"), points["metric"][0]
+        yield by_k
+        alone = points[points["metric"] == first]
+        yield replace(by_k, name=f"{by_k.name}-{slug(first)}", points=alone, in_page=False)
+
+    # A run's labels differ in the step alone where its settings do.
+    series = {row: re.sub(r", step=\d+", "", row.lettered) for row in group.rows}
+    points = _points(group, metrics, series, "step")
+    points = points[points.duplicated(["panel", "series"], keep=False)]
+    if len(points):
+        yield chart("Score against step", points, "step")
+
+    series = {row: row.lettered for row in group.rows if not row.copies}
+    points = _points(group, group.headline, series, "seconds_per_example").dropna(subset="x")
+    if points["series"].nunique() > 1:
+        by_time = chart("Quality against time", points, "seconds an example, without retrieval")
+        hardware = unique(filter(None, (row.facts["hardware"] for row in series)))
+        by_time.caption += f" Timed on: {'; '.join(hardware) or 'unknown hardware'}."
+        yield replace(by_time, plot=times)
 
 
-def _by_k(rows: Sequence[Row]) -> list[Series]:
-    """Rows on one line differ in k alone. Lines come first, then single rows, then levels."""
-    rows = sorted((row for row in rows if row.k is not None), key=lambda row: row.k or math.inf)
-    keys = varying([_apart_from_k(row) for row in rows])
+def _points(group: Group, metrics: list[str], series: dict[Row, str], fact: str) -> pd.DataFrame:
+    """A fact of 0, such as no passages, makes a level line."""
+    rows = [row for row in series if is_number(row.facts[fact])]
+    xs = [row.facts[fact] or math.nan for row in rows]
+    places = pd.DataFrame({"row": rows, "series": map(series.get, rows), "x": xs}, dtype=object)
+    scores = group.scores[group.scores["metric"].isin(metrics)].dropna(subset="value")
+    levels_last = places.astype({"x": float}).sort_values("x", key=pd.isna, kind="stable")
+    points = levels_last.merge(scores, on="row")
+    return points.assign(panel=points["metric"].map(metric_title))
 
-    def line_of(row: Row) -> Hashable:
-        rest = assignments(only(_apart_from_k(row), keys))
-        return row.model, row.retriever, row.letter, _LATE_K in row.settings, *rest
 
-    parts = grouped(rows, line_of).values()
-    lines = [part for part in parts if len({row.k for row in part}) == len(part) > 1]
-    firsts = [line[0] for line in lines]
-    named = [(_line_name(line[0], firsts), line) for line in lines]
-    named += [(row.lettered, [row]) for part in parts if part not in lines for row in part]
-    return [Series(name, {row: row.k or math.nan for row in part}) for name, part in named]
+def _series_by_k(rows: Sequence[Row]) -> dict[Row, str]:
+    """Rows that differ in k alone share a name, and so a line. The others keep their labels."""
+    rest = {row: _apart_from_k(row) for row in rows if row.facts["k"]}
+    parts = grouped(rest, lambda row: (row.letter, repr(sorted(rest[row].items())))).values()
+    joined = [r for own in parts if len({r.facts["k"] for r in own}) == len(own) > 1 for r in own]
+    keys = [EVALUATE, KIND, *varying([rest[row] for row in joined])]
+    names = labels_of({row: row.named(only(rest[row], keys)) for row in joined})
+    names = {row: f"{name} ({row.letter})" if row.letter else name for row, name in names.items()}
+    return {row: names.get(row, row.lettered) for row in rows}
 
 
 def _apart_from_k(row: Row) -> Settings:
     """Where k is set at evaluation, the k of training is a setting like any other."""
-    axis = _LATE_K if _LATE_K in row.settings else TOP_K
-    named_apart = (axis, KIND, AT_EVALUATION + KIND, EVALUATE, "seed")
-    return {key: value for key, value in row.settings.items() if key not in named_apart}
+    rest = {EVALUATE: row.model, KIND: row.facts["retriever"]} | row.settings
+    late = AT_EVALUATION + TOP_K
+    rest |= {late: "as shown"} if late in rest else {TOP_K: None}
+    return {key: value for key, value in rest.items() if value is not None}
 
 
-def _line_name(row: Row, firsts: Sequence[Row]) -> str:
-    """System and retriever, and whatever else tells this line from others of the two."""
-
-    def start(one: Row) -> Settings:
-        return {EVALUATE: one.model, KIND: retriever_name(one.config)}
-
-    keys = varying([_apart_from_k(other) for other in firsts if start(other) == start(row)])
-    name = row_label(start(row) | only(_apart_from_k(row), keys))
-    if _LATE_K in row.settings:
-        name += ", k set at evaluation"
-    return f"{name} ({row.letter})" if row.letter else name
-
-
-def _by_step(rows: Sequence[Row]) -> list[Series]:
-    """A run's labels differ in the step alone where its settings do."""
-    steps = {row: row.facts["step"] for row in rows if is_number(row.facts["step"])}
-    lines = grouped(steps, lambda row: re.sub(r", step=\d+", "", row.lettered))
-    return [Series(name, only(steps, line)) for name, line in lines.items() if len(line) > 1]
-
-
-def _by_time(rows: Sequence[Row]) -> list[Series]:
-    seconds = {row: row.facts["seconds_per_example"] for row in rows if not row.copies}
-    return [Series(row.lettered, {row: time}) for row, time in seconds.items() if time]
-
-
-def _chart(
-    title: str,
-    group: Group,
-    metrics: Sequence[str],
-    series: Sequence[Series],
-    axis: Callable[[Axes, list[float]], None],
-    apart: bool = False,
-) -> Chart:
-    """With `apart`, each series stands a little beside the last, so that all bars show."""
-    xs = sorted({x for one in series for x in one.points.values() if is_number(x)})
-    marks = [one for one in series if all(map(is_number, one.points.values()))]
-    levels = [one for one in series if one not in marks]
-    gap = (xs[-1] - xs[0]) * min(0.018, 0.09 / len(marks)) if apart else 0
-    drawn: list[tuple[Series, Style, float]] = []
-    for at, one in enumerate(marks):
-        style = distinct_style(at) | {"linestyle": "-" if len(one.points) > 1 else "none"}
-        drawn.append((one, style, gap * (at - (len(marks) - 1) / 2)))
-    for at, one in enumerate(levels, start=1):
-        drawn.append((one, {"color": _GREY, "linestyle": DASHES[at % len(DASHES)], "lw": 1}, 0))
-
-    def panel(metric: str, axes: Axes) -> None:
-        scores = group.scores[group.scores["metric"] == metric].dropna(subset="value")
-        for one, style, shift in drawn:
-            points = scores[scores["row"].isin(list(one.points))]
-            _plot(points.assign(x=points["row"].map(one.points) + shift), style, axes)
-        axes.set_ylabel(metric_title(metric))
-        axis(axes, xs)
-
-    return Chart(
-        slug(title),
-        title,
-        f"{group_caption(group)}. Bars and bands are 95% intervals over examples.",
-        [partial(panel, metric) for metric in metrics],
-        [(one.label, style) for one, style, _ in drawn],
-        figure_warning([group]),
-    )
+def answer_charts(groups: Sequence[Group]) -> Iterator[Chart]:
+    """The SPREAD paper's Figures 1, 4 and 5."""
+    scores = by_label(groups).dropna(subset="value").rename(columns={"label": "series"})
+    alike = scores.groupby(["metric", "series"], sort=False)[["value", "low", "high"]]
+    # A mean over some data sets would not compare with one over all.
+    means = alike.mean()[alike.size() == len(groups)].reset_index()
+    means["panel"] = means["metric"].map(metric_title)
+    text = f"{caption(groups[0])}. Lines on bars are 95% intervals over questions."
+    if len(groups) > 1:
+        text = f"Means over {', '.join(group.title for group in groups)}."
+        means[["low", "high"]] = math.nan
+    lacking = {row.label for group in groups for row in group.rows} - set(means["series"])
+    if lacking:
+        text += (
+            f" Not shown, for want of one result on each data set: {'; '.join(sorted(lacking))}."
+        )
+    warning = figure_warning(groups)
+    for name, (title, metrics) in _BARS.items():
+        points = means[means["metric"].isin(metrics)]
+        if len(points):
+            yield Chart(name, title, text, points, bars, warning=warning)
+    spokes = means[means["metric"].isin(_RADAR)]
+    if spokes["metric"].nunique() > 2:
+        points = spokes.assign(x=spokes["panel"], panel="")
+        yield Chart("radar", "Answer quality", text, points, radar, warning=warning)
 
 
-def _plot(points: pd.DataFrame, style: Style, axes: Axes) -> None:
-    for level in points[points["x"].isna()].itertuples():
-        axes.axhline(level.value, zorder=1.5, **style)
-        axes.axhspan(level.low, level.high, color=_GREY, alpha=0.1, linewidth=0)
-    # Rounded, or a smoothed BLEU of nothing would rise and fall around 1e-12.
-    points = points.dropna(subset="x").sort_values("x").round({"value": 6, "low": 6, "high": 6})
-    axes.plot(points["x"], points["value"], **style)
-    axes.vlines(points["x"], points["low"], points["high"], style["color"], linewidth=0.8)
-
-
-def _k_axis(axes: Axes, ks: list[float]) -> None:
-    axes.set_xlabel("passages retrieved, k")
-    if len(ks) <= 8:
-        axes.set_xticks(ks)
-
-
-def _step_axis(axes: Axes, steps: list[float]) -> None:
-    axes.set_xlabel("step")
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 5, 10]))
-
-
-def _time_axis(axes: Axes, seconds: list[float]) -> None:
-    axes.set_xlabel("seconds an example")
-    if seconds[-1] > 20 * seconds[0]:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter("{x:g}")
-    else:
-        axes.set_xlim(0, 1.1 * seconds[-1])
-
-
-def training_charts(trainings: Sequence[Training]) -> list[Chart]:
-    holdouts = [row for one in trainings for row in one.log if row.get("event") == "holdout"]
-    scored = in_order(metric for row in holdouts for metric in row.get("scores") or {})
-    titles = {("train", "loss"): "Training loss", ("holdout", "loss"): "Holdout loss"}
+def training_charts(rows: Sequence[Row]) -> Iterator[Chart]:
+    logs = [(row, [x for x in log if isinstance(x, dict)]) for row in rows for log in row.logs]
+    holdouts = [entry for _, log in logs for entry in log if entry.get("event") == "holdout"]
+    scored = unique(metric for entry in holdouts for metric in entry.get("scores") or {})
+    panels = {("train", "loss"): "Training loss", ("holdout", "loss"): "Holdout loss"}
     for metric in ["f1"] if "f1" in scored else scored[:1]:
-        titles["holdout", metric] = f"Holdout {metric_title(metric)}"
-    lines = [
-        (title, run, row["step"], (row | (row.get("scores") or {})).get(key))
-        for (event, key), title in titles.items()
-        for run, training in enumerate(trainings)
-        for row in training.log
-        if row.get("event") == event and is_number(row.get("step"))
-    ]
-    lines = [line for line in lines if is_number(line[-1])]
-    points = pd.DataFrame(lines, columns=["title", "run", "step", "value"]).round(6)
-    labels = unique(one.label for one in trainings if one.log)
-    styles = {label: distinct_style(at) for at, label in enumerate(labels)}
-
-    def panel(title: str, axes: Axes) -> None:
-        for run, curve in points[points["title"] == title].groupby("run"):
-            size = math.ceil(len(curve) / _MOST_POINTS)
-            means = curve[["step", "value"]].groupby(pd.RangeIndex(len(curve)) // size).mean()
-            style, every = styles[trainings[run].label], math.ceil(len(means) / 8)
-            axes.plot(means["step"], means["value"], markevery=every, markersize=3, lw=1, **style)
-        _step_axis(axes, [])
-        axes.set(ylabel=title, xlim=(0, None))
-
-    caption = (
+        panels["holdout", metric] = f"Holdout {metric_title(metric)}"
+    curves = []
+    for (event, key), panel in panels.items():
+        for row, log in logs:
+            entries = [x | (x.get("scores") or {}) for x in log if x.get("event") == event]
+            pairs = [(entry.get("step"), entry.get(key)) for entry in entries]
+            curve = pd.DataFrame(
+                [x for x in pairs if all(map(is_number, x))], columns=["x", "value"]
+            )
+            if len(curve):
+                means = curve.groupby(curve.index // math.ceil(len(curve) / _MOST_POINTS)).mean()
+                means.loc[len(means)] = math.nan  # So that the next seed begins a line of its own.
+                curves.append(
+                    means.assign(panel=panel, series=row.label, low=math.nan, high=math.nan)
+                )
+    text = (
         f"A line for each run. A log of over {_MOST_POINTS} points is averaged in bins. "
         "The holdout is kept aside from the training data."
     )
-    panels = [partial(panel, title) for title in points["title"].unique()]
-    legend = list(styles.items()) if len(labels) > 1 else []
-    chart = Chart("training", "Training", caption, panels, legend, panel_height=2.4)
-    if any(row.get("unfiltered") for row in holdouts):
-        chart.warning = "Warning: some holdout scores are UNFILTERED."
-    return [chart] if lines else []
+    unfiltered = any(entry.get("unfiltered") for entry in holdouts)
+    warning = "some holdout scores are UNFILTERED." if unfiltered else ""
+    if curves:
+        yield Chart("training", "Training", text, pd.concat(curves), lines, "step", warning)

@@ -4,159 +4,114 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Sequence
+import unicodedata
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from importlib.resources import files
+from typing import Any
 
-from radi.experiments.report.names import grouped
-from radi.experiments.report.tables import Entry, Table
-from radi.experiments.report.tex_text import ems, escaped
+import jinja2
 
-# LaTeX lets \@nodocument be \relax from \begin{document} on.
-_START = r"""% Compiles by itself, and can be \input by a paper that loads booktabs.
-\def\radiend{}
-\expandafter\ifx\csname @nodocument\endcsname\relax\else
-  \documentclass{article}
-  \usepackage{booktabs}
-  \usepackage[margin=2cm]{geometry}
-  \def\radiend{\end{document}}
-  \begin{document}
-\fi"""
-_END = "\\radiend\n"
-# In ems of \small. ACL's pages, at 11 points, are narrower than those of `article`.
-_PAGE, _COLUMN, _LONGEST_LABEL, _LONGEST_HEADING, _GAP = 45.0, 21.5, 13.0, 12.0, 0.8
+from radi.experiments.report.names import one_line
+from radi.experiments.report.tables import Cell, Table
+
+# In ems of \small, or in lines. ACL's pages, at 11 points, are narrower than those of `article`.
+_PAGE, _COLUMN, _WIDEST_CELL, _GAP, _LINES = 45.0, 21.5, 12.0, 0.8, 38
 _SMALLER = 0.82
-_LINES, _FEWEST_LINES = 38, 8
-"""A page's room for rows and remarks."""
+
+# pylatexenc would not do: it writes commands, such as \k and \cyrzh, that the default fonts lack.
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi "
+    "pi rho sigma tau upsilon phi chi psi omega"
+)
+_LETTERS = ("ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L")
+_SYMBOLS = {
+    **{character: "\\" + character for character in "#$%&_{}"},
+    # After \\ or a rule, these would start an argument.
+    **{character: f"{{{character}}}" for character in "[]*"},
+    **{c: rf"$\{name}$" for c, name in zip("αβγδεζηθικλμνξπρστυφχψω", _GREEK.split(), strict=True)},
+    **{letter: rf"\{name}{{}}" for letter, name in zip("ßæÆœŒøØłŁ", _LETTERS, strict=True)},
+    "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}",
+    '"': r"{\ttfamily\char34}", "`": r"\`{}", "“": "{``}", "”": "{''}",
+    "\N{LEFT SINGLE QUOTATION MARK}": "{`}", "\N{RIGHT SINGLE QUOTATION MARK}": "{'}",
+    "±": r"$\pm$", "\N{MULTIPLICATION SIGN}": r"$\times$", "\N{MINUS SIGN}": "$-$",
+    "≤": r"$\leq$", "≥": r"$\geq$", "→": r"$\rightarrow$", "·": r"$\cdot$",
+    "\N{EN DASH}": r"\textendash{}", "—": r"\textemdash{}", "…": r"\dots{}",
+}  # fmt: skip
+_MARKS = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327"
+_ACCENTS = dict(zip(_MARKS, "`'^~=u.\"rHvdc", strict=True))
 
 
 def to_latex(tables: Sequence[Table]) -> str:
-    return "\n\n".join([_START, *(_float(part) for t in tables for part in _parts(t)), _END])
+    environment = jinja2.Environment("<%", "%>", "<<", ">>", "<#", "#>", trim_blocks=True)
+    environment.filters |= {"tex": _escaped, "signed": _signed}
+    template = (files(__package__) / "assets/table.tex.j2").read_text("utf-8")
+    floats = [part for table in tables for part in _floats(table)]
+    return environment.from_string(template).render(floats=floats) + "\n"
 
 
-def _parts(table: Table) -> list[Table]:
-    """Tables that each fit a page. All repeat the warnings, and the first has the notes."""
-    parts: list[Table] = []
-    for block in _blocks(table):
-        rows = [[row[n] for n in block] for row in table.rows]
-        part = replace(table, columns=[table.columns[n] for n in block], rows=rows)
-        room = _label_room(part)
-        height = sum(_height(row, room) for row in rows)
-        pages = math.ceil(height / max(_LINES - _remark_lines(table, _PAGE), _FEWEST_LINES))
-        most = math.ceil(len(rows) / pages) if rows else 1
-        parts += [replace(part, rows=rows[at : at + most]) for at in range(0, len(rows) or 1, most)]
-    for part in parts[1:]:
-        part.title, part.notes = f"{table.title}, continued", []
-    return parts
-
-
-def _label_room(table: Table) -> float:
-    label, *others = _widths(table)
-    return max(_PAGE - sum(others), label) - _GAP
-
-
-def _height(row: Sequence[Entry], room: float) -> float:
-    """In lines."""
-    label = max(1, math.ceil(ems(row[0].text) / room))
-    return label + _SMALLER if any(entry.below for entry in row) else label
-
-
-def _remark_lines(table: Table, width: float) -> float:
-    return _SMALLER * sum(math.ceil(ems(one) / width) for one in [*table.warnings, *table.notes])
-
-
-def _blocks(table: Table) -> list[list[int]]:
-    """Numbers of columns. Those under one heading stay together, and so do those aside."""
-    widths, blocks = _widths(table), [[0]]
-
-    def fits(numbers: list[int]) -> bool:
-        return blocks[-1] == [0] or sum(widths[n] for n in blocks[-1] + numbers) <= _PAGE
-
-    numbers = range(1, len(widths))
-    for run in grouped(numbers, lambda n: (table.columns[n].over, table.columns[n].aside)).values():
-        if not fits(run):
+def _floats(table: Table) -> Iterator[dict[str, Any]]:
+    """Parts that each fit a page. All repeat the warnings, and the first has the notes."""
+    needs = [_GAP + max(map(_width, column)) for column in zip(*table.lines, strict=True)]
+    widths = [min(need, _GAP + _WIDEST_CELL) for need in needs]
+    blocks = [[0]]
+    for number in range(1, len(widths)):
+        if sum(widths[n] for n in [*blocks[-1], number]) > _PAGE:
             blocks.append([0])
-        for number in run:
-            if not fits([number]):
-                blocks.append([0])
-            blocks[-1].append(number)
-    return blocks
+        blocks[-1].append(number)
+
+    part = table
+    for block in blocks:
+        heading, *lines = ([line[n] for n in block] for line in table.lines)
+        others = [widths[n] for n in block[1:]]
+        label = min(needs[0], _PAGE - sum(others))
+        remarks = _SMALLER * sum(_ems(one) / _PAGE + 1 for one in part.warnings + part.notes)
+        line_height = math.ceil(needs[0] / label) + _SMALLER
+        count = max(4, int((_LINES - remarks) / line_height))
+        height = len(lines) * line_height + remarks * _PAGE / _COLUMN
+        narrow = label + sum(others) <= _COLUMN and height <= _LINES
+        for start in range(0, len(lines) or 1, count):
+            yield {
+                "table": replace(part, lines=[heading, *lines[start : start + count]]),
+                "kind": "table" if narrow else "table*",
+                "widths": [round(width - _GAP, 1) for width in (label, *others)],
+            }
+            part = replace(table, title=f"{table.title}, continued", notes=[])
 
 
-def _widths(table: Table) -> list[float]:
-    widths = []
-    for at, column in enumerate(table.columns):
-        entries = [row[at] for row in table.rows]
-        sharing = sum(other.over == column.over for other in table.columns)
-        over = min(ems(column.over), _LONGEST_HEADING) / sharing
-        own = [max(ems(one.text) * 1.05, ems(one.below) * _SMALLER) for one in entries]
-        widths.append(_GAP + max(min(ems(column.title), _LONGEST_HEADING), over, *own))
-    return [min(widths[0], _GAP + _LONGEST_LABEL), *widths[1:]]
+def _width(cell: Cell) -> float:
+    return max(_ems(cell.text), _ems(cell.below) * _SMALLER)
 
 
-def _float(table: Table) -> str:
-    others, room = _widths(table)[1:], _label_room(table)
-    longest = max((ems(row[0].text) for row in table.rows), default=0)
-    height = sum(_height(row, room) for row in table.rows) + _remark_lines(table, _COLUMN)
-    narrow = longest + _GAP + sum(others) <= _COLUMN and height <= _LINES
-    wraps, kind = longest > room, "table" if narrow else "table*"
-    remarks = [rf"\textbf{{Warning:}} {escaped(warning)}" for warning in table.warnings]
-    remarks += map(escaped, table.notes)
-    first = f"p{{{room:.1f}em}}" if wraps else "l"
-    lines = [
-        rf"\begin{{{kind}}}[tp]",
-        r"\centering\small\setlength{\tabcolsep}{0.4em}",
-        rf"\caption{{{escaped(table.heading)}.}}",
-        r"\smallskip",
-        rf"\begin{{tabular}}{{{first}{'c' * len(others)}}}",
-        r"\toprule",
-        *_shared_headings(table),
-        _line([_heading(column.title) for column in table.columns]),
-        r"\midrule",
-        *(line for cells in table.rows for line in _row(cells, wraps)),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\par\smallskip{\footnotesize\raggedright",
-        *(rf"{remark}\par" for remark in remarks),
-        "}",
-        rf"\end{{{kind}}}",
-    ]
-    return "\n".join(lines)
-
-
-def _heading(text: str) -> str:
-    if ems(text) <= _LONGEST_HEADING:
-        return escaped(text)
-    return rf"\parbox[b]{{{_LONGEST_HEADING:g}em}}{{\centering {escaped(text)}}}"
-
-
-def _shared_headings(table: Table) -> list[str]:
-    cells, rules, first = [], [], 1
-    for over, span in table.spans:
-        cells.append(rf"\multicolumn{{{span}}}{{c}}{{{_heading(over)}}}")
-        if over:
-            rules.append(rf"\cmidrule(lr){{{first}-{first + span - 1}}}")
-        first += span
-    return [_line(cells), "".join(rules)] if rules else []
-
-
-def _row(cells: Sequence[Entry], wraps: bool) -> list[str]:
-    label, *figures = cells
-    name = rf"\raggedright {escaped(label.text)}" if wraps else escaped(label.text)
-    top = _line([name, *map(_figure, figures)])
-    if not any(entry.below for entry in cells):
-        return [top]
-    below = [rf"{{\scriptsize {_signed(entry.below)}}}" if entry.below else "" for entry in cells]
-    return [top + "[-2pt]", _line(below) + "[2pt]"]
-
-
-def _figure(entry: Entry) -> str:
-    text = rf"\textbf{{{_signed(entry.text)}}}" if entry.best else _signed(entry.text)
-    return text + r"\rlap{$^*$}" if entry.significant else text
+def _ems(text: str) -> float:
+    """About its width in bold Computer Modern, which is wider than Times; rather more than less."""
+    text = "".join(c if "U+" not in _character(c) else "[U+0000]" for c in text)
+    wide = sum(c.isupper() or c in "mw%+±=-" for c in text)
+    return 0.58 * len(text) + 0.35 * wide - 0.2 * sum(c in " .,[]il" for c in text)
 
 
 def _signed(text: str) -> str:
-    return escaped(re.sub(r"-(?=\d)", "\N{MINUS SIGN}", text))
+    return _escaped(re.sub(r"(?<!\w)-(?=\d)", "\N{MINUS SIGN}", text))
 
 
-def _line(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"
+def _escaped(text: str) -> str:
+    """As ASCII that any engine takes. A word as long as a path may break, rather than stick out."""
+    words = []
+    for word in unicodedata.normalize("NFC", one_line(text)).split():
+        joint = r"\allowbreak{}" if _ems(word) > _WIDEST_CELL else ""
+        pieces = (word[start : start + 4] for start in range(0, len(word), 4))
+        words.append(joint.join("".join(map(_character, piece)) for piece in pieces))
+    return re.sub("-(?=-)", "-{}", " ".join(words))
+
+
+def _character(character: str) -> str:
+    """What pdfLaTeX's fonts lack becomes its code point, as [U+4E2D]."""
+    if character in _SYMBOLS or character.isascii():
+        return _SYMBOLS.get(character, character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
+    if not (letter.isascii() and letter.isalpha() and all(mark in _ACCENTS for mark in marks)):
+        return rf"{{[}}U+{ord(character):04X}{{]}}\allowbreak{{}}"
+    for mark in marks:
+        letter = rf"\{_ACCENTS[mark]}{{{letter}}}"
+    return letter

@@ -1,17 +1,17 @@
-"""What metrics, settings and retrievers are called in a report."""
+"""What settings, retrievers and metrics are called in a report, and small helpers for lists."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from radi.config.retrieval import DEFAULT_ENCODER
 from radi.errors import RadiError
+from radi.experiments.sweep.grid import Settings, row_label
 from radi.metrics.base import metric_title
-from radi.registry import METRICS
 from radi.retrieval.index import MANIFEST, read_record
 
 T = TypeVar("T")
@@ -21,7 +21,7 @@ NAMED_BY = {"dpr": "retrieval.encoder", "file": "retrieval.hits"}
 """The retrievers whose kind says too little, and the key that names them."""
 
 
-def retriever_name(config: Mapping[str, Any]) -> str:
+def retriever_name(config: Settings) -> str:
     """A dense retriever's encoder, the files that hold the hits, or else the kind."""
     kind = str(config.get(KIND))
     if kind == "file":
@@ -37,7 +37,7 @@ def retriever_name(config: Mapping[str, Any]) -> str:
     return "/".join(encoder.parts[-2:]) if encoder.name in ("dpr", "model") else encoder.name
 
 
-def encoder_of(config: Mapping[str, Any]) -> str:
+def encoder_of(config: Settings) -> str:
     encoder, index = config.get("retrieval.encoder"), config.get("retrieval.index")
     if encoder or not index:
         return encoder or DEFAULT_ENCODER
@@ -48,23 +48,30 @@ def encoder_of(config: Mapping[str, Any]) -> str:
     return f"the encoder of {Path(index).name}"
 
 
-def in_order(metrics: Iterable[str]) -> list[str]:
-    """Each metric once, in the papers' order."""
-    given = unique(metrics)
-    return unique([*(name for name in METRICS.built_in if name in given), *given])
+def labels_of(settings: dict[Key, Settings]) -> dict[Key, str]:
+    """In brief, or spelled out if different settings would read the same."""
+    brief = {key: row_label(one) if one else "" for key, one in settings.items()}
+    exact = {key: spelled_out(one) for key, one in settings.items()}
+    return brief if len(set(brief.values())) == len(set(exact.values())) else exact
+
+
+def spelled_out(settings: Settings) -> str:
+    """`key=value`, as it would be typed."""
+    texts = {k: v if isinstance(v, str) else json.dumps(v) for k, v in settings.items()}
+    return ", ".join(f"{key}={text}" for key, text in texts.items())
 
 
 def titles(metrics: Iterable[str]) -> str:
     return ", ".join(map(metric_title, metrics))
 
 
+def one_line(text: str) -> str:
+    """Without line breaks, or characters that would steer a terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
 def unique(items: Iterable[T]) -> list[T]:
     return list(dict.fromkeys(items))
-
-
-def first_distinct(*choices: list[str]) -> list[str]:
-    """The first list in which no name stands twice, or else the last."""
-    return next((names for names in choices if unique(names) == names), choices[-1])
 
 
 def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
@@ -74,25 +81,11 @@ def grouped(items: Iterable[T], key: Callable[[T], Key]) -> dict[Key, list[T]]:
     return groups
 
 
-def varying(settings: Sequence[Mapping[str, Any]]) -> list[str]:
+def varying(settings: Sequence[Settings]) -> list[str]:
     """The keys that do not have one value throughout."""
     keys = unique(key for one in settings for key in one)
     return [key for key in keys if any(one.get(key) != settings[0].get(key) for one in settings)]
 
 
-def only(settings: Mapping[Key, T], keys: Iterable[Key]) -> dict[Key, T]:
+def only(settings: Settings, keys: Iterable[str]) -> Settings:
     return {key: settings[key] for key in keys if key in settings}
-
-
-def assignments(settings: Mapping[str, Any]) -> list[str]:
-    """`key=value`, as it would be typed."""
-    return [f"{k}={v if isinstance(v, str) else json.dumps(v)}" for k, v in settings.items()]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def one_line(text: str) -> str:
-    """Without line breaks, or characters that would steer a terminal."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())

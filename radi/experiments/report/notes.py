@@ -1,203 +1,150 @@
-"""The warnings and notes that go with a table, in every format."""
+"""The warnings and notes that go with tables and figures, in every format."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from radi.config.retrieval import DENSE_KINDS
-from radi.experiments.report.names import (
-    assignments,
-    encoder_of,
-    grouped,
-    in_order,
-    only,
-    titles,
-    unique,
-    varying,
-)
+from radi.experiments.report.names import encoder_of, grouped, spelled_out, titles, unique, varying
 from radi.experiments.report.results import changed_inputs
 from radi.experiments.report.rows import Group, Row
 from radi.experiments.report.scores import LEVEL
-from radi.experiments.report.study import Absent
 from radi.metrics.base import metric_class
-from radi.models.baselines import COPY
 
-_PERCENTAGE = re.compile(r"(\d+(?:\.\d+)?%)")
+_PERCENTAGE = re.compile(r"\d+(?:\.\d+)?%")
 
 
-def group_caption(group: Group) -> str:
+def caption(group: Group) -> str:
     """The conditions that all rows share."""
-    columns = zip(*(row.first.conditions for row in group.rows), strict=True)
+    columns = zip(*(row.first.conditions.values() for row in group.rows), strict=True)
     return ", ".join(values[0] for values in columns if len(set(values)) == 1 and values[0])
 
 
-def group_warnings(group: Group) -> list[str]:
-    found = _mixture(group)
-    unfiltered = [row for row in group.rows if row.first.filtering == "off"]
-    if unfiltered:
-        found.append(
-            f"UNFILTERED ({_who(unfiltered, group)}): retrieval could return the references, "
-            "so these scores may be inflated."
-        )
-    for corpus, who in _rows_by(_fallback, group).items():
-        found.append(
-            f"FALLBACK CORPUS ({who}): passages came from '{corpus}', so these scores may be low."
-        )
-    short = [row for row in group.rows if row.reads_too_few]
-    if short:
-        counts = "; ".join(f"{r.label} read {r.facts['passages_read']:.2f} of {r.k}" for r in short)
-        cause = "Retrieval gave fewer passages, or the system reads fewer."
-        if any(row.mean("source", "truncated_share") for row in short):
-            cause = "Inputs were truncated to the model's length."
-        found.append(f"Fewer passages than k were read on average: {counts}. {cause}")
-    approximate = [row for row in group.rows if row.facts["approximate"]]
-    if approximate:
-        found.append(f"Approximate decoding ({_who(approximate, group)}) can change the outputs.")
-    return found
-
-
-def table_warnings(groups: Sequence[Group], absent: Sequence[Absent]) -> list[str]:
-    """Those of the groups, and a sentence for each status and reason of the absent cells."""
-    found = [
-        f"{group.title}: {warning}" if len(groups) > 1 else warning
-        for group in groups
-        for warning in group_warnings(group)
-    ]
-    for (status, reason), cells in grouped(absent, lambda one: (one.status, one.reason)).items():
-        who = "; ".join(map(_with_seeds, grouped(cells, lambda one: one.label).values()))
-        why = f": {reason.rstrip('.')}" if reason else ""
-        found.append(f"{status.capitalize()}, so without scores: {who}{why}.")
+def table_warnings(groups: Sequence[Group], all_rows: Sequence[Row]) -> list[str]:
+    found = []
+    for group in groups:
+        own = [*_mixture(group), *gathered(group.rows, _row_warnings), *_too_few_passages(group)]
+        found += [f"{group.title}: {line}" if len(groups) > 1 else line for line in own]
+    absent = [(row.label, one) for row in all_rows for one in row.absent]
+    for (status, why), cells in grouped(absent, lambda x: (x[1]["status"], x[1]["reason"])).items():
+        who = [label if x["seed"] is None else f"{label} (seed {x['seed']})" for label, x in cells]
+        found.append(f"Without scores ({status}): {'; '.join(who)}{': ' if why else '.'}{why}")
     return found
 
 
 def figure_warning(groups: Sequence[Group]) -> str:
     """What a figure must not be shown without."""
-    found = unique(line for group in groups for line in _mixture(group))
-    rows = [row for group in groups for row in group.rows]
-    if any(row.first.filtering == "off" for row in rows):
-        found.append("UNFILTERED results are shown, which may be inflated.")
-    if any(map(_fallback, rows)):
-        found.append("Results with a FALLBACK CORPUS are shown, which may be low.")
-    return f"Warning: {' '.join(found)}" if found else ""
+    found = [line for group in groups for line in _mixture(group)]
+    found += [line for group in groups for row in group.rows for line in _row_warnings(row)]
+    return " ".join(unique(found))
 
 
-def group_legend(group: Group, intervals: bool = True) -> list[str]:
-    """How to read the scores."""
+def legend(group: Group, intervals: bool = True) -> list[str]:
+    """How to read the scores, and how they were made."""
     if not group.metrics:
         return []
-    scale = "Scores are x100"
-    if "cider" in group.metrics:
-        scale += ", CIDEr x10"
-    unscaled = [metric for metric in group.metrics if metric_class(metric).scale == 1]
-    lines = [f"{scale}, but for {titles(unscaled)}." if unscaled else f"{scale}."]
+    scales = grouped(group.metrics, lambda metric: metric_class(metric).scale)
+    others = [f"; {titles(own)} x{scale:g}" for scale, own in scales.items() if scale != 100]
+    lines = [f"Scores are x100{''.join(others)}."]
     if intervals and group.scores["low"].notna().any():
         lines[0] += " In brackets: the 95% bootstrap interval over examples."
     if "coverage" in group.metrics:
         lines[0] += " Coverage is radi's own."
-    if any(len(row.results) > 1 for row in group.rows):
+    if group.scores["sd"].notna().any():
         lines.append("With several seeds: means of score and bounds, ± their standard deviation.")
     if group.baseline and group.scores["p"].notna().any():
         lines.append(
             f"* differs from {group.baseline.label} at p < {LEVEL}, by two-sided paired "
             "randomisation over examples, not over seeds; Holm-corrected over each metric's rows."
         )
-    decodings = _rows_by(lambda row: ", ".join(assignments(row.facts["decoding"])), group)
-    lines += _sentences("Trained models were decoded with", decodings)
-    lines += _sentences("Dense retrieval used", _rows_by(_encoder, group))
-    versions = [one.section("versions") for one in group.results]
-    used = unique(f"{name} {version}" for one in versions for name, version in one.items())
-    if used:
-        lines.append(f"Scored with {', '.join(used)}.")
-    return lines
-
-
-def timed_on(group: Group) -> str:
-    """The end of a sentence about seconds."""
-    alike = _rows_by(lambda row: row.facts["hardware"], group)
-    if len(alike) == 1:
-        return f", on {next(iter(alike))}"
-    return "".join(f"; on {name} ({who})" for name, who in alike.items())
+    lines += gathered([row for row in group.rows if not row.copies], _methods)
+    versions = unique(
+        f"{k} {v}" for one in group.results for k, v in one.report["versions"].items()
+    )
+    return [*lines, f"Scored with {', '.join(versions)}."] if versions else lines
 
 
 def group_notes(group: Group) -> list[str]:
     """What is missing and why, and what the evaluations themselves remark."""
-    found = list(group.untested)
-    missing = [(row, m, why) for row in group.rows for m, why in row.facts["missing"].items()]
-    for reason, cases in grouped(missing, lambda case: str(case[2])).items():
-        what = titles(in_order(case[1] for case in cases))
-        who = _who(unique(case[0] for case in cases), group)
-        found.append(f"Missing {what} ({who}): {reason.rstrip('.')}.")
-    found += [problem for result in group.results for problem in result.problems]
-    return unique([*found, *evaluation_notes([group])])
+    return [*group.notes, *gathered(group.rows, _row_notes), *evaluation_notes([group])]
 
 
 def evaluation_notes(groups: Sequence[Group]) -> list[str]:
     """The notes in metrics.json. Those that differ only in a percentage are joined by a range."""
-    alike: dict[tuple[str, str], list[tuple[str, Row]]] = {}
-    # The notes beside a copy baseline are about the model that it was scored with.
-    rows = [row for group in groups for row in group.rows if row.work or row.model != COPY]
-    for row in rows:
-        for report in (result.report for result in row.results):
-            for note in filter(None, [*(report.get("notes") or []), report.get("warning")]):
-                before, share, after = (*_PERCENTAGE.split(str(note), maxsplit=1), "", "")[:3]
-                alike.setdefault((before, after), []).append((share, row))
+    rows = [row for group in groups for row in group.rows]
+    reports = {row: [result.report for result in row.results] for row in rows}
+    stored = {
+        row: [str(n) for one in own for n in [*(one.get("notes") or []), one.get("warning")] if n]
+        for row, own in reports.items()
+    }
+    notes, joined = [note for own in stored.values() for note in own], {}
+    for alike in grouped(notes, lambda note: _PERCENTAGE.sub("%", note, count=1)).values():
+        shares = [share for note in alike for share in _PERCENTAGE.findall(note)[:1]]
+        shares.sort(key=lambda share: float(share[:-1]))
+        ends = " to ".join(unique(shares[:1] + shares[-1:]))
+        joined |= dict.fromkeys(alike, _PERCENTAGE.sub(ends, alike[0], count=1))
+    return gathered(rows, lambda row: [joined[note] for note in stored[row]])
+
+
+def gathered(rows: Sequence[Row], remarks: Callable[[Row], Iterable[str]]) -> list[str]:
+    """Each remark once, with the rows that it is about, unless it is about all."""
+    pairs = unique((remark, row.label) for row in rows for remark in remarks(row))
     lines = []
-    for (before, after), uses in alike.items():
-        shares = sorted({share for share, _ in uses}, key=lambda share: float(share[:-1] or 0))
-        who = unique(row.label for _, row in uses)
-        some = "" if len(who) == len({row.label for row in rows}) else f" For: {'; '.join(who)}."
-        lines.append(before + " to ".join(unique([shares[0], shares[-1]])) + after + some)
+    for remark, own in grouped(pairs, lambda pair: pair[0]).items():
+        everyone = len(own) == len({row.label for row in rows})
+        lines.append(remark if everyone else f"{remark} For: {'; '.join(who for _, who in own)}.")
     return lines
 
 
-def _mixture(group: Group) -> list[str]:
-    found = []
-    kinds = {row.letter: row.first.conditions._asdict() for row in group.rows}
+def _row_warnings(row: Row) -> Iterator[str]:
+    if row.first.filtering == "off":
+        yield "UNFILTERED: retrieval could return the references, so scores may be inflated."
+    for corpus in filter(None, (result.report.get("fallback_corpus") for result in row.results)):
+        yield f"FALLBACK CORPUS: passages came from '{corpus}', so scores may be low."
+    if row.facts["approximate"]:
+        yield "Approximate decoding can change the outputs."
+
+
+def _row_notes(row: Row) -> Iterator[str]:
+    missing = row.facts["missing"]
+    for reason, metrics in grouped(missing, lambda metric: str(missing[metric])).items():
+        yield f"Missing {titles(metrics)}: {reason.rstrip('.')}."
+    for result in row.results:
+        yield from result.notes
+
+
+def _mixture(group: Group) -> Iterator[str]:
+    kinds = {row.letter: row.first.conditions for row in group.rows}
     if len(kinds) > 1:
         differing = varying(list(kinds.values()))
-        own = {letter: only(one, differing).values() for letter, one in kinds.items()}
-        texts = {letter: ", ".join(filter(None, one)) or "as above" for letter, one in own.items()}
-        aspects = [aspect.replace("_", " ") for aspect in differing]
-        if len(set(texts.values())) < len(kinds):
-            aspects.append("the examples themselves")
-        key = "; ".join(f"({letter}) {text}" for letter, text in texts.items())
-        found.append(
-            f"These rows differ in {', '.join(aspects)}, so only rows with the same letter compare"
-            + (f": {key}." if differing else ".")
-        )
+        own = {letter: [one[key] for key in differing if one[key]] for letter, one in kinds.items()}
+        key = "; ".join(f"({letter}) {', '.join(one) or 'as above'}" for letter, one in own.items())
+        if len(set(map(repr, kinds.values()))) < len(kinds):
+            differing.append("the examples themselves")
+        aspects = ", ".join(differing)
+        yield f"These rows differ in {aspects}, so only rows with the same letter compare: {key}."
     inputs = changed_inputs(group.results)
     if inputs:
-        found.append(f"The {inputs} changed between these results, so not all of them compare.")
-    return found
+        yield f"The {inputs} changed between these results, so not all of them compare."
 
 
-def _fallback(row: Row) -> str:
-    corpora = (result.report.get("fallback_corpus") for result in row.results)
-    return ", ".join(unique(str(corpus) for corpus in corpora if corpus))
+def _too_few_passages(group: Group) -> Iterator[str]:
+    counts = []
+    for row in group.rows:
+        read, k = row.facts["passages_read"], row.facts["k"]
+        # Copying needs only the top passage, whatever k is.
+        if k and read is not None and round(read, 2) < k and not row.copies:
+            counts.append(f"{row.label} read {read:.2f} of {k}")
+    if counts:
+        causes = "Inputs were cut to the model's length, or retrieval gave fewer."
+        yield f"Fewer passages than k were read on average: {'; '.join(counts)}. {causes}"
 
 
-def _encoder(row: Row) -> str:
-    return encoder_of(row.config) if row.retriever in DENSE_KINDS else ""
-
-
-def _rows_by(value_of: Callable[[Row], str], group: Group) -> dict[str, str]:
-    """For each value but the empty one, who has it."""
-    alike = grouped(group.rows, value_of)
-    return {value: _who(rows, group) for value, rows in alike.items() if value}
-
-
-def _sentences(start: str, alike: dict[str, str]) -> list[str]:
-    if len(alike) == 1:
-        return [f"{start} {next(iter(alike))}."]
-    return [f"{start} {value}: {who}." for value, who in alike.items()]
-
-
-def _who(rows: Sequence[Row], group: Group) -> str:
-    return "all rows" if len(rows) == len(group.rows) else "; ".join(row.label for row in rows)
-
-
-def _with_seeds(cells: Sequence[Absent]) -> str:
-    seeds = [str(cell.seed) for cell in cells if cell.seed is not None]
-    noun = "seeds" if len(seeds) > 1 else "seed"
-    return f"{cells[0].label} ({noun} {', '.join(seeds)})" if seeds else cells[0].label
+def _methods(row: Row) -> Iterator[str]:
+    if row.facts["decoding"]:
+        yield f"Decoded with {spelled_out(row.facts['decoding'])}."
+    if row.facts["retriever"] in DENSE_KINDS:
+        yield f"Dense retrieval used {encoder_of(row.config)}."
+    if row.facts["hardware"]:
+        yield f"Timed on {row.facts['hardware']}."

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import base64
-import json
-from collections.abc import Hashable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,112 +11,56 @@ import jinja2
 
 import radi
 from radi.data.records import Example
-from radi.experiments.report.figures import Chart
-from radi.experiments.report.names import counted, grouped, unique
+from radi.experiments.report.names import grouped, unique
 from radi.experiments.report.results import is_number
 from radi.experiments.report.rows import Group, Row
-from radi.experiments.report.study import Study
-from radi.experiments.report.tables import Table
 from radi.text.inflections import from_passages
 from radi.text.words import split_words
 
-_ASSETS = Path(__file__).with_name("assets")
-_SCRIPTS = ("elements.js", "examples.js", "traces.js")
 
-
-def to_html(
-    study: Study,
-    groups: Sequence[Group],
-    tables: Sequence[Table],
-    figures: Sequence[tuple[Chart, bytes]],
-    notes: Sequence[str],
-) -> str:
-    """`figures` has each chart with its SVG."""
+def to_html(groups: Sequence[Group], **parts: Any) -> str:
+    """`parts` are the template's: `name`, `tables`, `figures` and `figure_notes`."""
+    loader = jinja2.FileSystemLoader(Path(__file__).with_name("assets"))
     environment = jinja2.Environment(
-        autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
     )
-    environment.filters["image"] = _image
-    sets = _example_sets(groups)
-    facts = [counted(len({row.label for row in study.rows}), "system")]
-    if len(groups) > 1:
-        facts.append(counted(len(groups), "data set"))
-    if study.absent:
-        facts.append(counted(len(study.absent), "evaluation") + " still without scores")
-    return environment.from_string(_asset("page.html.j2")).render(
-        study=study,
-        tables=tables,
-        facts=", ".join(facts),
-        version=radi.__version__,
-        figures=figures,
-        figure_notes=notes,
-        has_examples=bool(sets),
-        has_traces=any(system["traces"] for one in sets for system in one["systems"]),
-        several_seeds=any(len(row.results) > 1 for row in study.rows),
-        style=_asset("page.css"),
-        script="\n".join(map(_asset, _SCRIPTS)),
-        # Without a literal <, no text can end the element that holds it.
-        data=json.dumps(sets, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"),
-    )
-
-
-def _asset(name: str) -> str:
-    return (_ASSETS / name).read_text("utf-8")
-
-
-def _image(svg: bytes) -> str:
-    return "data:image/svg+xml;base64," + base64.b64encode(svg).decode()
-
-
-def _example_sets(groups: Sequence[Group]) -> list[dict[str, Any]]:
-    """Systems side by side wherever they have the same examples, or the first few of them."""
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     sets = []
     for group in groups:
-        rows = [row for row in group.rows if row.first.examples]
-        longest_first = sorted(rows, key=lambda row: -len(row.first.examples))
-        parts = grouped(rows, partial(_first_with_its_examples, longest_first))
-        for longest, part in parts.items():
-            title = f"{group.title}: as for {longest.label}" if len(parts) > 1 else group.title
-            sets.append({"title": title, **_example_set(part)})
-    return sets
-
-
-def _first_with_its_examples(candidates: Sequence[Row], row: Row) -> Row:
-    own = [example.query for example in row.first.examples]
-    return next(r for r in candidates if [e.query for e in r.first.examples[: len(own)]] == own)
+        alike = grouped(
+            [row for row in group.rows if row.first.examples], lambda r: r.first.queries
+        )
+        for rows in alike.values():
+            title = f"{group.title}: as for {rows[0].label}" if len(alike) > 1 else group.title
+            sets.append({"title": title, **_example_set(rows)})
+    return environment.get_template("page.html.j2").render(
+        **parts,
+        sets=sets,
+        has_traces=any(system["traces"] for one in sets for system in one["systems"]),
+        several_seeds=any(len(row.results) > 1 for group in groups for row in group.rows),
+        version=radi.__version__,
+    )
 
 
 def _example_set(rows: Sequence[Row]) -> dict[str, Any]:
-    """Each passage, and each list of them, is stored once and referred to by its position."""
-    passages: dict[Hashable, int] = {}
-    lists: dict[Hashable, int] = {}
-    examples: dict[int, dict[str, Any]] = {}
-
-    def list_of(example: Example) -> int:
-        numbers = tuple(passages.setdefault(one.text, len(passages)) for one in example.passages)
-        return lists.setdefault(numbers, len(lists))
-
+    """Systems with the same examples. Each passage is stored once, and known by its position."""
+    passages: dict[str, int] = {}
     systems = []
     for row in rows:
-        result = row.first
-        f1s = [scores.get("f1") for scores in result.example_scores]
-        traces = {at: _marked(steps, result.examples[at]) for at, steps in result.traces.items()}
+        examples, f1s = row.first.examples, [one.get("f1") for one in row.first.example_scores]
+        hits = [[passages.setdefault(p.text, len(passages)) for p in e.passages] for e in examples]
         system = {
             "label": row.label,
-            "outputs": result.predictions,
-            "lists": list(map(list_of, result.examples)),
+            "outputs": row.first.predictions,
+            "hits": hits,
             "f1": [round(f1) if is_number(f1) else None for f1 in f1s],
-            "traces": traces,
+            "traces": {at: _marked(steps, examples[at]) for at, steps in row.first.traces.items()},
         }
         systems.append(system)
-        for at, example in enumerate(result.examples):
-            if not examples.get(at, {}).get("references"):
-                examples[at] = {"source": example.query, "references": example.references}
-    return {
-        "examples": list(examples.values()),
-        "systems": systems,
-        "passages": list(passages),
-        "lists": list(lists),
-    }
+    examples = max((row.first.examples for row in rows), key=lambda own: len(own[0].references))
+    inputs = [{"source": one.query, "references": one.references} for one in examples]
+    return {"examples": inputs, "systems": systems, "passages": list(passages)}
 
 
 def _marked(steps: Sequence[str], example: Example) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, TypeGuard
+from typing import Any
 
 from radi.config.data import DataConfig
 from radi.config.keys import keys_beside, plugin_of
@@ -22,7 +22,6 @@ from radi.tasks.base import task_of
 from radi.text.words import composed
 
 _REMEDY = "name the data with --references"
-_NOT_REPRODUCED = "the predictions and references do not give the stored scores"
 
 
 def attach_references(results: Sequence[Result], named: str | None) -> None:
@@ -38,7 +37,7 @@ def attach_references(results: Sequence[Result], named: str | None) -> None:
             result.examples = [replace(own, references=found.references) for own, found in pairs]
         except RadiError as error:
             failures.append(error)
-            result.problems.append(f"References left out: {error}.")
+            result.notes.append(f"References left out: {error}.")
     if named and wanting and len(failures) == len(wanting):
         raise failures[0]
 
@@ -77,42 +76,47 @@ def _matches(scored: Example, example: Example) -> bool:
 
 
 def measure_again(result: Result, metrics: Sequence[str]) -> Measured:
-    """Only measurements that give the stored scores."""
-    if not result.examples:
-        return Measured({}, dict.fromkeys(metrics, "predictions.jsonl cannot be used"))
-    if result.task.scores_each_example:
-        columns = {name: [one.get(name) for one in result.example_scores] for name in metrics}
-        means = {name: mean_of(one) for name, one in columns.items() if _are_numbers(one)}
-        usable = {name: one for name, one in means.items() if _agree(one, result.scores[name])}
-        reason = "the stored score is not the mean of the questions' scores"
-        return Measured(usable, dict.fromkeys(metrics, reason))
-    if not all(example.references for example in result.examples):
-        return Measured({}, dict.fromkeys(metrics, "the references are not at hand"))
+    """Only measurements that give the stored scores, and for the others the reason."""
+    metrics = [metric for metric in metrics if metric in result.scores]
     try:
-        found = _scored_again(result, metrics)
+        if not result.examples:
+            raise RadiError("predictions.jsonl cannot be used")
+        if result.task.scores_each_example:
+            return _stored_by_example(result, metrics)
+        return _scored_again(result, metrics)
     except RadiError as error:
         return Measured({}, dict.fromkeys(metrics, str(error)))
-    if all(_agree(one, result.scores[name]) for name, one in found.measurements.items()):
-        return found
-    result.problems.append(f"References left out: {_NOT_REPRODUCED}; {_REMEDY}.")
-    result.examples = [replace(example, references=()) for example in result.examples]
-    return Measured({}, dict.fromkeys(metrics, _NOT_REPRODUCED))
+
+
+def _stored_by_example(result: Result, metrics: Sequence[str]) -> Measured:
+    found = {}
+    for metric in metrics:
+        values: list[Any] = [scores.get(metric) for scores in result.example_scores]
+        if (
+            values
+            and all(map(is_number, values))
+            and _agree(mean_of(values), result.scores[metric])
+        ):
+            found[metric] = mean_of(values)
+    reason = "the stored score is not the mean of the questions' scores"
+    return Measured(found, dict.fromkeys(metrics, reason))
 
 
 def _scored_again(result: Result, metrics: Sequence[str]) -> Measured:
+    if not all(example.references for example in result.examples):
+        raise RadiError("the references are not at hand")
     known = [metric for metric in metrics if metric in METRICS and metric != "drift"]
     own = {n: v for n, v in result.settings.items() if plugin_of(n) and n.split(".")[1] in known}
     config = with_settings(Config(), own, str(result.folder)).eval
     scoring = Scoring(result.predictions, result.examples, result.report["protocol"], config=config)
-    measurements, missing = measure(scoring.composed(), known)
+    found, missing = measure(scoring.composed(), known)
+    if not all(_agree(one, result.scores[metric]) for metric, one in found.items()):
+        reason = "the predictions and references do not give the stored scores"
+        result.notes.append(f"References left out: {reason}; {_REMEDY}.")
+        result.examples = [replace(example, references=()) for example in result.examples]
+        raise RadiError(reason)
     reasons = dict.fromkeys(metrics, "the metric's plugin is not installed")
-    return Measured(
-        measurements, reasons | missing | {"drift": "it is not stored for each example"}
-    )
-
-
-def _are_numbers(values: list[Any]) -> TypeGuard[list[float]]:
-    return bool(values) and all(map(is_number, values))
+    return Measured(found, reasons | missing | {"drift": "it is not stored for each example"})
 
 
 def _agree(computed: Measurement, stored: float) -> bool:

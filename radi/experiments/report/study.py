@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import json
-import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from radi.config.keys import values_of
 from radi.config.recipes import load_config
@@ -18,16 +16,19 @@ from radi.experiments.manifest import MANIFEST, read_manifest
 from radi.experiments.report.names import (
     KIND,
     NAMED_BY,
-    assignments,
-    first_distinct,
     grouped,
     one_line,
     only,
-    retriever_name,
+    spelled_out,
     unique,
     varying,
 )
-from radi.experiments.report.results import METRICS_FILE, Result, changed_inputs, read_result
+from radi.experiments.report.results import (
+    METRICS_FILE,
+    changed_inputs,
+    comparable_sets,
+    read_result,
+)
 from radi.experiments.report.rows import Row
 from radi.experiments.sweep.grid import Settings, row_label
 from radi.models.baselines import COPY
@@ -35,105 +36,69 @@ from radi.progress import track
 from radi.runs.folder import RunFolder, RunLog
 from radi.store import CONFIG
 
-FOLDER = "run.dir"
-"""The key that tells apart the folders of a joined report."""
-_BARE_KIND = re.compile(r"(^|, |evaluated with )(DPR|file)(,|$)")
 
-
-@dataclass
-class Absent:
-    """A cell or evaluation without scores. `status` is unfinished, failed or unreadable."""
-
-    label: str
-    seed: int | None
-    status: str
-    reason: str = ""
-
-
-@dataclass
-class Training:
-    label: str
-    log: list[dict[str, Any]]
-
-
-@dataclass
-class Study:
-    name: str
-    rows: list[Row] = field(default_factory=list)
-    absent: list[Absent] = field(default_factory=list)
-    trainings: list[Training] = field(default_factory=list)
-    baseline: str | None = None
-    renamed: dict[str, str] = field(default_factory=dict)
-    """By the label in a sweep's own list of cells, which --baseline takes too."""
-
-    @property
-    def labels(self) -> list[str]:
-        return unique([one.label for part in (self.rows, self.absent) for one in part])
-
-    def rename(self, labels: dict[str, str]) -> None:
-        for part in (self.rows, self.absent, self.trainings):
-            for one in part:
-                one.label = labels.get(one.label, one.label)
-        self.baseline = labels.get(self.baseline or "", self.baseline)
-        self.renamed = {old: labels.get(new, new) for old, new in self.renamed.items()}
-
-
-def read_study(folders: Sequence[Path]) -> Study:
-    """The baseline is the first folder's; that of a lone run or evaluation is copying."""
+def read_study(folders: Sequence[Path]) -> tuple[str, list[Row]]:
+    """Its name, and its rows with or without results. The baseline is the first folder's."""
     given = {folder.resolve(): folder for folder in folders}
     alone = len(given) == 1
     # Evaluations of one run are named as in a report of the run.
     sources = grouped(given, lambda path: path if alone else _run_around(path) or path)
-    names = [_short_name(path, list(sources)) for path in sources]
-    parts = [
-        _read(given[path], name, alone) if path in given else _read_run(path, name, within)
-        for (path, within), name in zip(sources.items(), names, strict=True)
-    ]
-    uses = Counter(label for part in parts for label in part.labels)
-    study = Study(parts[0].name if alone else " + ".join(names))
-    for name, part in zip(names, parts, strict=True):
-        if any(uses[label] > 1 for label in part.labels):
-            part.rename({label: f"{name}: {label}" for label in part.labels})
-        known = {result.folder.resolve() for result in _results(study.rows)}
-        study.rows += [r for r in part.rows if {one.folder.resolve() for one in r.results} - known]
-        study.absent += part.absent
-        study.trainings += part.trainings
-        study.renamed = part.renamed | study.renamed
-        for row in part.rows:
-            row.config[FOLDER] = name
-            if row.work and not alone:
-                row.settings = row.settings | {FOLDER: name}
+    parts = {}
+    for path, within in sources.items():
+        name = _short_name(path, list(sources))
+        parts[name] = _read(given[path], name, alone) if path in given else _run(path, name, within)
+    rows = _joined(parts)
 
-    loose = [row for row in study.rows if not row.work]
+    loose = [row for row in rows if row.results and not row.work]
     keys = varying([row.config for row in loose])
     keys = [key for key in keys if not key.startswith(("run.", "slurm.", "tracking.", "data.path"))]
     for row in loose:
         row.settings = {key: row.config.get(key) for key in keys}
     copies = _copy_rows(loose)
-    study.rows += copies
-    first = copies if alone and copies else study.rows
-    study.baseline = parts[0].baseline or (first[0].label if len(study.rows) > 1 else None)
-    return study
+    rows += copies
+    finished = [row for row in rows if row.results]
+    if len(finished) > 1 and not any(row.is_baseline for row in rows):
+        (copies if alone and copies else finished)[0].is_baseline = True
+    if alone and (folders[0] / MANIFEST).is_file():
+        return read_manifest(folders[0]).name, rows
+    return " + ".join(parts), rows
 
 
-def _results(rows: Sequence[Row]) -> list[Result]:
-    return [result for row in rows for result in row.results]
+def _joined(parts: dict[str, list[Row]]) -> list[Row]:
+    """A result counts once, and a label that several folders use is prefixed by the folder."""
+    uses = Counter(label for part in parts.values() for label in {row.label for row in part})
+    rows: list[Row] = []
+    for name, part in parts.items():
+        known = {result.folder.resolve() for row in rows for result in row.results}
+        clashes = any(uses[row.label] > 1 for row in part)
+        for row in part:
+            row.label = f"{name}: {row.label}" if clashes else row.label
+            row.is_baseline = row.is_baseline and not rows
+            row.config["run.dir"] = name
+            if row.work and len(parts) > 1:
+                row.settings = row.settings | {"run.dir": name}
+            if all(result.folder.resolve() in known for result in row.results):
+                row.results = []
+        rows += [row for row in part if row.results or row.absent or row.logs]
+    return rows
 
 
 def _short_name(path: Path, paths: Sequence[Path]) -> str:
     """The shortest end of the path that no other has."""
-    ends = (path.parts[-depth:] for depth in range(1, len(path.parts) + 1))
-    own = (end for end in ends if sum(one.parts[-len(end) :] == end for one in paths) == 1)
-    return str(Path(*next(own, path.parts)))
+    for depth in range(1, len(path.parts)):
+        if sum(other.parts[-depth:] == path.parts[-depth:] for other in paths) == 1:
+            return str(Path(*path.parts[-depth:]))
+    return str(path)
 
 
-def _read(folder: Path, name: str, alone: bool) -> Study:
+def _read(folder: Path, name: str, alone: bool) -> list[Row]:
     if (folder / MANIFEST).is_file():
-        return _read_sweep(folder)
+        return _sweep(folder)
     if RunFolder(folder).exists():
-        return _read_run(folder, name, sorted(RunFolder(folder).evaluations.glob("[!.]*")))
+        evaluations = RunFolder(folder).evaluations.glob("[!.]*")
+        return _run(folder, name, sorted(one for one in evaluations if one.is_dir()))
     if (folder / METRICS_FILE).is_file():
-        return _read_evaluation(folder, name, alone)
+        return [_evaluation(folder, name, alone)]
     if not folder.exists():
         raise RadiError(f"{folder} does not exist; name the folder of a sweep or a run")
     raise RadiError(
@@ -142,88 +107,102 @@ def _read(folder: Path, name: str, alone: bool) -> Study:
     )
 
 
-def _read_sweep(folder: Path) -> Study:
+def _sweep(folder: Path) -> list[Row]:
     manifest = read_manifest(folder)
-    study = Study(manifest.name, baseline=manifest.baseline)
-    planned: dict[str, Row] = {}
+    rows: dict[str, Row] = {}
     configs: dict[str | None, Settings] = {None: {}}
     for cell in track(manifest.cells, "Reading results"):
+        work = "trained" if cell.name == cell.run else "evaluated"
+        new = Row(cell.label, [], cell.model, cell.settings, work=work, sweep_label=cell.label)
+        row = rows.setdefault(cell.label, new)
         if cell.run and cell.run not in configs:
             configs[cell.run] = _config_of(folder / cell.run)
-            study.trainings.append(_training(cell.label, folder / cell.run))
-        work = "trained" if cell.name == cell.run else "evaluated"
-        row = Row(cell.label, [], cell.model, cell.settings, configs[cell.run], work)
-        planned.setdefault(cell.label, row)
+            row.logs.append(RunLog(RunFolder(folder / cell.run).log).rows())
+        if not row.results:
+            row.run_config = configs[cell.run]
+        row.is_baseline = cell.label == manifest.baseline
         failure = cell.failure(folder)
         if failure is not None:
-            study.absent.append(Absent(cell.label, cell.seed, "failed", one_line(failure)))
-            continue
-        result = _result_in(folder / cell.results, study, cell.label, cell.seed)
-        if result:
-            result.settings["seed"] = cell.seed
-            _add_seed(study.rows, row, result)
-    study.renamed = _with_retrievers_named(planned | {row.label: row for row in study.rows})
-    study.rename(study.renamed)
-    return study
+            row.absent.append({"seed": cell.seed, "status": "failed", "reason": one_line(failure)})
+        # A system without randomness serves every seed from one folder.
+        elif all(result.folder != folder / cell.results for result in row.results):
+            _add_result(row, folder / cell.results, cell.seed)
+
+    labels = [_naming_retrievers(row) for row in rows.values()]
+    if unique(labels) == labels:
+        for row, label in zip(rows.values(), labels, strict=True):
+            row.label = label
+    return [part for row in rows.values() for part in _by_conditions(row)]
 
 
-def _add_seed(rows: list[Row], new: Row, result: Result) -> None:
-    for row in rows:
-        # Seeds that were scored differently must not be averaged.
-        alike = (row.label, row.first.conditions) == (new.label, result.conditions)
-        if alike and len({row.first.inputs, result.inputs} - {""}) < 2:
-            # A system without randomness serves every seed from one folder.
-            if all(result.folder != other.folder for other in row.results):
-                row.results.append(result)
-            return
-    new.results.append(result)
-    rows.append(new)
-
-
-def _with_retrievers_named(rows: dict[str, Row]) -> dict[str, str]:
+def _naming_retrievers(row: Row) -> str:
     """A sweep labels a cell by its own settings, which seldom name the encoder."""
-
-    def label(old: str, row: Row, brief: bool) -> str:
-        return row_label(row.named(row.settings, brief)) if _BARE_KIND.search(old) else old
-
-    choices = ([label(old, row, brief) for old, row in rows.items()] for brief in (True, False))
-    return dict(zip(rows, first_distinct(*choices, list(rows)), strict=True))
+    vague = {"DPR", "file"} & set(row.label.replace("evaluated with ", "").split(", "))
+    return row_label(row.named(row.settings)) if vague else row.label
 
 
-def _read_evaluation(folder: Path, name: str, alone: bool) -> Study:
+def _by_conditions(row: Row) -> list[Row]:
+    """Seeds that were scored differently must not be averaged."""
+    first, *others = grouped(row.results, comparable_sets(row.results).get).values() or [[]]
+    row.results = first
+    return [row, *(replace(row, results=results, absent=[], logs=[]) for results in others)]
+
+
+def _add_result(row: Row, folder: Path, seed: int | None = None) -> None:
+    if not (folder / METRICS_FILE).is_file():
+        row.absent.append({"seed": seed, "status": "unfinished", "reason": ""})
+        return
+    try:
+        result = read_result(folder)
+    except RadiError as error:
+        row.absent.append({"seed": seed, "status": "unreadable", "reason": str(error)})
+        return
+    if seed is not None:
+        result.settings["seed"] = seed
+    row.results.append(result)
+
+
+def _evaluation(folder: Path, name: str, alone: bool) -> Row:
     result, run = read_result(folder), _run_around(folder.resolve())
-    label = str(result.section("system").get("name") or name) if alone else name
+    label = str(result.report["system"].get("name") or name) if alone else name
     if run and folder.resolve().name != result.report.get("split"):
         label += f", step={result.settings.get('step')}"
-    return Study(name, [Row(label, [result], run_config=_config_of(run) if run else {})])
+    return Row(label, [result], run_config=_config_of(run) if run else {})
 
 
-def _read_run(path: Path, name: str, evaluations: Sequence[Path]) -> Study:
-    run, folders = RunFolder(path), [one for one in evaluations if one.is_dir()]
-    run.identity()
-    study, config = Study(name, trainings=[_training(name, path)]), _config_of(path)
-    for folder in folders:
-        result = _result_in(folder, study, f"{name}, {folder.name}" if len(folders) > 1 else name)
-        if result and not any(_repeats(result, other) for other in _results(study.rows)):
-            study.rows.append(Row(name, [result], run_config=config))
-    study.rows.sort(key=lambda row: row.config.get("step") or 0)
-    _label_by_settings(study.rows, name)
-    steps = _steps_to_reach(run, config)
-    if not folders:
+def _run(path: Path, name: str, evaluations: Sequence[Path]) -> list[Row]:
+    """A row for each evaluation, and one without results for the training."""
+    run, config = RunFolder(path), _config_of(path)
+    run.identity()  # Refuses a damaged run, or one of a later release.
+    finished: list[Row] = []
+    waiting = []
+    for folder in evaluations:
+        row = Row(f"{name}, {folder.name}" if len(evaluations) > 1 else name, run_config=config)
+        _add_result(row, folder)
+        if not row.results:
+            waiting.append(row)
+        elif not any(_repeats(row, other) for other in finished):
+            finished.append(row)
+    finished.sort(key=lambda row: row.config.get("step") or 0)
+    _label_by_settings(finished, name)
+
+    reason = ""
+    if not evaluations:
         reason = "it has no evaluation yet; wait for training to end, or run `radi evaluate`"
-        study.absent.append(Absent(name, None, "unfinished", reason))
-    elif steps:
-        study.absent.append(Absent(name, None, "unfinished", f"it trains to step {steps}"))
-        for row in study.rows:
+    elif _still_trains(run, config):
+        reason = f"it trains to step {config['train.steps']}"
+        for row in finished:
             if ", step=" not in row.label:
                 row.label += f" at step {row.config.get('step')}"
-    return study
+    absent = [{"seed": None, "status": "unfinished", "reason": reason}] if reason else []
+    return [*finished, *waiting, Row(name, absent=absent, logs=[RunLog(run.log).rows()])]
 
 
-def _repeats(result: Result, other: Result) -> bool:
+def _repeats(row: Row, other: Row) -> bool:
     """As the last checkpoint's result repeats that of the run's model."""
-    same = (result.settings, result.scores) == (other.settings, other.scores)
-    return same and result.conditions == other.conditions and not changed_inputs([result, other])
+    a, b = row.first, other.first
+    same = (a.settings, a.scores, a.conditions) == (b.settings, b.scores, b.conditions)
+    return same and not changed_inputs([a, b])
 
 
 def _label_by_settings(rows: list[Row], name: str) -> None:
@@ -233,57 +212,40 @@ def _label_by_settings(rows: list[Row], name: str) -> None:
     folders = [row.first.folder.name for row in rows]
     if all("-" in one for one in folders) or any("-step-" in one for one in folders):
         keys = unique(["step", *keys])
-
-    def label(row: Row, brief: bool) -> str:
-        own, parts = only(row.config, keys), []
-        if KIND in own and own[KIND] in NAMED_BY:
-            parts.append(retriever_name(row.config))
-            del own[KIND]
-        if brief and KIND in keys:
-            own = only(own, [key for key in own if key not in NAMED_BY.values()])
-        if len(rows) > 1 and not keys:
-            parts.append(row.first.folder.name.partition("-")[0])
-        return ", ".join([name, *parts, *assignments(own)])
-
-    choices = [[label(row, brief) for row in rows] for brief in (True, False, True)]
     uses: Counter[str] = Counter()
-    for row, text in zip(rows, first_distinct(*choices), strict=True):
-        uses[text] += 1
-        row.label = text if uses[text] == 1 else f"{text} ({uses[text]})"
+    for row, folder in zip(rows, folders, strict=True):
+        own = {key: value for key, value in only(row.config, keys).items() if value is not None}
+        named = row.named(own)
+        retriever = named.pop(KIND) if own.get(KIND) in NAMED_BY else ""
+        detail = spelled_out(named)
+        if len(rows) > 1 and not keys:
+            detail = folder.partition("-")[0]
+        label = ", ".join(filter(None, [name, retriever, detail]))
+        uses[label] += 1
+        row.label = label if uses[label] == 1 else f"{label} ({uses[label]})"
 
 
-def _steps_to_reach(run: RunFolder, config: Settings) -> int | None:
-    """None once it has ended. A run that was extended still holds its earlier model and scores."""
+def _still_trains(run: RunFolder, config: Settings) -> bool:
+    """A run that was extended still holds its earlier model and scores."""
     with suppress(RadiError, OSError, ValueError, LookupError, TypeError):
-        steps, saved = config["train.steps"], run.saved_steps()
+        saved = run.saved_steps()
         if (run.model / CONFIG).exists():
             saved = [json.loads((run.model / CONFIG).read_bytes())["origin"]["trained_to"]]
         final = [row["step"] for row in RunLog(run.log).rows() if row["event"] in ("dev", "test")]
-        return steps if min([saved[-1], *final[-1:]]) < steps else None
-    return None
+        return min([saved[-1], *final[-1:]]) < config["train.steps"]
+    return False
 
 
 def _copy_rows(rows: Sequence[Row]) -> list[Row]:
     """A row for each distinct copy baseline."""
-    sources = [row for row in rows if row.first.section("copy_baseline") and not row.copies]
-    scores = {row: row.first.report["copy_baseline"]["scores"] for row in sources}
-    alike = grouped(sources, lambda row: repr((row.first.conditions, scores[row])))
+    sources = [row for row in rows if row.first.report["copy_baseline"] and not row.copies]
+    copied = {row: row.first.of_copying() for row in sources}
+    alike = grouped(copied, lambda row: repr((copied[row].conditions, copied[row].scores)))
     label = "copy the top passage"
     return [
-        Row(f"{label} of {row.label}" if len(alike) > 1 else label, [row.first.of_copying()], COPY)
+        Row(f"{label} of {row.label}" if len(alike) > 1 else label, [copied[row]], COPY)
         for row, *_ in alike.values()
     ]
-
-
-def _result_in(folder: Path, study: Study, label: str, seed: int | None = None) -> Result | None:
-    """If there is none, the study notes why."""
-    try:
-        if (folder / METRICS_FILE).is_file():
-            return read_result(folder)
-        study.absent.append(Absent(label, seed, "unfinished"))
-    except RadiError as error:
-        study.absent.append(Absent(label, seed, "unreadable", str(error)))
-    return None
 
 
 def _run_around(evaluation: Path) -> Path | None:
@@ -298,8 +260,3 @@ def _config_of(run: Path) -> Settings:
         return values_of(load_config(str(RunFolder(run).config)))
     except RadiError:
         return {}
-
-
-def _training(label: str, run: Path) -> Training:
-    log = RunLog(RunFolder(run).log).rows()
-    return Training(label, [row for row in log if isinstance(row, dict)])

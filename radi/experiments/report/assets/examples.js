@@ -3,9 +3,6 @@
   const PAGE = 10;
   let set, shown, found, pattern, page;
 
-  const having = (at) => shown.filter((system) => at < system.outputs.length);
-  const passagesOf = (system, at) => set.lists[system.lists[at]];
-
   // A test of an example's number. Each passage is read once, however many examples have it.
   function matcher(word, scope) {
     const expression = new RegExp(literally(word), "iu");
@@ -15,8 +12,8 @@
     return (at) =>
       (wanted("source") && holds(set.examples[at].source)) ||
       (wanted("references") && set.examples[at].references.some(holds)) ||
-      (wanted("outputs") && having(at).some((system) => holds(system.outputs[at]))) ||
-      (inPassage && having(at).some((system) => passagesOf(system, at).some((n) => inPassage[n])));
+      (wanted("outputs") && shown.some((system) => holds(system.outputs[at]))) ||
+      (inPassage && shown.some((system) => system.hits[at].some((n) => inPassage[n])));
   }
 
   function search() {
@@ -42,9 +39,9 @@
   // Systems that differ only in k have the first few passages of one list.
   function sharedLists(at) {
     const lists = [];
-    const systems = having(at).filter((system) => passagesOf(system, at).length);
-    for (const system of [...systems].sort((a, b) => passagesOf(b, at).length - passagesOf(a, at).length)) {
-      const numbers = passagesOf(system, at);
+    const systems = shown.filter((system) => system.hits[at].length);
+    for (const system of [...systems].sort((a, b) => b.hits[at].length - a.hits[at].length)) {
+      const numbers = system.hits[at];
       const longer = lists.find((list) => numbers.every((number, rank) => list.numbers[rank] === number));
       if (longer) longer.systems.push(system);
       else lists.push({ numbers, systems: [system] });
@@ -55,7 +52,7 @@
   function passages(at, { numbers, systems }) {
     const texts = numbers.map((number) => set.passages[number]);
     const names = systems.map((system) => {
-      const count = passagesOf(system, at).length;
+      const count = system.hits[at].length;
       return count < numbers.length ? `${system.label} (first ${count})` : system.label;
     });
     const sought = patternFor("passages");
@@ -79,7 +76,7 @@
       const items = references.map((text) => element("li", "", ...highlighted(text, patternFor("references"))));
       side.prepend(element("div", "references", element("h4", "", "References"), element("ul", "", ...items)));
     }
-    const outputs = element("dl", "", ...having(at).flatMap((system) => output(system, at)));
+    const outputs = element("dl", "", ...shown.flatMap((system) => output(system, at)));
     const title = element("h3", "", element("span", "number", `${at + 1}`), ...highlighted(source, patternFor("source")));
     return element("article", "", title, element("div", "sides", outputs, side));
   }

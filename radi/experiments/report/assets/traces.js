@@ -51,7 +51,7 @@
     slider.value = slider.max;
     showStep();
 
-    const texts = set.lists[system.lists[at]].map((number) => set.passages[number]);
+    const texts = system.hits[at].map((number) => set.passages[number]);
     const used = wordsOf(trace.steps.at(-1))
       .filter((word) => trace.sourced.includes(word))
       .map((word) => literally(word.replace(/^\p{P}+|\p{P}+$/gu, "")));
