@@ -55,7 +55,7 @@ def draw(charts: Sequence[Chart]) -> tuple[dict[str, bytes], list[str]]:
             figure = _figure(chart)
             # Layout is the slow part, and one serves all formats.
             figure.draw_without_rendering()
-            figure.set_layout_engine("none")
+            figure.set_layout_engine(None)
             for ending, metadata in _UNDATED.items():
                 file = io.BytesIO()
                 figure.savefig(file, format=ending, metadata=metadata)
@@ -70,7 +70,7 @@ def _figure(chart: Chart) -> Figure:
     panels = chart.points.assign(number=numbers).round(6).groupby("panel", sort=False)
     columns = 2 if len(panels) == 4 else min(len(panels), 3)
     rows, width = math.ceil(len(panels) / columns), 4.8 if columns == 1 else 7.0
-    figure = Figure()
+    figure = Figure(layout="constrained")
     for at, (_, points) in enumerate(panels):
         shared = figure.axes[0] if at and chart.plot is bars else None
         axes = figure.add_subplot(rows, columns, at + 1, polar=chart.plot is radar, sharey=shared)
@@ -82,7 +82,9 @@ def _figure(chart: Chart) -> Figure:
         warning = _wrapped(f"Warning: {chart.warning}", room)
         figure.suptitle(warning, fontsize=8, color="#a33a00")
         text_lines += len(warning.splitlines())
-    height = {bars: 0.7 + 0.35 * len(labels), radar: 3.2}.get(chart.plot, 2.6 if rows == 1 else 2.0)
+    height = 2.6 if rows == 1 else 2.0
+    if chart.plot is bars:
+        height = 0.7 + 0.35 * len(labels)
     figure.set_size_inches(width, rows * height + 0.18 * text_lines)
     return figure
 
@@ -105,8 +107,10 @@ def lines(points: pd.DataFrame, axes: Axes) -> None:
     for number, own in points.groupby("number"):
         style = _style(number)
         if own["x"].isna().all():
-            axes.axhline(own["value"].iloc[0], **style | {"marker": "", "color": "#555555"})
-            axes.axhspan(own["low"].iloc[0], own["high"].iloc[0], color="#555555", alpha=0.1, lw=0)
+            level = own.iloc[0]
+            style.update(marker="", color="#555555")
+            axes.axhline(level["value"], **style)
+            axes.axhspan(level["low"], level["high"], color=style["color"], alpha=0.1, linewidth=0)
             continue
         if len(own) == 1:
             style["linestyle"] = "none"

@@ -109,7 +109,8 @@ def _scores(group: Group, row: Row) -> pd.DataFrame:
 
 
 def _csv_line(group: Group, row: Row) -> dict[str, Any]:
-    line = {"label": row.label, "status": "finished", "letter": row.letter} | _about(group, row)
+    line: dict[str, Any] = {"label": row.label, "status": "finished", "letter": row.letter}
+    line |= _about(group, row)
     del line["settings"], line["missing"]
     line["seeds"] = " ".join(str(seed) for seed in row.facts["seeds"] if seed is not None)
     line.update(line.pop("decoding"))

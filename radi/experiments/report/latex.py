@@ -8,7 +8,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.resources import files
-from typing import Any
 
 import jinja2
 
@@ -17,7 +16,7 @@ from radi.experiments.report.tables import Cell, Table
 
 # In ems of \small, or in lines. ACL's pages, at 11 points, are narrower than those of `article`.
 _PAGE, _COLUMN, _WIDEST_CELL, _GAP, _LINES = 45.0, 21.5, 12.0, 0.8, 38
-_SMALLER = 0.82
+_SMALLER = 0.78
 
 # pylatexenc would not do: it writes commands, such as \k and \cyrzh, that the default fonts lack.
 _GREEK = (
@@ -51,8 +50,8 @@ def to_latex(tables: Sequence[Table]) -> str:
     return environment.from_string(template).render(floats=floats) + "\n"
 
 
-def _floats(table: Table) -> Iterator[dict[str, Any]]:
-    """Parts that each fit a page. All repeat the warnings, and the first has the notes."""
+def _floats(table: Table) -> Iterator[tuple[Table, str, list[float]]]:
+    """Parts that fit a page, with their environments and widths. Only the first has the notes."""
     needs = [_GAP + max(map(_width, column)) for column in zip(*table.lines, strict=True)]
     widths = [min(need, _GAP + _WIDEST_CELL) for need in needs]
     blocks = [[0]]
@@ -66,18 +65,21 @@ def _floats(table: Table) -> Iterator[dict[str, Any]]:
         heading, *lines = ([line[n] for n in block] for line in table.lines)
         others = [widths[n] for n in block[1:]]
         label = min(needs[0], _PAGE - sum(others))
-        remarks = _SMALLER * sum(_ems(one) / _PAGE + 1 for one in part.warnings + part.notes)
-        line_height = math.ceil(needs[0] / label) + _SMALLER
-        count = max(4, int((_LINES - remarks) / line_height))
-        height = len(lines) * line_height + remarks * _PAGE / _COLUMN
-        narrow = label + sum(others) <= _COLUMN and height <= _LINES
-        for start in range(0, len(lines) or 1, count):
-            yield {
-                "table": replace(part, lines=[heading, *lines[start : start + count]]),
-                "kind": "table" if narrow else "table*",
-                "widths": [round(width - _GAP, 1) for width in (label, *others)],
-            }
-            part = replace(table, title=f"{table.title}, continued", notes=[])
+        line_height: float = math.ceil(needs[0] / label)
+        if any(cell.below for line in lines for cell in line):
+            line_height += _SMALLER
+        height = len(lines) * line_height + _remark_lines(part, _COLUMN)
+        kind = "table" if label + sum(others) <= _COLUMN and height <= _LINES else "table*"
+        inner = [round(width - _GAP, 1) for width in (label, *others)]
+        while lines or part is table:  # A table without rows still has its warnings.
+            count = max(4, int((_LINES - _remark_lines(part, _PAGE)) / line_height))
+            yield replace(part, lines=[heading, *lines[:count]]), kind, inner
+            part, lines = replace(table, title=f"{table.title}, continued", notes=[]), lines[count:]
+
+
+def _remark_lines(table: Table, width: float) -> float:
+    remarks = table.warnings + table.notes
+    return _SMALLER * sum(math.ceil(_SMALLER * _ems(one) / width) for one in remarks)
 
 
 def _width(cell: Cell) -> float:

@@ -58,7 +58,8 @@ def legend(group: Group, intervals: bool = True) -> list[str]:
             f"* differs from {group.baseline.label} at p < {LEVEL}, by two-sided paired "
             "randomisation over examples, not over seeds; Holm-corrected over each metric's rows."
         )
-    lines += gathered([row for row in group.rows if not row.copies], _methods)
+    for method in (_decoding, _encoder, _hardware):
+        lines += gathered([row for row in group.rows if any(method(row))], method)
     versions = unique(
         f"{k} {v}" for one in group.results for k, v in one.report["versions"].items()
     )
@@ -78,7 +79,8 @@ def evaluation_notes(groups: Sequence[Group]) -> list[str]:
         row: [str(n) for one in own for n in [*(one.get("notes") or []), one.get("warning")] if n]
         for row, own in reports.items()
     }
-    notes, joined = [note for own in stored.values() for note in own], {}
+    notes = [note for own in stored.values() for note in own]
+    joined: dict[str, str] = {}
     for alike in grouped(notes, lambda note: _PERCENTAGE.sub("%", note, count=1)).values():
         shares = [share for note in alike for share in _PERCENTAGE.findall(note)[:1]]
         shares.sort(key=lambda share: float(share[:-1]))
@@ -141,10 +143,16 @@ def _too_few_passages(group: Group) -> Iterator[str]:
         yield f"Fewer passages than k were read on average: {'; '.join(counts)}. {causes}"
 
 
-def _methods(row: Row) -> Iterator[str]:
+def _decoding(row: Row) -> Iterator[str]:
     if row.facts["decoding"]:
         yield f"Decoded with {spelled_out(row.facts['decoding'])}."
+
+
+def _encoder(row: Row) -> Iterator[str]:
     if row.facts["retriever"] in DENSE_KINDS:
         yield f"Dense retrieval used {encoder_of(row.config)}."
+
+
+def _hardware(row: Row) -> Iterator[str]:
     if row.facts["hardware"]:
         yield f"Timed on {row.facts['hardware']}."
