@@ -100,7 +100,7 @@ class Result:
 
     def of_copying(self) -> Result:
         """The result of copying the top passage, which an evaluation scores beside its own."""
-        report = dict(self.report, source={}, system={}, cost={}, diversity={})
+        report: dict[str, Any] = dict(self.report, source={}, system={}, cost={}, diversity={})
         report["leakage"] = only(report["leakage"], ["filtered", "removed_hits"])
         report |= report["copy_baseline"] | {"notes": [], "warning": None}
         examples = [replace(one, passages=one.passages[:1]) for one in self.examples]
