@@ -1,4 +1,8 @@
-"""T5's and BART's layers, with positions, masks and cached keys in the caller's hands."""
+"""T5's and BART's layers, with positions, masks and cached keys in the caller's hands.
+
+Transformers' `T5Block` is not used: in version 5.2 it has no fused attention, and cannot share a
+source's keys among its rows.
+"""
 
 from __future__ import annotations
 
