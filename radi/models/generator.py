@@ -36,27 +36,28 @@ class Generator:
     def generate(self, examples: Sequence[Example], traced: bool = False) -> list[Output]:
         examples = self.constrained(examples)
         asked = {name for example in examples for name in example.constraints.given()}
-        if ignored := sorted(asked.difference(self.follows)):
+        ignored = sorted(asked.difference(self.follows))
+        if ignored:
             raise RadiError(f"this model cannot follow an input's {ignored[0]}; leave it out")
-        order, outputs = longest_first(examples), dict[int, Output]()
+        order = longest_first(examples)
+        outputs: dict[int, Output] = {}
         with Progress("Generating", len(order), quiet=len(order) <= self.batch_size) as progress:
             for start in range(0, len(order), self.batch_size):
-                chosen, started = order[start : start + self.batch_size], time.perf_counter()
-                batch = self._spelled_out(
-                    [replace(examples[at], references=()) for at in chosen], traced
-                )
+                chosen = order[start : start + self.batch_size]
+                started = time.perf_counter()
+                batch = self._with_stand_ins([examples[at] for at in chosen], traced)
                 seconds = (time.perf_counter() - started) / len(chosen)
-                outputs.update(
-                    zip(chosen, (replace(one, seconds=seconds) for one in batch), strict=True)
-                )
+                for at, output in zip(chosen, batch, strict=True):
+                    outputs[at] = replace(output, seconds=seconds)
                 progress.update(len(chosen))
         return [outputs[at] for at in range(len(order))]
 
-    def _spelled_out(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+    def _with_stand_ins(self, examples: Sequence[Example], traced: bool) -> list[Output]:
+        """`generate_batch`, without references, and with only words that the tokenizer has."""
+        examples = [replace(example, references=()) for example in examples]
         stand_ins = list(map(self._alphabet.stand_ins, examples))
-        plain = [with_stand_ins(e, s) if s else e for e, s in zip(examples, stand_ins, strict=True)]
-        outputs = zip(self.generate_batch(plain, traced), stand_ins, strict=True)
-        return [with_words_restored(one, words) if words else one for one, words in outputs]
+        outputs = self.generate_batch(list(map(with_stand_ins, examples, stand_ins)), traced)
+        return [with_words_restored(*pair) for pair in zip(outputs, stand_ins, strict=True)]
 
     @cached_property
     def _alphabet(self) -> Alphabet:
@@ -95,5 +96,8 @@ class Generator:
 
 def longest_first(examples: Sequence[Example]) -> list[int]:
     """Like lengths waste the least on padding, and a lack of memory shows in the first batch."""
-    lengths = [len(one.query) + sum(len(p.text) for p in one.passages) for one in examples]
-    return sorted(range(len(examples)), key=lambda at: -lengths[at])
+    return sorted(range(len(examples)), key=lambda at: -source_characters(examples[at]))
+
+
+def source_characters(example: Example) -> int:
+    return len(example.query) + sum(len(passage.text) for passage in example.passages)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Sized
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -57,6 +58,11 @@ def source_size(query: Sized, passages: Sequence[Sized], separator: int, apart: 
     return len(query) + (max(sizes, default=0) if apart else sum(sizes))
 
 
+def passage_groups(passages: list[list[Token]], apart: bool) -> list[list[Token]]:
+    """The tokens after the query in each piece that is encoded by itself. There is always one."""
+    return passages if apart and passages else [list(chain(*passages))]
+
+
 def packed(sources: Sequence[Sequence[Sequence[int]]]) -> tuple[Tensor, Tensor]:
     """Each source's pieces laid end to end in short rows, which leaves little padding.
 
@@ -72,8 +78,10 @@ def packed(sources: Sequence[Sequence[Sequence[int]]]) -> tuple[Tensor, Tensor]:
         for piece in sorted(pieces, key=len, reverse=True):
             row = int(np.argmax(filled + len(piece) <= width))
             span = slice(filled[row], filled[row] + len(piece))
-            values[at, row, span], positions[at, row, span] = piece, range(len(piece))
-            filled[row], rows = span.stop, max(rows, row + 1)
+            values[at, row, span] = piece
+            positions[at, row, span] = range(len(piece))
+            filled[row] = span.stop
+            rows = max(rows, row + 1)
     return torch.tensor(values[:, :rows]), torch.tensor(positions[:, :rows])
 
 

@@ -218,6 +218,6 @@ def test_the_denoising_loop_never_waits_for_the_gpu(family, device, monkeypatch)
         finally:
             torch.cuda.set_sync_debug_mode("default")
 
-    module = "genie.model" if family == "genie" else "pointer.search"
+    module = "genie.reverse" if family == "genie" else "pointer.search"
     monkeypatch.setattr(f"radi.models.{module}.sample", watched)
     assert all(radi.load(STORED / family, device=device).generate(INPUTS))

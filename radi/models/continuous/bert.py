@@ -51,9 +51,10 @@ def renamed(key: str, names: dict[str, str]) -> str | None:
     if module in names:
         return f"{names[module]}.{parameter}"
     number = _LAYER_NUMBER.search(module)
-    if number and (name := names.get(module.replace(number[0], ".N.", 1))):
-        return f"{name.replace('.N.', number[0])}.{parameter}"
-    return None
+    if not number:
+        return None
+    name = names.get(module.replace(number[0], ".N.", 1))
+    return f"{name.replace('.N.', number[0])}.{parameter}" if name else None
 
 
 def bert_sizes(name: str) -> BertSizes:

@@ -145,23 +145,20 @@ class DiffusionModel(Model):
 
     def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
         weights = unpacked(stored.read_weights())
-        return (
-            with_changes(self.hub_weights(), weights)
-            if stored.version == CHANGES_VERSION
-            else weights
-        )
+        if stored.version == CHANGES_VERSION:
+            return with_changes(self.hub_weights(), weights)
+        return weights
 
     @classmethod
     def save(
         cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
     ) -> None:
         model: Any = stored.load()
-        weights, start = model.state_dict(), model.hub_weights() if compact else {}
-        stored = replace(stored, version=CHANGES_VERSION if start else FORMAT_VERSION)
-        files = {} if start and model.tokenizer_on_hub else model.files()
-        write_folder(
-            folder,
-            replace(stored, files=files),
-            packed(changes(weights, start)) if compact else weights,
-            card,
-        )
+        weights, files, version = model.state_dict(), model.files(), FORMAT_VERSION
+        if compact:
+            start = model.hub_weights()
+            weights = packed(changes(weights, start))
+            if start:
+                version = CHANGES_VERSION
+                files = {} if model.tokenizer_on_hub else files
+        write_folder(folder, replace(stored, version=version, files=files), weights, card)

@@ -30,8 +30,9 @@ _VERSION = 1
 def pretrained_tokenizer(name: str) -> Tokenizer:
     """The uncased WordPiece tokenizer of a BERT-style folder or hub model."""
     pieces = _pieces(name)
-    if absent := [token for token in SPECIAL_TOKENS if token not in pieces]:
-        raise RadiError(f"{name}: its vocabulary has no {absent[0]}; name a BERT-style model")
+    for token in SPECIAL_TOKENS:
+        if token not in pieces:
+            raise RadiError(f"{name}: its vocabulary has no {token}; name a BERT-style model")
     return _word_piece(pieces)
 
 

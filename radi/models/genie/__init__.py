@@ -1,1 +1,1 @@
-"""The paper's model: GENIE's BERT encoder and cross-attention denoiser."""
+"""The `genie` family. Its networks are in `original`, `pretrained` and `masked_lm`."""

@@ -43,7 +43,8 @@ def in_tokens(
     """`lengths` has each candidate's number of words, if the examples have a template or length."""
     found = []
     for at, example in enumerate(examples):
-        asked, pattern, sizes = example.constraints, None, []
+        asked = example.constraints
+        pattern, sizes = None, []
         if lengths:
             pattern = Pattern(example, spelling)
             sizes = list(map(pattern.tokens_for, lengths[at], cycle(_SPARE_TOKENS)))
@@ -56,7 +57,8 @@ def in_tokens(
 def _drafts(example: Example, spelling: Spelling, count: int, sizes: list[int]) -> list[list[int]]:
     """Each candidate opens the draft at another place, for the concepts that it lacks."""
     text = example.constraints.draft
-    words = [spelling.of(word, not at) for at, word in enumerate(text.rstrip(".!?").split())]
+    typed = text.rstrip(".!?").split()
+    words = [spelling.of(word, first=at == 0) for at, word in enumerate(typed)]
     closing = [*spelling.full_stop, *spelling.closing]
     own = len(spelling.opening) + sum(map(len, words)) + len(closing)
     if own > spelling.longest and text not in (passage.text for passage in example.passages):

@@ -47,9 +47,8 @@ def process_of(config: ModelConfig) -> dict[str, Any]:
     """The settings that are not architecture, and so may change for fine-tuning."""
     own = ("source_length", "target_length", "dropout", "passages_apart", "options")
     of_genie = ("noise_draws", "diffusion_steps", "clamp", "schedule", "loss")
-    return {name: getattr(config, name) for name in own} | {
-        name: getattr(config.genie, name) for name in of_genie
-    }
+    process = {name: getattr(config, name) for name in own}
+    return process | {name: getattr(config.genie, name) for name in of_genie}
 
 
 class Genie(DiffusionModel):

@@ -16,8 +16,8 @@ from radi.config.recipes import load_config, with_settings
 from radi.errors import RadiError
 from radi.models.continuous.bert import ENCODER_NAMES, bert_sizes, renamed
 from radi.models.continuous.tokenizer import pretrained_tokenizer
-from radi.models.genie.model import GenieModel
-from radi.models.genie.settings import Settings
+from radi.models.genie.original.model import OriginalGenie
+from radi.models.genie.original.settings import Settings
 from radi.store import StoredModel, check_destination, new_model_in, write_folder
 
 _NAMES = {
@@ -52,13 +52,13 @@ _NAMES = {
 }
 # lm_head.weight repeats the embedding table, except that EMA files leave it unaveraged.
 _UNUSED = re.compile(r"lm_head\.weight|passage_encoder\.pooler\..*|(.*\.)?position_ids")
-_PRETRAINING_LENGTHS = (512, 154)
+_PRETRAINING_SOURCE_LENGTH, _PRETRAINING_TARGET_LENGTH = 512, 154
 _REMEDY = "give a model_checkpoint-STEP or ema_0.9999_checkpoint-STEP file of GENIE's trainer"
 
 
 def read_checkpoint(
     path: Path, encoder: str, source_length: int | None = None, target_length: int | None = None
-) -> GenieModel:
+) -> OriginalGenie:
     """The model in `path`; `encoder` is the BERT that it was built on, for config and vocabulary.
 
     The file does not record its lengths, so those of GENIE's pre-training are the default.
@@ -83,18 +83,22 @@ def read_checkpoint(
         **sizes,
         heads=bert.heads,
         norm_eps=bert.norm_eps,
-        source_length=source_length or min(_PRETRAINING_LENGTHS[0], bert.positions),
-        target_length=target_length or min(_PRETRAINING_LENGTHS[1], bert.positions),
+        source_length=source_length or min(_PRETRAINING_SOURCE_LENGTH, bert.positions),
+        target_length=target_length or min(_PRETRAINING_TARGET_LENGTH, bert.positions),
         imported=True,
     )
     with torch.device("meta"):
-        model = GenieModel(settings, tokenizer)
+        model = OriginalGenie(settings, tokenizer)
     expected = model.state_dict()
     for key in sorted(expected.keys() | weights.keys()):
         if key not in expected or key not in weights or expected[key].shape != weights[key].shape:
-            raise RadiError(f"{path}: its weights for {key} are missing or misshapen; {_REMEDY}")
+            raise _misshapen(path, key)
     model.load_state_dict(weights, assign=True)
     return model.eval()
+
+
+def _misshapen(path: Path, key: str) -> RadiError:
+    return RadiError(f"{path}: its weights for {key} are missing or misshapen; {_REMEDY}")
 
 
 def _load(path: Path) -> Any:
@@ -105,7 +109,8 @@ def _load(path: Path) -> Any:
         try:
             return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # Damage surfaces as nearly any kind of error.
-            if call := re.search(r"GLOBAL ([\w.]+)", str(error)):
+            call = re.search(r"GLOBAL ([\w.]+)", str(error))
+            if call:
                 raise RadiError(
                     f"{path}: loading it would run code ({call[1]}), which radi never does; "
                     f"{_REMEDY}"
@@ -136,7 +141,7 @@ def _weights(path: Path) -> dict[str, Tensor]:
 def _sizes(path: Path, weights: dict[str, Tensor]) -> dict[str, Any]:
     def shape(key: str) -> torch.Size:
         if key not in weights or weights[key].ndim != 2:
-            raise RadiError(f"{path}: its weights for {key} are missing or misshapen; {_REMEDY}")
+            raise _misshapen(path, key)
         return weights[key].shape
 
     def layers(stack: str) -> int:
@@ -161,7 +166,7 @@ def import_checkpoint(
     source_length: int | None = None,
     target_length: int | None = None,
     overwrite: bool = False,
-) -> GenieModel:
+) -> OriginalGenie:
     """Write the model of `checkpoint` to `out`, with settings that describe it."""
     check_destination(out)
     model = read_checkpoint(checkpoint, encoder, source_length, target_length)

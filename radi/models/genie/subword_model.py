@@ -11,8 +11,9 @@ from torch import Tensor
 
 from radi.config.model import ModelConfig
 from radi.data.records import Example
-from radi.models.genie.family import Genie
-from radi.models.genie.subwords import SubwordCollator, SubwordSettings, training_choices
+from radi.errors import RadiError
+from radi.models.genie.family import Genie, process_of
+from radi.models.genie.subwords import SubwordCollator, SubwordSettings
 
 G = TypeVar("G", bound="SubwordGenie")
 
@@ -28,7 +29,14 @@ class SubwordGenie(Genie):
     @classmethod
     def choices(cls, config: ModelConfig) -> dict[str, Any]:
         """The settings that may change for fine-tuning."""
-        return training_choices(config)
+        genie = config.genie
+        if (genie.prediction, genie.objective) != ("x0", "pairs"):
+            raise RadiError(
+                "a genie with model.genie.pretrained predicts x0 and learns from pairs; "
+                "set model.genie.prediction=x0 and model.genie.objective=pairs"
+            )
+        own = {"frozen_layers": genie.frozen_layers, "common_tokens": genie.common_tokens}
+        return process_of(config) | own | {"verbatim": config.verbatim}
 
     def collator(self) -> SubwordCollator:
         raise NotImplementedError

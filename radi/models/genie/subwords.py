@@ -10,21 +10,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, takewhile
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from radi.config.model import ModelConfig
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.base import Batch
 from radi.models.continuous.model import SamplingCollator
 from radi.models.continuous.tokenizer import token_ids
 from radi.models.genie.constraints import in_tokens
-from radi.models.genie.family import Process, process_of
+from radi.models.genie.family import Process
 from radi.models.patterns import Spelling
 from radi.models.source import fit_source, source_size
 from radi.text.inflections import coverage, forms
@@ -49,23 +48,12 @@ class SubwordSettings(Process):
 
     def refuse_above(self, limits: dict[str, int]) -> None:
         for key, most in limits.items():
-            if (value := getattr(self, key.removeprefix("genie."))) > most:
+            value = getattr(self, key.removeprefix("genie."))
+            if value > most:
                 raise RadiError(
                     f"model.{key}={value} is more than {self.pretrained} has room for; "
                     f"set it to {most} or less"
                 )
-
-
-def training_choices(config: ModelConfig) -> dict[str, Any]:
-    """The settings that are not architecture, and so may change for fine-tuning."""
-    genie = config.genie
-    if (genie.prediction, genie.objective) != ("x0", "pairs"):
-        raise RadiError(
-            "a genie with model.genie.pretrained predicts x0 and learns from pairs; "
-            "set model.genie.prediction=x0 and model.genie.objective=pairs"
-        )
-    own = {"frozen_layers": genie.frozen_layers, "common_tokens": genie.common_tokens}
-    return process_of(config) | own | {"verbatim": config.verbatim}
 
 
 class Source(NamedTuple):
@@ -103,7 +91,8 @@ class SubwordCollator(SamplingCollator):
         special: Iterable[int],
     ) -> None:
         """`counts` are those of the tokens in the training targets."""
-        self.tokenizer, self._settings, self._opening, self._end = tokenizer, settings, opening, end
+        self.tokenizer, self._settings = tokenizer, settings
+        self._opening, self._end = opening, end
         unknown = getattr(tokenizer.model, "unk_token", None) or "<unk>"
         self._special = {*special, end, *opening, tokenizer.token_to_id(unknown)}
         commonest = counts.cpu().argsort(descending=True, stable=True)[: settings.common_tokens]
@@ -121,7 +110,8 @@ class SubwordCollator(SamplingCollator):
     def lengths(self, example: Example) -> tuple[int, int]:
         query, passages = self._source_ids(example, self._passage_texts(example))
         size = source_size(query, passages, 0, self._settings.passages_apart)
-        target, frame = self._target_tokens(example.references[0]), len(self._opening) + 1
+        target = self._target_tokens(example.references[0])
+        frame = len(self._opening) + 1
         return size + frame, len(target) + frame
 
     def written(self, text: str) -> str:
@@ -142,7 +132,7 @@ class SubwordCollator(SamplingCollator):
 
     def words(self, ids: Iterable[int]) -> list[str]:
         """Up to the end token."""
-        return self.text(takewhile(self._end.__ne__, ids)).split()
+        return self.text(takewhile(lambda token: token != self._end, ids)).split()
 
     @cached_property
     def spelling(self) -> Spelling:
@@ -156,7 +146,8 @@ class SubwordCollator(SamplingCollator):
         self, examples: Sequence[Example], candidates: int, lengths: Sequence[Sequence[int]] = ()
     ) -> Batch:
         sources = list(map(self._source, examples))
-        usable, constraints = [source.usable_tokens() for source in sources], []
+        usable = [source.usable_tokens() for source in sources]
+        constraints = []
         if any(example.constraints for example in examples):
             constraints = in_tokens(examples, self.spelling, candidates, lengths)
             usable = [[*own, *one.tokens()] for own, one in zip(usable, constraints, strict=True)]
@@ -183,7 +174,8 @@ class SubwordCollator(SamplingCollator):
         return self._encode(asked), [self._encode(" " + text) for text in texts]
 
     def _source(self, example: Example) -> Source:
-        concepts, settings, texts = example.concepts, self._settings, self._passage_texts(example)
+        concepts, settings = example.concepts, self._settings
+        texts = self._passage_texts(example)
         query, passages, truncated = fit_source(
             example,
             *self._source_ids(example, texts),
@@ -191,22 +183,18 @@ class SubwordCollator(SamplingCollator):
             apart=settings.passages_apart,
         )
         weights = [float(not concepts), *(coverage(concepts, text) ** 2 for text in texts)]
-        spellings = [
-            [
-                *(
-                    text
-                    for form in forms(concept)
-                    for text in (" " + form, self.first_space + form.capitalize())
-                ),
-                " " + concept,
-            ]
-            for concept in concepts
-        ]
-        tokens = [[ids for text in own if (ids := self._encode(text))] for own in spellings]
+        tokens = list(map(self._spellings, concepts))
         # "[Zizzi" has other tokens than " Zizzi" and "Zizzi", which a target needs.
         words = re.findall(r"\w+", example.text) if settings.verbatim else []
         alone = [*self._encode(" ".join(["", *words])), *chain(*map(self._encode, words))]
         return Source([*self._opening, *query], passages, truncated, weights, tokens, alone)
+
+    def _spellings(self, concept: str) -> list[list[int]]:
+        """The tokens of each form, within a sentence and at its start."""
+        texts = []
+        for form in forms(concept):
+            texts += [" " + form, self.first_space + form.capitalize()]
+        return [ids for ids in map(self._encode, [*texts, " " + concept]) if ids]
 
     def _first_piece(self, ids: list[int]) -> int:
         """The first that is more than a space."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import torch
@@ -12,10 +13,24 @@ from torch import Tensor
 from radi.data.hub import model_folder, revision_of
 from radi.errors import RadiError
 from radi.models.genie.pretrained.transformer import ACTIVATIONS, Architecture
+from radi.models.genie.subwords import SubwordSettings
 
 _T5_ATTENTION = {"query": "q", "key": "k", "value": "v", "out": "o"}
+_BART_ATTENTION = {"query": "q_proj", "key": "k_proj", "value": "v_proj", "out": "out_proj"}
 _BART_POSITION_OFFSET = 2
 _ARTICLE = "\u2581a"
+
+
+@dataclass(frozen=True)
+class Settings(SubwordSettings):
+    architecture: Architecture
+
+    def __post_init__(self) -> None:
+        size = self.architecture
+        limits = {"genie.embedding_width": size.width, "genie.frozen_layers": size.encoder_layers}
+        if not size.is_t5:
+            limits["source_length"] = limits["target_length"] = size.positions - 1
+        self.refuse_above(limits)
 
 
 class Backbone(NamedTuple):
@@ -32,7 +47,7 @@ def read_backbone(name: str, revision: str | None = None) -> Backbone:
     folder = model_folder(name, [*SMALL_FILES, "model*.safetensors"], revision)
     network, loaded = load_with_tokenizer(name, folder, "AutoModelForSeq2SeqLM", dtype="float32")
     config = network.config
-    weights = (_t5_weights if config.model_type == "t5" else _bart_weights)(network)
+    weights = _t5_weights(network) if config.model_type == "t5" else _bart_weights(network)
     weights |= {
         "vectors": network.get_input_embeddings().weight,
         "denoiser.output_vectors": network.lm_head.weight,
@@ -138,10 +153,8 @@ def _bart_weights(network: Any) -> dict[str, Tensor]:
             for kind, theirs in (("attention", "self_attn"), ("cross", "encoder_attn")):
                 if hasattr(layer, theirs):
                     names[f"{kind}_norm"] = f"{theirs}_layer_norm"
-                    names |= {
-                        f"{kind}.{role}": f"{theirs}.{role[0]}_proj" for role in _T5_ATTENTION
-                    }
-                    names[f"{kind}.out"] = f"{theirs}.out_proj"
+                    for role, name in _BART_ATTENTION.items():
+                        names[f"{kind}.{role}"] = f"{theirs}.{name}"
             modules |= {f"{ours}.layers.{at}.{k}": layer.get_submodule(v) for k, v in names.items()}
     return weights | _parameters(modules)
 

@@ -12,7 +12,8 @@ from torch import Tensor
 
 from radi.data.records import Example
 from radi.models.base import Batch
-from radi.models.genie.pretrained.settings import Settings
+from radi.models.generator import source_characters
+from radi.models.genie.pretrained.backbone import Settings
 from radi.models.genie.subwords import END, Source, SubwordCollator, padded
 from radi.models.source import UNUSED, packed
 
@@ -25,7 +26,8 @@ _SIMILAR_SOURCE_CHARACTERS = 64
 
 
 class Collator(SubwordCollator):
-    prompt, separator = "Write a sentence with these words: {}.", ", "
+    prompt = "Write a sentence with these words: {}."
+    separator = ", "
     _settings: Settings
 
     def __init__(self, tokenizer: Tokenizer, settings: Settings, counts: Tensor) -> None:
@@ -34,8 +36,8 @@ class Collator(SubwordCollator):
 
     def padded_length(self, example: Example) -> int:
         """Sorts by the source's rough length, and then by the target's."""
-        source = len(example.query) + sum(len(passage.text) for passage in example.passages)
-        return source // _SIMILAR_SOURCE_CHARACTERS * 1000 + len(example.references[0])
+        source = source_characters(example) // _SIMILAR_SOURCE_CHARACTERS
+        return source * 1000 + len(example.references[0])
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
@@ -73,10 +75,12 @@ class Collator(SubwordCollator):
 
     def _waves(self, length: int, count: int, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         """Blocks (length,), each one moment of a wave, and times (count, draws, length)."""
-        width, positions = _WAVES[rng.integers(len(_WAVES))], np.arange(length)
+        width = _WAVES[rng.integers(len(_WAVES))]
+        positions = np.arange(length)
         shape = (count, self._settings.noise_draws, length)
         if width is None:
-            blocks, times = np.zeros_like(positions), rng.random((*shape[:2], 1)) + np.zeros(shape)
+            blocks = np.zeros_like(positions)
+            times = rng.random((*shape[:2], 1)).repeat(length, axis=-1)
         else:
             blocks, within = np.divmod(positions + rng.integers(width), width)
             times = (within + _OLDEST_TIME * rng.random(shape)[..., blocks]) / width
@@ -92,14 +96,13 @@ class Collator(SubwordCollator):
             [w for w, ids in zip(s.weights, [s.query, *s.passages], strict=False) for _ in ids]
             for s in sources
         ]
+        tokens = [[index[token] for token in source.tokens()] + [END] for source in sources]
         vocabulary = torch.tensor(list(index))
         return {
             **self._encoder_inputs(sources),
             "vocabulary": vocabulary,
             "closes": (vocabulary == self._end) | (vocabulary == self._full_stop),
-            "source": padded(
-                [[index[token] for token in s.tokens()] + [END] for s in sources], END
-            ),
+            "source": padded(tokens, END),
             "source_weights": padded([[*row, 0.0] for row in weights], 0),
             "is_form": is_form,
             "passages_read": torch.tensor([len(source.passages) for source in sources]),
@@ -110,4 +113,5 @@ class Collator(SubwordCollator):
         if not self._settings.passages_apart:
             return {"source_ids": padded([[*s.tokens(), self._end] for s in sources], UNUSED)}
         pieces = [[[*s.query, *ids, self._end] for ids in s.passages or [[]]] for s in sources]
-        return dict(zip(("source_ids", "source_positions"), packed(pieces), strict=True))
+        ids, positions = packed(pieces)
+        return {"source_ids": ids, "source_positions": positions}

@@ -17,8 +17,10 @@ from radi.models.genie.pretrained.transformer import Architecture, Cache, Memory
 
 _SCALARS, _GATES, _FARTHEST_END, _FARTHEST_LATER = 6, 7, 8, 4
 _LATER_BIAS = -4.0
-# Adam moves every weight at about one rate, which these factors raise or lower.
-_FAST, _SLOW = 10.0, 0.1
+# Adam moves every weight at about one rate, so a gain makes its weights learn faster or slower.
+# They are not learning rates in parameter groups, because stored weights depend on them.
+_BIAS_GAIN, _GATE_GAIN = 10.0, 0.3
+_VECTOR_GAIN, _SCALAR_GAIN, _LENGTH_GAIN = 0.1, 3.0, 10.0
 
 
 class Context(NamedTuple):
@@ -46,6 +48,43 @@ class Context(NamedTuple):
         return self._replace(memory=self.memory._replace(rows=rows))
 
 
+class Prefix(NamedTuple):
+    tokens: Tensor  # (rows, known)
+    caches: list[Cache]
+
+
+class Noisy(NamedTuple):
+    """T positions. Each sees the prefix before its start, and the others with the same start."""
+
+    beliefs: Tensor  # (rows, T, V)
+    times: Tensor  # (rows, T)
+    positions: Tensor  # (T,)
+    starts: Tensor  # (T,)
+
+
+class View(NamedTuple):
+    """What each of a pass's T positions sees: of the attention's keys, and of W beliefs."""
+
+    positions: Tensor  # (T,)
+    times: Tensor  # (rows, T)
+    key_offsets: Tensor  # (T, cached + T)
+    sees_key: Tensor
+    belief_offsets: Tensor  # (T, W)
+    sees_belief: Tensor
+
+
+class Neighbours(NamedTuple):
+    """What a position knows of the other positions' tokens."""
+
+    earlier: Tensor  # (rows, T, V): two positions before
+    previous: Tensor
+    following: Tensor
+    anywhere: Tensor
+    said: Tensor  # (rows, T, concepts)
+    unsaid: Tensor
+    is_form: Tensor  # (rows, concepts, V)
+
+
 class Denoiser(Stack):
     def __init__(self, size: Architecture, dropout: float) -> None:
         super().__init__(size, dropout, decodes=True)
@@ -58,121 +97,106 @@ class Denoiser(Stack):
         self.gate_bias = nn.Parameter(torch.zeros(_GATES))
 
     def bias_of(self, vocabulary: Tensor) -> Tensor:
-        return _FAST * self.output_bias[vocabulary]
+        return _BIAS_GAIN * self.output_bias[vocabulary]
 
     def read(
         self, known: Tensor, context: Context, caches: list[Cache] | None = None
     ) -> tuple[Tensor, list[Cache]]:
         """Next-token logits for the positions up to len(known) that `caches` does not hold yet."""
-        count, first = known.shape[1], caches[0].own.keys.shape[2] if caches else 0
+        count = known.shape[1]
+        first = caches[0].own.keys.shape[2] if caches else 0
         columns = torch.arange(count + 1, device=known.device)
         positions = columns[first:]
         offsets = columns - positions[:, None]
         beliefs = _one_hot(known, context)
         times = beliefs.new_zeros(len(known), len(positions))
-        earlier = offsets[:, :count]
-        return self(
-            beliefs, earlier, earlier < 0, times, positions, offsets, offsets <= 0, context, caches
-        )
+        to_known = offsets[:, :count]
+        view = View(positions, times, offsets, offsets <= 0, to_known, to_known < 0)
+        return self(beliefs, view, context, caches)
 
-    def denoise(
-        self,
-        beliefs: Tensor,
-        times: Tensor,
-        positions: Tensor,
-        starts: Tensor,
-        known: Tensor,
-        context: Context,
-        caches: list[Cache],
-    ) -> Tensor:
-        """Logits (rows, T, V) for noisy `positions` (T,), before their own evidence is added.
-
-        Each sees the `known` tokens before `starts` (T,), and the noisy positions with its start.
-        """
-        cached, count = caches[0].own.keys.shape[2], known.shape[1]
-        columns = torch.arange(cached, device=known.device)
+    def denoise(self, noisy: Noisy, prefix: Prefix, context: Context) -> Tensor:
+        """Logits (rows, T, V) for the noisy positions, before their own evidence is added."""
+        positions, starts = noisy.positions, noisy.starts
+        cached, count = prefix.caches[0].own.keys.shape[2], prefix.tokens.shape[1]
+        columns = torch.arange(cached, device=positions.device)
         offsets = torch.cat([columns, positions]) - positions[:, None]
         visible = torch.cat([columns < starts[:, None], starts == starts[:, None]], dim=1)
         # The cache may hold one position more than there are known tokens.
         distances, seen = (torch.cat([v[:, :count], v[:, cached:]], 1) for v in (offsets, visible))
-        beliefs = torch.cat([_one_hot(known, context), beliefs], dim=1)
-        others = seen & (distances != 0)
-        return self(
-            beliefs, distances, others, times, positions, offsets, visible, context, caches
-        )[0]
+        view = View(positions, noisy.times, offsets, visible, distances, seen & (distances != 0))
+        beliefs = torch.cat([_one_hot(prefix.tokens, context), noisy.beliefs], dim=1)
+        logits, _ = self(beliefs, view, context, prefix.caches)
+        return logits
 
     def forward(
-        self,
-        beliefs: Tensor,
-        distances: Tensor,
-        others: Tensor,
-        times: Tensor,
-        positions: Tensor,
-        offsets: Tensor,
-        visible: Tensor,
-        context: Context,
-        caches: list[Cache] | None,
+        self, beliefs: Tensor, view: View, context: Context, caches: list[Cache] | None
     ) -> tuple[Tensor, list[Cache]]:
-        """Logits (rows, T, V) from `beliefs` (rows, W, V), of which a position uses the `others`.
-
-        `distances` and `others` are (T, W); `offsets` and `visible` are (T, cached + T).
-        """
-        masks = torch.cat([others & (distances == at) for at in (-2, -1, 1)] + [others])
-        # Of a strided factor, a product with the word vectors would copy those for every row.
-        parts = (masks.float() @ beliefs).chunk(4, dim=1)
-        earlier, previous, following, held = (part.contiguous() for part in parts)
-        is_form = context.is_form[context.examples]
-        said = (held @ is_form.mT).clamp(max=1)
-        unsaid = is_form.amax(-1)[:, None] - said
-
-        vectors = previous @ context.vectors + (positions == 0)[:, None] * context.start
-        features = self._features(previous, following, unsaid, times, positions, context)
-        x = self.enter(vectors + features, positions)
-        bias = self.attention_bias(offsets, visible)
-        later = _LATER_BIAS + _FAST * self.later_bias[..., offsets.clamp(1, _FARTHEST_LATER) - 1]
+        """Logits (rows, T, V) from `beliefs` (rows, W, V), and the caches with the T in them."""
+        near = _neighbours(beliefs, view, context)
+        vectors = near.previous @ context.vectors + (view.positions == 0)[:, None] * context.start
+        x = self.enter(vectors + self._look_ahead(near, view, context), view.positions)
         filled = []
-        for at, layer in enumerate(self.layers):
-            own_bias = (bias + later[at] * (offsets > 0)).contiguous()  # For the fused kernels.
-            x, cache = layer(x, own_bias[None], context.memory, caches[at] if caches else None)
+        for at, bias in enumerate(self._attention_biases(view)):
+            x, cache = self.layers[at](x, bias, context.memory, caches[at] if caches else None)
             filled.append(cache)
         x = self.leave(x)
-
-        from_state = 3 * _SLOW * F.linear(F.layer_norm(x, x.shape[-1:]), self.to_gates)
-        gates = (from_state.float() + _FAST * self.gate_bias)[..., None].unbind(-2)
-        terms = (
-            unsaid @ is_form,
-            said @ is_form,
-            held.clamp(max=1) * context.rarity,
-            unsaid.sum(-1, keepdim=True).clamp(max=1) * context.closes,
-            *_source_counts(earlier, previous, context),
-        )
+        gates = self._copy_gates(x)
         logits = F.linear(x * self.size.output_scale, context.output_vectors).float()
         logits = logits + context.output_bias[context.examples, None]
-        for gate, term in zip(gates, terms, strict=True):
+        for gate, term in zip(gates, _copy_terms(near, context), strict=True):
             logits = torch.addcmul(logits, gate, term)
         return logits, filled
 
-    def _features(
-        self,
-        previous: Tensor,
-        following: Tensor,
-        unsaid: Tensor,
-        times: Tensor,
-        positions: Tensor,
-        context: Context,
-    ) -> Tensor:
+    def _look_ahead(self, near: Neighbours, view: View, context: Context) -> Tensor:
         """What a decoder's input lacks: the next token, the unsaid concepts, time and length."""
         unit = context.vectors[:1].square().mean().sqrt()
         concepts = F.normalize(context.is_form, p=1, dim=-1) @ context.vectors
-        vectors = torch.cat([following @ context.vectors, unsaid @ concepts[context.examples]], -1)
-        count = unsaid.sum(-1)
-        scalars = [(times > 0).float(), times, previous.amax(-1), following.amax(-1)]
-        scalars += [count / 2, count.clamp(max=1)]
+        vectors = [near.following @ context.vectors, near.unsaid @ concepts[context.examples]]
+        count = near.unsaid.sum(-1)
+        scalars = [(view.times > 0).float(), view.times]
+        scalars += [near.previous.amax(-1), near.following.amax(-1), count / 2, count.clamp(max=1)]
         lengths = context.lengths[context.memory.rows, None]
-        to_end = F.one_hot((lengths - 1 - positions).clamp(0, _FARTHEST_END - 1), _FARTHEST_END)
-        features = [_SLOW * vectors / unit, 3 * torch.stack(scalars, -1)]
-        features.append(_FAST * to_end * (lengths > 0)[..., None])
+        to_end = (lengths - 1 - view.positions).clamp(0, _FARTHEST_END - 1)
+        features = [
+            _VECTOR_GAIN * torch.cat(vectors, -1) / unit,
+            _SCALAR_GAIN * torch.stack(scalars, -1),
+            _LENGTH_GAIN * F.one_hot(to_end, _FARTHEST_END) * (lengths > 0)[..., None],
+        ]
         return unit * F.linear(torch.cat(features, dim=-1), self.from_features)
+
+    def _attention_biases(self, view: View) -> list[Tensor]:
+        """For each layer: the decoder's own, and a learned one for the later keys."""
+        offsets = view.key_offsets
+        bias = self.attention_bias(offsets, view.sees_key)
+        learned = self.later_bias[..., offsets.clamp(1, _FARTHEST_LATER) - 1]
+        later = (_LATER_BIAS + _BIAS_GAIN * learned) * (offsets > 0)
+        return [(bias + own).contiguous()[None] for own in later]  # For the fused kernels.
+
+    def _copy_gates(self, states: Tensor) -> tuple[Tensor, ...]:
+        """A weight (rows, T, 1) for each of the `_copy_terms`."""
+        from_states = F.linear(F.layer_norm(states, states.shape[-1:]), self.to_gates)
+        gates = (_GATE_GAIN * from_states).float() + _BIAS_GAIN * self.gate_bias
+        return gates[..., None].unbind(-2)
+
+
+def _neighbours(beliefs: Tensor, view: View, context: Context) -> Neighbours:
+    masks = [view.sees_belief & (view.belief_offsets == offset) for offset in (-2, -1, 1)]
+    parts = (torch.cat([*masks, view.sees_belief]).float() @ beliefs).chunk(4, dim=1)
+    # Of a strided factor, a product with the word vectors would copy those for every row.
+    earlier, previous, following, anywhere = (part.contiguous() for part in parts)
+    is_form = context.is_form[context.examples]
+    said = (anywhere @ is_form.mT).clamp(max=1)
+    unsaid = is_form.amax(-1)[:, None] - said
+    return Neighbours(earlier, previous, following, anywhere, said, unsaid, is_form)
+
+
+def _copy_terms(near: Neighbours, context: Context) -> list[Tensor]:
+    """Marks (rows, T, V) on the tokens that a gate may favour or hold back."""
+    unsaid_forms, said_forms = near.unsaid @ near.is_form, near.said @ near.is_form
+    rare_repeats = near.anywhere.clamp(max=1) * context.rarity
+    early_ends = near.unsaid.sum(-1, keepdim=True).clamp(max=1) * context.closes
+    copies = _source_counts(near.earlier, near.previous, context)
+    return [unsaid_forms, said_forms, rare_repeats, early_ends, *copies]
 
 
 def _one_hot(known: Tensor, context: Context) -> Tensor:

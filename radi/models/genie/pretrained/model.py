@@ -20,11 +20,10 @@ from radi.diffusion.rounding import evidence, whitened_embeddings
 from radi.errors import RadiError
 from radi.models.base import Batch, Loss
 from radi.models.continuous.compact import needing_the_hub
-from radi.models.genie.pretrained.backbone import read_backbone
+from radi.models.genie.pretrained.backbone import Settings, read_backbone
 from radi.models.genie.pretrained.collator import Collator
-from radi.models.genie.pretrained.denoiser import Context, Denoiser
+from radi.models.genie.pretrained.denoiser import Context, Denoiser, Noisy, Prefix
 from radi.models.genie.pretrained.sampler import WaveReverse
-from radi.models.genie.pretrained.settings import Settings
 from radi.models.genie.pretrained.transformer import Architecture, Encoder, Memory
 from radi.models.genie.subword_model import SubwordGenie
 from radi.models.genie.subwords import frequencies, rarity
@@ -49,10 +48,11 @@ class PretrainedGenie(SubwordGenie):
         self.register_buffer("embeddings", torch.zeros(size.vocabulary, settings.embedding_width))
         self.register_buffer("counts", torch.zeros(size.vocabulary))
         if settings.frozen_layers:
+            self.encoder.layers[: settings.frozen_layers].requires_grad_(False)
             # What lies below them too, so that no gradient has to pass through.
-            below = [self.encoder.positions, *([] if size.is_t5 else [self.encoder.norm])]
-            for module in (*below, *self.encoder.layers[: settings.frozen_layers]):
-                module.requires_grad_(False)
+            self.encoder.positions.requires_grad_(False)
+            if not size.is_t5:
+                self.encoder.norm.requires_grad_(False)
 
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> PretrainedGenie:
@@ -62,8 +62,9 @@ class PretrainedGenie(SubwordGenie):
                 "draft_share and evidence_weight are for a masked language model; start from the "
                 "recipe genie-cpu"
             )
-        choices, name = cls.choices(config), str(config.genie.pretrained)
-        backbone, width = read_backbone(name), config.genie.embedding_width
+        choices = cls.choices(config)
+        name, width = str(config.genie.pretrained), config.genie.embedding_width
+        backbone = read_backbone(name)
         # A local folder is never read again, and its path would mean nothing to others.
         name = name if backbone.revision else Path(name).name
         settings = Settings(
@@ -103,16 +104,18 @@ class PretrainedGenie(SubwordGenie):
         rows, times = context.examples, batch["times"].flatten(0, 1)
         if draws > 1:
             caches = [cache._replace(own=cache.own.take(rows)) for cache in caches]
-        table, level = self.embeddings[batch["vocabulary"]], self.schedule.level_at(times)
+        table = self.embeddings[batch["vocabulary"]]
+        level = self.schedule.level_at(times)
         x_t = noised(table[targets[rows]], level, batch["noise"].flatten(0, 1))
         seen = evidence(x_t, level, table)
         positions = torch.arange(len(blocks), device=x_t.device)
         starts = torch.searchsorted(blocks, blocks)
+        prefix = Prefix(targets[rows, :-1], caches)
 
         def denoise(prior: Tensor) -> Tensor:
             prior = torch.where((positions == starts)[:, None], reading.detach()[rows], prior)
-            beliefs, known = (prior + seen).softmax(-1), targets[rows, :-1]
-            return self.denoiser.denoise(beliefs, times, positions, starts, known, context, caches)
+            noisy = Noisy((prior + seen).softmax(-1), times, positions, starts)
+            return self.denoiser.denoise(noisy, prefix, context)
 
         prior = context.log_prior[rows, None]
         if batch["self_conditioned"]:

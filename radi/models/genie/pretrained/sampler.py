@@ -20,6 +20,7 @@ from radi.diffusion.rounding import estimate_x0, evidence
 from radi.diffusion.schedule import Level
 from radi.diffusion.timesteps import wave_times
 from radi.models.base import Batch
+from radi.models.genie.pretrained.denoiser import Noisy, Prefix
 from radi.models.genie.reverse import Reverse
 from radi.models.genie.subwords import END
 
@@ -64,6 +65,7 @@ class WaveReverse(Reverse):
 
     def estimate(self, x_t: Tensor, level: Level) -> Tensor:
         now, then = next(self._moves)
+        # The positions before `first` are clean now, and those before `clean` after this step.
         first, clean, end = (int(flags.sum()) for flags in (now == 0, then == 0, then < 1))
         context, x0 = self._context, torch.zeros_like(x_t)
         rows, window = context.memory.rows, slice(first, end)
@@ -79,20 +81,19 @@ class WaveReverse(Reverse):
             [self._priors, context.log_prior[context.examples, None].expand(-1, unseen, -1)], 1
         )
         positions = torch.arange(first, end, device=x_t.device)
-        logits = self.model.denoiser.denoise(
-            self._through(self.constrain, priors + seen, window).softmax(-1),
-            times.T.to(x_t).expand(len(rows), -1),
-            positions,
-            torch.full_like(positions, first),
-            self._tokens[rows, :first],
-            context,
-            self._caches,
+        noisy = Noisy(
+            beliefs=self._through(self.constrain, priors + seen, window).softmax(-1),
+            times=times.T.to(x_t).expand(len(rows), -1),
+            positions=positions,
+            starts=torch.full_like(positions, first),
         )
+        prefix = Prefix(self._tokens[rows, :first], self._caches)
+        logits = self.model.denoiser.denoise(noisy, prefix, context)
         posterior = self._through(self.guide, logits + seen, window)
         self._tokens[rows, window] = posterior.argmax(-1)
         x0[rows, window] = estimate_x0(posterior, self.table, self.clamp).to(x0)
         self._priors = torch.cat([priors[:, :1], logits[:, 1:]], dim=1)
-        self._passes[rows] += 1 + (clean > first)
+        self._passes[rows] += 2 if clean > first else 1
         if clean > first:
             self._read(first, clean)
         return x0
@@ -120,6 +121,8 @@ class WaveReverse(Reverse):
         self._log_likelihoods[rows] += scores.where(counted > 0, 0).sum(1)
         self._priors = torch.cat([logits[:, -1:], self._priors[:, clean - first + 1 :]], dim=1)
         self._caches = caches
-        if rows.device.type == "cpu" and len(kept := going_on[:, -1].nonzero()[:, 0]) < len(rows):
+        if rows.device.type == "cpu" and not going_on[:, -1].all():
+            kept = going_on[:, -1].nonzero()[:, 0]
             self._caches = [cache._replace(own=cache.own.take(kept)) for cache in caches]
-            self._priors, self._context = self._priors[kept], self._context.with_rows(rows[kept])
+            self._priors = self._priors[kept]
+            self._context = self._context.with_rows(rows[kept])

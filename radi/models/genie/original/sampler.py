@@ -18,16 +18,18 @@ from radi.models.continuous.model import candidate_noise
 from radi.models.genie.reverse import Reverse
 
 if TYPE_CHECKING:
-    from radi.models.genie.model import GenieModel
+    from radi.models.genie.original.model import OriginalGenie
 
 
 class GenieReverse(Reverse):
-    model: GenieModel
+    model: OriginalGenie
 
-    def __init__(self, model: GenieModel, batch: Batch, settings: SampleConfig) -> None:
+    def __init__(self, model: OriginalGenie, batch: Batch, settings: SampleConfig) -> None:
         super().__init__(model, batch, settings)
-        self.table, self.positions = model.words.weight, model.settings.target_length
-        self.padding, self._bias = batch["collator"].pad, distance_bias(self.table)
+        self.table = model.words.weight
+        self.positions = model.settings.target_length
+        self.padding = batch["collator"].pad
+        self._bias = distance_bias(self.table)
         memory, self.visible = model.encode(batch)
         self.keys_values = model.denoiser.keys_values(memory)
 

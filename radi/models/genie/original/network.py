@@ -1,4 +1,7 @@
-"""GENIE's networks: a BERT encoder, and a denoiser that attends to it."""
+"""GENIE's networks: a BERT encoder, and a denoiser that attends to it.
+
+The encoder is not Transformers' BERT, whose import alone would add seconds to loading a model.
+"""
 
 from __future__ import annotations
 
@@ -10,11 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import gelu, pad, scaled_dot_product_attention
 
-from radi.config.model import ModelConfig
 from radi.diffusion.rounding import full_precision
-from radi.errors import RadiError
-from radi.models.continuous.bert import bert_sizes, bert_weights
-from radi.models.genie.settings import Settings, new_settings
+from radi.models.genie.original.settings import Settings
 from radi.models.source import same_piece
 
 KeysValues = tuple[Tensor, Tensor]
@@ -160,23 +160,3 @@ def _sinusoid(time: Tensor, width: int) -> Tensor:
     frequencies = torch.exp(-math.log(10_000) * torch.arange(half, device=time.device) / half)
     angles = time[:, None] * frequencies
     return pad(torch.cat([angles.cos(), angles.sin()], dim=-1), (0, width % 2))
-
-
-def settings_around_bert(name: str, config: ModelConfig) -> Settings:
-    """The settings of `config`, which must agree with the BERT that gives the encoder."""
-    bert, genie = bert_sizes(name), config.genie
-    needed = {key: getattr(bert, key) for key in ("width", "heads", "encoder_feed_forward")}
-    needed["encoder_layers"] = min(bert.layers, genie.encoder_layers)
-    changes = [f"model.genie.{key}={n}" for key, n in needed.items() if getattr(genie, key) != n]
-    if changes:
-        raise RadiError(
-            f"model.pretrained={name} has other sizes than model.genie; "
-            f"set {' '.join(changes)}, or model.pretrained=null"
-        )
-    return new_settings(config, bert.vocabulary, bert.positions, bert.norm_eps)
-
-
-def start_from_bert(encoder: nn.Module, name: str) -> None:
-    """Give `encoder` the embeddings and first layers of a BERT."""
-    shapes = {key: value.shape for key, value in encoder.state_dict().items()}
-    encoder.load_state_dict(bert_weights(name, shapes))

@@ -6,7 +6,6 @@ import random
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple, cast
 
 import torch
@@ -19,9 +18,9 @@ from radi.models.base import Batch
 from radi.models.continuous.model import SamplingCollator
 from radi.models.continuous.tokenizer import CLS, MASK, PAD, SEP, TokenCache, is_verbatim, token_ids
 from radi.models.genie.constraints import in_tokens
-from radi.models.genie.settings import Settings
+from radi.models.genie.original.settings import Settings
 from radi.models.patterns import Spelling
-from radi.models.source import UNUSED, fit_source, packed, source_size
+from radi.models.source import UNUSED, fit_source, packed, passage_groups, source_size
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import join_verbatim
 
@@ -58,10 +57,8 @@ class PairCollator(SamplingCollator):
         return sum(map(len, self._source(example).pieces))
 
     def lengths(self, example: Example) -> tuple[int, int]:
-        query, target, *passages = map(
-            self._encode,
-            (example.query, example.references[0], *(p.text for p in example.passages)),
-        )
+        query, target = self._encode(example.query), self._encode(example.references[0])
+        passages = [self._encode(passage.text) for passage in example.passages]
         size = source_size(query, passages, 1, self.settings.passages_apart)
         return size + 2, len(self._framed(target))
 
@@ -109,8 +106,9 @@ class PairCollator(SamplingCollator):
             self._pair(examples[position], generator)
             for position, generator in zip(positions, generators, strict=True)
         ]
-        noise, shape = RowNoise(seeds), (self.settings.target_length, self.settings.embedding_width)
-        embedding_noise, draws = noise.draw(*shape), range(self.settings.noise_draws)
+        shape = (self.settings.target_length, self.settings.embedding_width)
+        noise, draws = RowNoise(seeds), range(self.settings.noise_draws)
+        embedding_noise = noise.draw(*shape)
         uniform = [generator.random() for generator in generators for _ in draws]
         return {
             **self._source_batch([source for source, _ in pairs]),
@@ -138,10 +136,10 @@ class PairCollator(SamplingCollator):
             separator=1,
             apart=self.settings.passages_apart,
         )
-        head, closed = [self.cls, *query, self.sep], [[*ids, self.sep] for ids in passages]
-        if not (self.settings.passages_apart and closed):
-            closed = [list(chain(*closed))]
-        return Source([head + ids for ids in closed], len(passages), truncated)
+        closed = [[*ids, self.sep] for ids in passages]
+        groups = passage_groups(closed, self.settings.passages_apart)
+        pieces = [[self.cls, *query, self.sep, *ids] for ids in groups]
+        return Source(pieces, len(passages), truncated)
 
     def _source_batch(self, sources: list[Source]) -> Batch:
         fitted = {

@@ -1,4 +1,4 @@
-"""All that defines a `genie` model besides its weights and tokenizer."""
+"""All that defines GENIE's own architecture besides its weights and tokenizer."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 from radi.config.model import ModelConfig
 from radi.errors import RadiError
+from radi.models.continuous.bert import bert_sizes
 from radi.models.genie.family import Process, process_of
 
 
@@ -65,3 +66,17 @@ def new_settings(
         prediction=genie.prediction,
         **training_choices(config),
     )
+
+
+def settings_around_bert(name: str, config: ModelConfig) -> Settings:
+    """The settings of `config`, which must agree with the BERT that gives the encoder."""
+    bert, genie = bert_sizes(name), config.genie
+    needed = {key: getattr(bert, key) for key in ("width", "heads", "encoder_feed_forward")}
+    needed["encoder_layers"] = min(bert.layers, genie.encoder_layers)
+    changes = [f"model.genie.{key}={n}" for key, n in needed.items() if getattr(genie, key) != n]
+    if changes:
+        raise RadiError(
+            f"model.pretrained={name} has other sizes than model.genie; "
+            f"set {' '.join(changes)}, or model.pretrained=null"
+        )
+    return new_settings(config, bert.vocabulary, bert.positions, bert.norm_eps)

@@ -1,0 +1,1 @@
+"""GENIE's own architecture, as in the paper: a BERT encoder and a cross-attention denoiser."""
