@@ -6,6 +6,7 @@ from __future__ import annotations
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from itertools import chain
 
 import regex
 
@@ -24,7 +25,8 @@ _REMEDY = "train from a model that has every character, such as facebook/bart-ba
 class Alphabet:
     def __init__(self, written: Callable[[str], str]) -> None:
         """`written` passes a text through the tokenizer."""
-        self._written, self._known = written, set[str]()
+        self._written = written
+        self._known: set[str] = set()
 
     def stand_ins(self, example: Example) -> dict[str, str]:
         """For the words of its source and its passages. A source's word without one is refused."""
@@ -34,18 +36,20 @@ class Alphabet:
         meanings = {word: word for word in (*FUNCTION_WORDS, *map(str.lower, own + offered))}
         found = {}
         for word in dict.fromkeys(own + offered):
-            if lacking := self._lacking(word):
-                plain = "".join(self._plain(c) if c in lacking else c for c in word)
-                is_free = meanings.setdefault(plain.lower(), word.lower()) == word.lower()
-                # Without a sign, such as a currency's, the model would read something else.
-                are_letters = all(unicodedata.category(c)[0] in "LM" for c in lacking)
-                if is_free and are_letters and 2 * len(plain) > len(word):
-                    found[word] = plain
-                elif word in own:
-                    raise RadiError(
-                        f"the model's tokenizer lacks the {_named(lacking[0])} of "
-                        f"'{example.query[:60]}'; {_REMEDY}"
-                    )
+            lacking = self._lacking(word)
+            if not lacking:
+                continue
+            plain = "".join(self._plain(c) if c in lacking else c for c in word)
+            is_free = meanings.setdefault(plain.lower(), word.lower()) == word.lower()
+            # Without a sign, such as a currency's, the model would read something else.
+            are_letters = all(unicodedata.category(c)[0] in "LM" for c in lacking)
+            if is_free and are_letters and 2 * len(plain) > len(word):
+                found[word] = plain
+            elif word in own:
+                raise RadiError(
+                    f"the model's tokenizer lacks the {_named(lacking[0])} of "
+                    f"'{example.query[:60]}'; {_REMEDY}"
+                )
         return found
 
     def check(self, examples: Iterable[Example], verbatim: bool) -> None:
@@ -53,16 +57,17 @@ class Alphabet:
 
         A model that is not `verbatim` may drop accents, as it may drop case.
         """
-        for example in examples:
-            copied = tuple(word.lower() for word in self.stand_ins(example.composed()))
-            for target in example.composed().references:
-                for word in _WORD_OR_MARK.findall(target):
-                    for character in () if word.lower().startswith(copied) else self._lacking(word):
-                        if verbatim or not self._written(character).isalpha():
-                            raise RadiError(
-                                f"the model's tokenizer lacks the {_named(character)} of the "
-                                f"target '{target[:60]}'; mend that, or {_REMEDY}"
-                            )
+        for example in map(Example.composed, examples):
+            copied = tuple(word.lower() for word in self.stand_ins(example))
+            for target in example.references:
+                words = _WORD_OR_MARK.findall(target)
+                written = (word for word in words if not word.lower().startswith(copied))
+                for character in chain.from_iterable(map(self._lacking, written)):
+                    if verbatim or not self._written(character).isalpha():
+                        raise RadiError(
+                            f"the model's tokenizer lacks the {_named(character)} of the "
+                            f"target '{target[:60]}'; mend that, or {_REMEDY}"
+                        )
 
     def _lacking(self, word: str) -> list[str]:
         if self._known.issuperset(word):
@@ -78,6 +83,9 @@ class Alphabet:
 
 
 def with_stand_ins(example: Example, stand_ins: dict[str, str]) -> Example:
+    if not stand_ins:
+        return example
+
     def plain(text: str) -> str:
         return _WORD.sub(lambda word: stand_ins.get(word[0], word[0]), text)
 
@@ -90,6 +98,8 @@ def with_stand_ins(example: Example, stand_ins: dict[str, str]) -> Example:
 
 
 def with_words_restored(output: Output, stand_ins: dict[str, str]) -> Output:
+    if not stand_ins:
+        return output
     words = {plain.lower(): word for word, plain in reversed(stand_ins.items())}
     pattern = regex.compile(rf"(?i)(?<!\w)\L<plain>(?={_ENDING}(?!\w))", plain=list(words))
 
@@ -102,7 +112,7 @@ def with_words_restored(output: Output, stand_ins: dict[str, str]) -> Output:
 
     return replace(
         output,
-        prediction=restored([output.prediction])[0],
+        prediction=pattern.sub(word_for, output.prediction),
         candidates=restored(output.candidates),
         alternatives=restored(output.alternatives),
         steps=restored(output.steps),

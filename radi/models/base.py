@@ -128,14 +128,16 @@ class Model(nn.Module, Component):
 
     @classmethod
     def check_init(cls, config: Config) -> None:
-        if config.train.init:
-            start = open_model(config.train.init)
-            MODELS[start.family].check_use(start, config)
-            if start.family != cls.name and {start.family, cls.name} - MODELS.built_in.keys():
-                raise RadiError(
-                    f"train.init is a {start.family} model, and cannot become a {cls.name}; set "
-                    f"model.family={start.family}, or start from a {cls.name} model"
-                )
+        if not config.train.init:
+            return
+        start = open_model(config.train.init)
+        MODELS[start.family].check_use(start, config)
+        are_built_in = start.family in MODELS.built_in and cls.name in MODELS.built_in
+        if start.family != cls.name and not are_built_in:
+            raise RadiError(
+                f"train.init is a {start.family} model, and cannot become a {cls.name}; set "
+                f"model.family={start.family}, or start from a {cls.name} model"
+            )
 
     @classmethod
     def for_training(
@@ -252,7 +254,7 @@ class Model(nn.Module, Component):
     @classmethod
     def check_use(cls, stored: StoredModel, config: Config) -> None:
         """Refuse a task that it is not made for."""
-        if config.data.task == "qa" != stored.config.data.task:
+        if config.data.task == "qa" and stored.config.data.task != "qa":
             raise RadiError(
                 f"{stored.name} was not trained to answer questions; use a masked model or "
                 "llm:NAME, or give this one its own kind of input with 'radi generate'"
@@ -266,3 +268,10 @@ class Model(nn.Module, Component):
         if config.sample.precision == "int8" and next(self.parameters()).device.type == "cpu":
             known["approximate"] = True
         return {"name": self.family, **known, "fingerprint": weights_fingerprint(self.parameters())}
+
+
+def tied_weights(network: nn.Module) -> dict[str, str]:
+    """For each further name of a shared weight, its first."""
+    first = {weight: name for name, weight in network.named_parameters()}
+    named = network.named_parameters(remove_duplicate=False)
+    return {name: first[weight] for name, weight in named if first[weight] != name}

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from heapq import nlargest
 from itertools import cycle, islice
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from radi.config.model import SHORTEST, ModelConfig
 from radi.config.schema import Config
 from radi.data.records import MOST_LOST, Example, Passage
 from radi.errors import RadiError
 from radi.models.alphabet import Alphabet
+from radi.models.generator import source_characters
 from radi.retrieval.search import retrieves
 from radi.runs.folder import run_folder
 
@@ -23,33 +24,40 @@ if TYPE_CHECKING:
 _LONGEST_UNASKED = {"source_length": 512, "target_length": 256}
 _SPARE = {"source_length": 128, "target_length": 0}
 """Tokens for later sources and passages, which may be longer than any in training."""
+_WHAT = {"source_length": "sources with their passages", "target_length": "targets"}
 _EXAMPLES, _LONGEST_EXAMPLES = 1000, 50
 
 
 def with_lengths(family: type[Model], config: Config, examples: Sequence[Example]) -> Config:
     """`config` with a number for each length that is 0."""
-    if not (unset := [name for name in SHORTEST if not getattr(config.model, name)]):
+    unset = [name for name in SHORTEST if not getattr(config.model, name)]
+    if not unset:
         return config
     # The tokenizer comes with the model, and does not depend on the lengths.
-    short = replace(config, model=replace(config.model, **SHORTEST))  # type: ignore[arg-type]
+    short = _with_model(config, SHORTEST)
     collator = family.for_training(short, examples, None).training_collator(short, examples[:1])
-    needed, model = _needed(collator, _sample(config, examples)), config.model
+    needed = _needed(collator, _sample(config, examples))
     if not needed:
-        return replace(config, model=replace(model, **{n: getattr(ModelConfig, n) for n in unset}))
-    extremes, faults, remedies = _needed(collator, _longest(config, examples)), [], []
+        return _with_model(config, {name: getattr(ModelConfig, name) for name in unset})
+    extremes = _needed(collator, _longest(config, examples))
+    lengths, faults, remedies = {}, [], []
     for name in unset:
         longest = max(*needed[name], *extremes[name])
-        length = min(max(longest + _SPARE[name], SHORTEST[name]), _LONGEST_UNASKED[name])
-        if (share := _share_above(needed[name], length)) > MOST_LOST:
-            faults.append(f"{share:.0%} of the {_what(name)} have over {length} tokens")
+        lengths[name] = min(max(longest + _SPARE[name], SHORTEST[name]), _LONGEST_UNASKED[name])
+        share = _share_above(needed[name], lengths[name])
+        if share > MOST_LOST:
+            faults.append(f"{share:.0%} of the {_WHAT[name]} have over {lengths[name]} tokens")
             remedies.append(f"model.{name}={longest}")
-        model = replace(model, **{name: length})  # type: ignore[arg-type]
     if faults:
         raise RadiError(
             f"{config.data.path}: {' and '.join(faults)}, and would be cut; "
             f"set {' '.join(remedies)} to keep them whole, or less to cut them"
         )
-    return replace(config, model=model)
+    return _with_model(config, lengths)
+
+
+def _with_model(config: Config, changes: dict[str, Any]) -> Config:
+    return replace(config, model=replace(config.model, **changes))
 
 
 def length_notes(
@@ -59,26 +67,27 @@ def length_notes(
     if data.is_users_own and not run_folder(config).saved_steps():
         later = [replace(example, references=()) for example in (*data.holdout, *data.final)]
         Alphabet(collator.written).check([*data.train, *later], config.model.verbatim)
-    pairs, notes = _sample(config, examples), []
-    for name, needed in _needed(collator, pairs).items():
+    notes = []
+    for name, needed in _needed(collator, _sample(config, examples)).items():
         length = getattr(config.model, name)
-        if share := _share_above(needed, length):
+        share = _share_above(needed, length)
+        if share:
             whole = max(*needed, *_needed(collator, _longest(config, examples))[name])
             data.refuse_loss(
-                config, f"model.{name}", share, f"cuts {{}} of the {_what(name)}", whole
+                config, f"model.{name}", share, f"cuts {{}} of the {_WHAT[name]}", whole
             )
             notes.append(
-                f"About {share:.1%} of the {_what(name)} will be cut to {length} tokens; "
+                f"About {share:.1%} of the {_WHAT[name]} will be cut to {length} tokens; "
                 f"raise model.{name} to {whole} to keep them whole."
             )
         elif config.model.verbatim:
-            notes.append(f"0% of the {_what(name)} will be cut, with model.{name}={length}.")
+            notes.append(f"0% of the {_WHAT[name]} will be cut, with model.{name}={length}.")
     return notes
 
 
 def with_stand_in_passages(config: Config, examples: Sequence[Example]) -> list[Example]:
     """Training targets in place of hits, for an estimate that needs no index."""
-    count = config.retrieval.top_k * retrieves(config.retrieval)
+    count = config.retrieval.top_k if retrieves(config.retrieval) else 0
     texts = cycle(Passage("", example.references[0]) for example in examples if example.references)
     return [replace(example, passages=tuple(islice(texts, count))) for example in examples]
 
@@ -90,12 +99,8 @@ def _sample(config: Config, examples: Sequence[Example]) -> list[Example]:
 
 def _longest(config: Config, examples: Sequence[Example]) -> list[Example]:
     pairs = _pairs(config, examples)
-    return [
-        *nlargest(_LONGEST_EXAMPLES, pairs, lambda one: len(one.references[0])),
-        *nlargest(
-            _LONGEST_EXAMPLES, pairs, lambda e: len(e.query) + sum(len(p.text) for p in e.passages)
-        ),
-    ]
+    targets = nlargest(_LONGEST_EXAMPLES, pairs, lambda one: len(one.references[0]))
+    return targets + nlargest(_LONGEST_EXAMPLES, pairs, source_characters)
 
 
 def _pairs(config: Config, examples: Sequence[Example]) -> list[Example]:
@@ -113,7 +118,3 @@ def _needed(collator: Collator, pairs: Sequence[Example]) -> dict[str, tuple[int
 
 def _share_above(lengths: Sequence[int], limit: int) -> float:
     return sum(length > limit for length in lengths) / len(lengths)
-
-
-def _what(name: str) -> str:
-    return "targets" if name == "target_length" else "sources with their passages"

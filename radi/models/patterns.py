@@ -42,6 +42,7 @@ class Spelling:
 
     def __post_init__(self) -> None:
         self.encode, self.piece = cache(self.encode), cache(self.piece)
+        self._masks: dict[int, Tensor] = {}
         self.full_stop = self.encode("dog.")[len(self.encode("dog")) :]
 
     def of(self, word: str, first: bool = False) -> list[int]:
@@ -54,6 +55,12 @@ class Spelling:
         text = self.piece(token)
         whole = is_english(text.strip().lower())
         return whole, whole and text.startswith(" ")
+
+    def word_masks(self, size: int) -> Tensor:
+        """(2, size): the `word_classes` of a whole vocabulary."""
+        if size not in self._masks:
+            self._masks[size] = torch.tensor(list(map(self.word_classes, range(size)))).T
+        return self._masks[size]
 
     def banned_tokens(self, words: Iterable[str]) -> set[int]:
         """Of a word of several tokens, the longest: the others begin and end other words too."""
@@ -163,7 +170,8 @@ class Pattern:
     @cached_property
     def _closing(self) -> list[int]:
         closed = self._example.constraints.template.rstrip('")').endswith(("!", "?"))
-        return [*([] if closed else self._spelling.full_stop), *self._spelling.closing]
+        full_stop = [] if closed else self._spelling.full_stop
+        return [*full_stop, *self._spelling.closing]
 
     @cached_property
     def _tokens_to_go(self) -> dict[int, int]:
@@ -196,37 +204,43 @@ class Pattern:
                 more = more if length else min(more, 1)
                 onward = (done, done + 1) if part == GAP else (done + 1,)
                 ends = [states[to, more] for to in onward if can_finish(to, more)]
-                start, first = states[done, words], (done, words) == (0, 0)
-                if part not in (GAP, ONE_WORD):
-                    self._add_word(start, ends, self._spelling.of(part, first), part)
-                    continue
-                self._add_word(start, ends, [ANY_FIRST_WORD if first else ANY_WORD])
-                for ids, word in self._spellings[first].items():
-                    self._add_word(start, ends, ids, word)
+                for ids, word in self._words_for(part, first=done == words == 0).items():
+                    self._add_word(states[done, words], ends, ids, word)
         if self._closing:
             self._add_word(states[len(parts), length or 1], [FINAL], self._closing)
+
+    def _words_for(self, part: str, first: bool) -> dict[tuple[int, ...], str]:
+        if part in (GAP, ONE_WORD):
+            return self._first_words if first else self._later_words
+        return {tuple(self._spelling.of(part, first)): part}
 
     def _add_word(self, start: int, ends: list[int], ids: Sequence[int], word: str = "") -> None:
         if not ids:
             raise RadiError(f"this model cannot write '{word}'; leave it out of the template")
         for token in ids[:-1]:
-            self.edges.append(Edge(start, start := next(self._new_states), token))
+            inner = next(self._new_states)
+            self.edges.append(Edge(start, inner, token))
+            start = inner
         self.edges += [Edge(start, end, ids[-1], word) for end in ends]
 
     @cached_property
-    def _spellings(self) -> dict[bool, dict[tuple[int, ...], str]]:
-        """Of the words that ANY_WORD leaves out, later in a sentence and at its start."""
+    def _first_words(self) -> dict[tuple[int, ...], str]:
+        return self._gap_words(first=True)
+
+    @cached_property
+    def _later_words(self) -> dict[tuple[int, ...], str]:
+        return self._gap_words(first=False)
+
+    def _gap_words(self, first: bool) -> dict[tuple[int, ...], str]:
+        """Any dictionary word of one token, and those of the example's words that are none."""
         example, spelling = self._example, self._spelling
         texts = [example.query, example.constraints.draft, *(p.text for p in example.passages)]
         words = {*concept_forms(example.concepts), *words_of(" ".join(texts))}
         banned = example.constraints.banned_forms
-        allowed = sorted(word for word in words if word.lower() not in banned)
-        return {
-            first: {
-                ids: word
-                for word in ([w[0].upper() + w[1:] for w in allowed] if first else allowed)
-                if (ids := tuple(spelling.of(word, first)))
-                and (len(ids) > 1 or not spelling.word_classes(ids[0])[not first])
-            }
-            for first in (False, True)
-        }
+        found: dict[tuple[int, ...], str] = {(ANY_FIRST_WORD if first else ANY_WORD,): ""}
+        for word in sorted(word for word in words if word.lower() not in banned):
+            typed = word[0].upper() + word[1:] if first else word
+            ids = tuple(spelling.of(typed, first))
+            if len(ids) > 1 or (ids and not spelling.word_classes(ids[0])[0 if first else 1]):
+                found[ids] = typed
+        return found

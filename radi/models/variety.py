@@ -42,20 +42,11 @@ def other_scenes(
         words = set(words_of(text.lower())) - FUNCTION_WORDS - given
         return {lemma for word in words for lemma in lemmas(word)} - given
 
-    drafts = []
-    if edits and example.concepts and not (asked.shapes_the_output or asked.draft):
-        # Fitting a missing concept into a passage costs grammar, and a long passage would be cut.
-        drafts = [
-            passage.text
-            for passage in example.passages
-            if coverage(example.concepts, passage.text) == 1
-            and _TOKENS_FOR_A_WORD * len(words_of(passage.text)) <= longest
-        ]
-
+    drafts = _drafts(example, longest) if edits else []
     for turn in range(_TURNS_FOR_AN_OUTPUT * count):
         if len(scenes if example.concepts else {first, *paraphrases}) > count:
             break
-        changed, used = example, set().union(*map(added, scenes))
+        used = set().union(*map(added, scenes))
         drafts = [text for text in drafts if added(text) - used]
         if drafts:
             draft = max(drafts, key=lambda text: len(added(text) - used))
@@ -63,25 +54,47 @@ def other_scenes(
             changed = replace(example, constraints=replace(asked, draft=draft))
         elif example.concepts:
             length = len(words_of(first)) + _MORE_WORDS[turn % len(_MORE_WORDS)]
-            longer = asked.length if asked.shapes_the_output else min(length, longest)
-            at = (turn + 1) % max(len(example.passages), 1)
-            changed = replace(
-                example,
-                passages=example.passages[at : at + 1],
-                constraints=replace(asked, length=longer, banned=(*asked.banned, *sorted(used))),
-            )
-        # Noisier only once a turn has failed, as noise costs grammar.
-        failed = turn + 1 - len(scenes) + (not example.concepts)
-        noisier = replace(
-            settings,
-            candidates=max(settings.candidates, _LEAST_CANDIDATES),
-            temperature=max(settings.temperature, min(_TEMPERATURE_FOR_A_TURN * failed, 1)),
-            extra_word_penalty=0,
-        )
-        more = sampled(changed, noisier, turn)
+            changed = _redirected(example, turn, min(length, longest), used)
+        else:
+            changed = example
+        failures = turn + 1 - len(scenes) if example.concepts else turn + 1
+        more = sampled(changed, _noisier(settings, failures), turn)
         texts = [text for text in (more.prediction, *more.alternatives) if asked.met_by(text)]
-        covered = coverage(example.concepts, first)
-        new = (t for t in texts if added(t) - used and coverage(example.concepts, t) >= covered)
-        scenes += [*new][:1] if example.concepts else []
         paraphrases += texts
+        if example.concepts:
+            covered = coverage(example.concepts, first)
+            new = [t for t in texts if added(t) - used and coverage(example.concepts, t) >= covered]
+            scenes += new[:1]
     return [*dict.fromkeys(filter(None, [*scenes, *paraphrases]))][1 : count + 1]
+
+
+def _drafts(example: Example, longest: int) -> list[str]:
+    asked = example.constraints
+    if not example.concepts or asked.shapes_the_output or asked.draft:
+        return []
+    # Fitting a missing concept into a passage costs grammar, and a long passage would be cut.
+    return [
+        passage.text
+        for passage in example.passages
+        if coverage(example.concepts, passage.text) == 1
+        and _TOKENS_FOR_A_WORD * len(words_of(passage.text)) <= longest
+    ]
+
+
+def _redirected(example: Example, turn: int, length: int, used: set[str]) -> Example:
+    """With the turn's passage alone, the `used` words banned, and `length` if that is free."""
+    asked = replace(example.constraints, banned=(*example.constraints.banned, *sorted(used)))
+    if not asked.shapes_the_output:
+        asked = replace(asked, length=length)
+    at = (turn + 1) % max(len(example.passages), 1)
+    return replace(example, passages=example.passages[at : at + 1], constraints=asked)
+
+
+def _noisier(settings: SampleConfig, failures: int) -> SampleConfig:
+    """Only once a turn has failed, as noise costs grammar."""
+    return replace(
+        settings,
+        candidates=max(settings.candidates, _LEAST_CANDIDATES),
+        temperature=max(settings.temperature, min(_TEMPERATURE_FOR_A_TURN * failures, 1)),
+        extra_word_penalty=0,
+    )

@@ -18,6 +18,7 @@ from radi.models.masked.examples import AnswerCollator, with_evidence, with_exce
 from radi.models.masked.loader import stored_backbone
 from radi.models.masked.model import MaskedModel
 from radi.store import open_model
+from radi.tasks.prompts import question_prompt
 from radi.tasks.questions import split_questions
 
 LORA = "masked.tuning.lora_rank=2"
@@ -220,17 +221,19 @@ def test_the_holdout_shares_no_context_with_the_rest():
 
 
 def test_the_loss_is_the_mean_over_masked_answer_tokens(folder):
-    backbone, settings = load_backbone(folder, "cpu"), load_config("spread-cpu").masked
+    backbone, config = load_backbone(folder, "cpu"), load_config("spread-cpu")
     vocabulary = backbone.vocabulary
     examples = [Example(text=text, references=("two",)) for text in ("How long?", "When", "Why")]
-    collator = AnswerCollator(backbone, lambda e: (vocabulary.prompt(e.text), 0, False), settings)
+    collator = AnswerCollator(backbone, config)
     (batch,) = collator.training_batches(examples, 1, [slice(3)])
     targets, expected = torch.tensor(vocabulary.filled(vocabulary.answer("two"), 8)), 0
     for example, padded, attention_mask in zip(
         examples, batch["token_ids"], batch["attention_mask"], strict=True
     ):
         row = padded[attention_mask]
-        assert row[:-8].tolist() == vocabulary.prompt(example.text)
+        assert row[:-8].tolist() == vocabulary.prompt(
+            question_prompt(example, config.qa.instruction)
+        )
         masked = row[-8:] == vocabulary.mask_id
         assert torch.equal(row[-8:][~masked], targets[~masked])
         own = backbone.network(row[None]).logits[0].roll(backbone.shift, 0)[-8:]

@@ -68,9 +68,5 @@ class _Copy(Generator):
     section, selection, batch_size = "llm", "the top passage", 1024
 
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
-        return [
-            Output(
-                one.passages[0].text if one.passages else "", len(one.passages[:1]), model_calls=0
-            )
-            for one in examples
-        ]
+        tops = (example.passages[:1] for example in examples)
+        return [Output(top[0].text if top else "", len(top), model_calls=0) for top in tops]

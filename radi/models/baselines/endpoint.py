@@ -7,7 +7,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -73,12 +73,14 @@ class EndpointGenerator(Generator):
             self._output(replies[file], example)
             for file, example in zip(files, examples, strict=True)
         ]
-        if refused := sum(output.refused for output in outputs):
+        refused = sum(output.refused for output in outputs)
+        if refused:
             warn(
                 f"{self._name} refused {refused} prompt(s) or left them blank; they are scored as "
                 "empty answers, and a new evaluation asks again"
             )
-        if empty := sum(not (output.prediction or output.refused) for output in outputs):
+        empty = sum(not (output.prediction or output.refused) for output in outputs)
+        if empty:
             warn(
                 f"{empty} answer(s) of {self._name} are empty, and are scored as such; "
                 "a model that reasons needs a larger llm.max_new_tokens"
@@ -111,8 +113,7 @@ class EndpointGenerator(Generator):
     def _ask_all(self, requests: dict[Path, Request]) -> list[Reply]:
         client, workers = self._client, ThreadPoolExecutor(self._settings.concurrency)
         try:
-            replies = workers.map(lambda item: self._ask(client, *item), requests.items())
-            return list(replies)
+            return list(workers.map(partial(self._ask, client), requests, requests.values()))
         finally:
             workers.shutdown(cancel_futures=True)
 
@@ -148,7 +149,8 @@ class EndpointGenerator(Generator):
 
     def _explained(self, error: Exception) -> RadiError:
         said = first_line(error)
-        if key := os.environ.get(API_KEY, "").strip():
+        key = os.environ.get(API_KEY, "").strip()
+        if key:
             said = said.replace(key, "***")
         slow = isinstance(error, self._openai.APITimeoutError)
         usual = "raise llm.timeout" if slow else "check llm.base_url and the server"
@@ -194,9 +196,12 @@ def _mend_status(response: Any) -> None:
     code = error.get("code") if isinstance(error, dict) else None
     if code == _NO_QUOTA:
         response.headers["x-should-retry"] = "false"
-    if response.status_code == 200:
-        stated = isinstance(code, int) and 400 <= code < 600
-        response.status_code = code if stated else 400 if code in _FILTERED else 502
+    if response.status_code == 429:
+        return
+    if isinstance(code, int) and 400 <= code < 600:
+        response.status_code = code
+    else:
+        response.status_code = 400 if code in _FILTERED else 502
 
 
 def _reply_in(completion: Any) -> Reply:

@@ -59,7 +59,7 @@ class LocalGenerator(Generator):
         config = self._model.config.get_text_config()
         stated = getattr(config, "max_position_embeddings", None) or _UNSTATED_CONTEXT
         context = self._settings.context or min(stated, self._tokenizer.model_max_length)
-        return context - self._settings.max_new_tokens * self._causal
+        return context - self._settings.max_new_tokens if self._causal else context
 
     def _encode(self, example: Example) -> list[int]:
         prompt, tokenizer = self._task.prompt(example), self._tokenizer

@@ -61,7 +61,8 @@ class Architecture(NamedTuple):
 
 def kind_of(settings: Mapping[str, Any]) -> str | None:
     """The kind of backbone that a config.json describes, if it is one."""
-    if not isinstance(model_type := settings.get("model_type"), str):
+    model_type = settings.get("model_type")
+    if not isinstance(model_type, str):
         return None
     if model_type.lower() in ("llada", "dream"):
         return model_type.lower()
@@ -73,7 +74,8 @@ def kind_of(settings: Mapping[str, Any]) -> str | None:
 
 
 def architecture_of(settings: Mapping[str, Any], name: str) -> Architecture:
-    if (kind := kind_of(settings)) is None:
+    kind = kind_of(settings)
+    if kind is None:
         raise RadiError(
             f"{name}: a model of type {settings.get('model_type')} cannot fill masks; "
             "name LLaDA, Dream or a masked language model"
@@ -90,7 +92,8 @@ def architecture_of(settings: Mapping[str, Any], name: str) -> Architecture:
 
 def _llada(settings: Mapping[str, Any]) -> Architecture:
     unlike = [key for key, value in _LLADA_AS_LLAMA.items() if settings.get(key) != value]
-    if unlike := unlike + [key for key in _LLADA_SWITCHED_OFF if settings.get(key)]:
+    unlike += [key for key in _LLADA_SWITCHED_OFF if settings.get(key)]
+    if unlike:
         raise ValueError(f"{unlike[0]} is {settings.get(unlike[0])}, unlike in LLaDA-8B")
     config = transformers.LlamaConfig(
         hidden_size=settings["d_model"],
@@ -115,8 +118,9 @@ def _llada(settings: Mapping[str, Any]) -> Architecture:
 
 
 def _dream(settings: Mapping[str, Any]) -> Architecture:
-    if unlike := [key for key in ("rope_scaling", "use_sliding_window") if settings.get(key)]:
-        raise ValueError(f"{unlike[0]} is set, unlike in Dream-7B")
+    for key in ("rope_scaling", "use_sliding_window"):
+        if settings.get(key):
+            raise ValueError(f"{key} is set, unlike in Dream-7B")
     fields = {key: settings[key] for key in _DREAM_FIELDS}
     config = transformers.Qwen2Config(**fields, **_bidirectional(settings))
     context = min(_DREAM_CONTEXT, config.max_position_embeddings)

@@ -34,7 +34,8 @@ def pad_rows(rows: Sequence[Sequence[int]], pad_id: int, kind: str) -> Padded:
     The others are padded on the left, where all canvases start in one column, as a cache needs.
     """
     lengths = torch.tensor([len(row) for row in rows])
-    columns = torch.arange(width := int(lengths.max()))
+    width = int(lengths.max())
+    columns = torch.arange(width)
     ends = lengths if kind == "encoder" else torch.full_like(lengths, width)
     attention_mask = (columns >= (ends - lengths)[:, None]) & (columns < ends[:, None])
     token_ids = torch.full(attention_mask.shape, pad_id)
@@ -59,7 +60,7 @@ class Backbone:
     @property
     def shift(self) -> int:
         """How many positions before a token its prediction stands."""
-        return int(self.kind == "dream")
+        return 1 if self.kind == "dream" else 0
 
     def pad(self, rows: Sequence[Sequence[int]]) -> Padded:
         padded = pad_rows(rows, self.vocabulary.pad_id, self.kind)

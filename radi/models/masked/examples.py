@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from radi.config.model import MaskedConfig
 from radi.config.schema import Config
 from radi.data.documents import chunked
 from radi.data.order import PairOrder
 from radi.data.records import Example, Passage
 from radi.models.base import Batch, Collator
 from radi.models.masked.backbone import Backbone, pad_rows
+from radi.models.masked.generator import Prompter
 from radi.runs.fingerprint import derive_seed
 from radi.text.spans import spans_of
 
@@ -32,7 +32,8 @@ def with_evidence(
     """
     own = list(chunked(question.passages, config.retrieval.chunk_characters))
     for answer in sorted(answers, key=len):
-        if holders := [chunk for chunk in own if spans_of(answer, chunk.text)]:
+        holders = [chunk for chunk in own if spans_of(answer, chunk.text)]
+        if holders:
             evidence = max(holders, key=lambda chunk: _shared_words(question.text, chunk.text))
             if hits and all(hit.text != evidence.text for hit in hits):
                 kept = list(hits[: config.retrieval.top_k - 1])
@@ -49,11 +50,11 @@ def with_excerpt(example: Example, words: int) -> Example:
     excerpts = []
     for passage in example.passages:
         for start, end in spans_of(answer, passage.text):
-            before, after = re.findall(r"\S+\s*", passage.text[:start]), passage.text[end:]
-            after_words = re.findall(r"\s*\S+", after)
+            before = re.findall(r"\S+\s*", passage.text[:start])
+            after = re.findall(r"\s*\S+", passage.text[end:])
             room = max(words - len(answer.split()), 0)
-            left = min(len(before), max(int(rng.integers(room + 1)), room - len(after_words)))
-            parts = [*before[len(before) - left :], answer, *after_words[: room - left]]
+            left = min(len(before), max(int(rng.integers(room + 1)), room - len(after)))
+            parts = [*before[len(before) - left :], answer, *after[: room - left]]
             excerpts.append(replace(passage, text="".join(parts)))
     if not excerpts:
         return example
@@ -79,27 +80,20 @@ class AnswerOrder:
 
 
 def _shared_words(question: str, text: str) -> int:
-    return len(set(_words(question)).intersection(_words(text)))
-
-
-def _words(text: str) -> Iterable[str]:
-    return re.findall(r"\w+", text.lower())
-
-
-Prompter = Callable[[Example], tuple[list[int], int, bool]]
-"""Gives an example's token ids, how many passages they hold, and whether any was dropped."""
+    asked, given = (set(re.findall(r"\w+", one.lower())) for one in (question, text))
+    return len(asked & given)
 
 
 class AnswerCollator(Collator):
-    def __init__(self, backbone: Backbone, prompter: Prompter, settings: MaskedConfig) -> None:
+    def __init__(self, backbone: Backbone, config: Config) -> None:
         self._vocabulary, self._kind = backbone.vocabulary, backbone.kind
-        self._prompter, self._settings = prompter, settings
+        self._prompter, self._settings = Prompter(backbone, config), config.masked
 
     def fits(self, answer: str) -> bool:
         return 0 < len(self._vocabulary.answer(answer)) <= self._settings.gen_length
 
     def padded_length(self, example: Example) -> int:
-        return len(self._prompter(example)[0])
+        return len(self._prompter(example).token_ids)
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]

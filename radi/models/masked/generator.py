@@ -10,14 +10,22 @@ from radi.data.records import Example, Output
 from radi.models.generator import Generator
 from radi.models.masked.backbone import Backbone
 from radi.models.masked.sampler import check_decoding, prompt_limit, unmask_batch
-from radi.models.masked.vocabulary import Vocabulary
 from radi.runs.fingerprint import derive_seed
 from radi.tasks.prompts import Fitted, fit_prompt, question_prompt
 
 
-def fitted_prompt(example: Example, vocabulary: Vocabulary, instruction: str, limit: int) -> Fitted:
-    """The same for training and for answering."""
-    return fit_prompt(example, lambda e: vocabulary.prompt(question_prompt(e, instruction)), limit)
+class Prompter:
+    """The same for training and for answering. It holds no weights, so that loaders can copy it."""
+
+    def __init__(self, backbone: Backbone, config: Config) -> None:
+        self._vocabulary, self._instruction = backbone.vocabulary, config.qa.instruction
+        self._limit = prompt_limit(backbone, config.masked)
+
+    def __call__(self, example: Example) -> Fitted:
+        return fit_prompt(example, self._encode, self._limit)
+
+    def _encode(self, example: Example) -> list[int]:
+        return self._vocabulary.prompt(question_prompt(example, self._instruction))
 
 
 class MaskedGenerator(Generator):
@@ -26,7 +34,7 @@ class MaskedGenerator(Generator):
     def __init__(self, backbone: Backbone, config: Config) -> None:
         check_decoding(backbone.kind, config.masked)
         self._backbone, self._config = backbone, config
-        self._limit = prompt_limit(backbone, config.masked)
+        self._prompter = Prompter(backbone, config)
         self.batch_size = config.masked.batch_size
 
     @property
@@ -35,9 +43,7 @@ class MaskedGenerator(Generator):
 
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         config, vocabulary = self._config, self._backbone.vocabulary
-        prompts = [
-            fitted_prompt(e, vocabulary, config.qa.instruction, self._limit) for e in examples
-        ]
+        prompts = list(map(self._prompter, examples))
         history, calls = unmask_batch(
             self._backbone,
             [prompt.token_ids for prompt in prompts],

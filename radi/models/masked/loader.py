@@ -1,4 +1,4 @@
-"""Backbones from hub checkpoints and from fine-tunes, with their LoRA adapters."""
+"""Backbones from hub checkpoints and from fine-tunes."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ from typing import Any
 import torch
 from safetensors import safe_open
 from tokenizers.models import BPE
-from torch import Tensor, nn
+from torch import Tensor
 
 from radi.console import notice
 from radi.data.hub import model_file, model_folder
 from radi.data.pretrained import NO_HUB_KERNELS, SMALL_FILES, loading
-from radi.errors import RadiError, import_extra
+from radi.errors import RadiError
 from radi.models.acceleration import has_bf16
 from radi.models.base import Device
+from radi.models.masked.adapters import add_adapters, load_adapters, merge_adapters
 from radi.models.masked.architectures import Architecture, architecture_of
 from radi.models.masked.backbone import Backbone
 from radi.models.masked.vocabulary import Vocabulary
@@ -31,7 +32,6 @@ _WEIGHT_FILES = "model*.safetensors"
 _SHARE_OF_A_GPU_FOR_WEIGHTS = 0.7
 
 TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "chat_template.jinja")
-_ADAPTER_MARK = ".lora_"
 
 
 def load_backbone(name: str | Path, device: Device = None, precision: str = "auto") -> Backbone:
@@ -43,15 +43,14 @@ def load_backbone(name: str | Path, device: Device = None, precision: str = "aut
 
 
 def open_backbone(name: str | Path) -> StoredModel:
-    """No weights are read. A fine-tune's description has the original config.json as `backbone`,
-    and as `lora` its adapters' base, rank and alpha, or None."""
+    """No weights are read."""
     if run_of(name) is None and not Path(name).expanduser().is_file():
-        settings = parsed(
-            {CONFIG: model_file(str(name), CONFIG).read_bytes()}, CONFIG, json.loads, name
-        )
+        content = model_file(str(name), CONFIG).read_bytes()
+        settings = parsed({CONFIG: content}, CONFIG, json.loads, name)
         if "format_version" not in settings:
             architecture_of(settings, str(name))
-    if (stored := open_model(name)).family != "masked":
+    stored = open_model(name)
+    if stored.family != "masked":
         raise RadiError(
             f"{name}: a {stored.family} model cannot fill masks; "
             "name LLaDA, Dream or a masked language model"
@@ -60,7 +59,13 @@ def open_backbone(name: str | Path) -> StoredModel:
 
 
 def backbone_settings(stored: StoredModel) -> dict[str, Any]:
+    """The config.json of a backbone, or of the one that a fine-tune began from."""
     return stored.description if stored.bare else stored.description["backbone"]
+
+
+def lora_of(stored: StoredModel) -> dict[str, Any] | None:
+    """The `base`, `rank` and `alpha` of its adapters, if it has any."""
+    return None if stored.bare else stored.description["lora"]
 
 
 def stock_weights(stored: StoredModel) -> dict[str, Tensor]:
@@ -69,7 +74,8 @@ def stock_weights(stored: StoredModel) -> dict[str, Tensor]:
 
 
 def stored_backbone(stored: StoredModel, device: Device, precision: str) -> Backbone:
-    if not stored.bare and (lora := stored.description["lora"]):
+    lora = lora_of(stored)
+    if lora:
         backbone = load_backbone(lora["base"], device, precision)
         with torch.random.fork_rng(devices=[]):
             add_adapters(backbone.network, lora["rank"], lora["alpha"])
@@ -100,15 +106,12 @@ def answering_backbone(stored: StoredModel, device: Device, precision: str) -> B
 
     The sum is taken in float32, since bf16 would round small changes away.
     """
-    if stored.bare or not stored.description["lora"] or published_in_bf16(stored):
+    if not lora_of(stored) or published_in_bf16(stored):
         return stored_backbone(stored, device, precision)
     settings = backbone_settings(stored)
     placement = _placement(architecture_of(settings, stored.name), settings, device, precision)
     backbone = stored_backbone(stored, device, "fp32")
-    adapted = import_extra("peft", "lora").tuners.lora.LoraLayer
-    for layer in backbone.network.modules():
-        if isinstance(layer, adapted):
-            layer.merge()
+    merge_adapters(backbone.network)
     for weight in backbone.network.parameters():  # Not the buffers: positions need float32.
         weight.data = weight.data.to(placement["dtype"])
     return backbone
@@ -142,8 +145,8 @@ def published_in_bf16(stored: StoredModel) -> bool:
     if _says_bf16(backbone_settings(stored)):
         return True
     if not stored.bare:
-        lora = stored.description["lora"]
-        return bool(lora) and published_in_bf16(open_backbone(lora["base"]))
+        lora = lora_of(stored)
+        return lora is not None and published_in_bf16(open_backbone(lora["base"]))
     shards = sorted(weights_folder(stored.name).glob(_WEIGHT_FILES))
     if not shards:
         return False
@@ -192,13 +195,14 @@ def _network(
             **NO_HUB_KERNELS,
             **placement,
         )
-    if missing := sorted(report["missing_keys"]):
+    missing, unused = report["missing_keys"], report["unexpected_keys"]
+    if missing:
         raise RadiError(
-            f"{name}: lacks weights such as {missing[0]}; name a whole checkpoint, "
+            f"{name}: lacks weights such as {min(missing)}; name a whole checkpoint, "
             "with the head that predicts masked tokens"
         )
-    if architecture.kind != "encoder" and (unused := sorted(report["unexpected_keys"])):
-        raise RadiError(f"{name}: has weights such as {unused[0]}, which radi has no use for")
+    if unused and architecture.kind != "encoder":
+        raise RadiError(f"{name}: has weights such as {min(unused)}, which radi has no use for")
     return network.eval()
 
 
@@ -218,33 +222,8 @@ def _backbone(
             tokenizer.clean_up_tokenization_spaces = False
     vocabulary = Vocabulary.of(architecture, tokenizer, name)
     context = architecture.context_length or vocabulary.tokenizer.model_max_length
-    positions = getattr(
-        getattr(network.base_model, "embeddings", None), "position_embeddings", None
-    )
-    if (padding := getattr(positions, "padding_idx", None)) is not None:
+    embeddings = getattr(network.base_model, "embeddings", None)
+    padding = getattr(getattr(embeddings, "position_embeddings", None), "padding_idx", None)
+    if padding is not None:
         context -= padding + 1  # RoBERTa and its kin count positions from after that one.
     return Backbone(network, vocabulary, architecture.kind, context, settings)
-
-
-def add_adapters(network: Any, rank: int, alpha: float) -> None:
-    """Only the adapters are left trainable. They stay in float32 beside weights in bf16."""
-    peft = import_extra("peft", "lora")
-    inside = set(network.base_model.modules())
-    layers = [n for n, m in network.named_modules() if isinstance(m, nn.Linear) and m in inside]
-    peft.inject_adapter_in_model(
-        peft.LoraConfig(r=rank, lora_alpha=alpha, target_modules=layers), network
-    )
-    for name, weight in network.named_parameters():
-        if weight.requires_grad_(is_adapter(name)).requires_grad:
-            weight.data = weight.data.float()
-
-
-def load_adapters(network: Any, weights: Mapping[str, Tensor], name: str) -> None:
-    shapes = {name: w.shape for name, w in network.named_parameters() if is_adapter(name)}
-    if shapes != {name: weight.shape for name, weight in weights.items()}:
-        raise RadiError(f"{name}: the adapters do not fit this backbone; is it the one they tuned?")
-    network.load_state_dict(weights, strict=False)
-
-
-def is_adapter(name: str) -> bool:
-    return _ADAPTER_MARK in name

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,19 +18,19 @@ from radi.console import notice, warn
 from radi.data.order import Order
 from radi.data.records import Example
 from radi.errors import RadiError, import_extra
-from radi.models.base import Batch, Collator, Device, Loss, Model
+from radi.models.base import Batch, Collator, Device, Loss, Model, tied_weights
 from radi.models.footprint import Footprint
 from radi.models.generator import Generator
+from radi.models.masked.adapters import add_adapters, is_adapter
 from radi.models.masked.architectures import architecture_of, kind_of
 from radi.models.masked.backbone import Backbone
 from radi.models.masked.examples import AnswerCollator, AnswerOrder, with_evidence
-from radi.models.masked.generator import MaskedGenerator, fitted_prompt
+from radi.models.masked.generator import MaskedGenerator
 from radi.models.masked.loader import (
     TOKENIZER_FILES,
-    add_adapters,
     answering_backbone,
     backbone_settings,
-    is_adapter,
+    lora_of,
     open_backbone,
     published_in_bf16,
     skeleton,
@@ -40,7 +39,7 @@ from radi.models.masked.loader import (
     tokenizer_files,
     weights_folder,
 )
-from radi.models.masked.sampler import check_canvas, check_decoding, prompt_limit
+from radi.models.masked.sampler import check_canvas, check_decoding
 from radi.store import StoredModel, write_folder
 from radi.tasks.base import TrainingData
 
@@ -77,8 +76,7 @@ class MaskedModel(Model):
 
     def stored_weights(self) -> dict[str, Tensor]:
         """The adapters if there are any, else all weights, with tied ones once."""
-        every = {name for name, _ in self.named_parameters(remove_duplicate=False)}
-        repeated = every - dict(self.named_parameters()).keys()
+        repeated = tied_weights(self)
         weights = {name: value for name, value in self.state_dict().items() if name not in repeated}
         return {name: value for name, value in weights.items() if is_adapter(name)} or weights
 
@@ -89,7 +87,8 @@ class MaskedModel(Model):
     def check(cls, config: Config) -> list[str]:
         start, rank = _start(config), config.masked.tuning.lora_rank
         check_decoding(architecture_of(backbone_settings(start), start.name).kind, config.masked)
-        if (lora := start.description.get("lora")) and lora["rank"] != rank:
+        lora = lora_of(start)
+        if lora and lora["rank"] != rank:
             raise RadiError(
                 f"{start.name} has LoRA adapters, and training goes on with them; "
                 f"set masked.tuning.lora_rank={lora['rank']}"
@@ -102,7 +101,8 @@ class MaskedModel(Model):
     def check_init(cls, config: Config) -> None:
         """`check` has opened it, but fetched no weights."""
         start = _start(config)
-        if not start.bare and (lora := start.description["lora"]):
+        lora = lora_of(start)
+        if lora:
             start = open_backbone(lora["base"])
         if start.bare:
             weights_folder(start.name)
@@ -111,12 +111,12 @@ class MaskedModel(Model):
     def for_training(
         cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
     ) -> Model:
-        start, tuning, train = resumed or _start(config), config.masked.tuning, config.train
+        start = resumed or _start(config)
+        tuning, train = config.masked.tuning, config.train
         # Weights that are trained or sharded need float32; those under adapters can stay halved.
         halved = tuning.lora_rank and train.precision == "bf16" and train.strategy != "fsdp"
-        model = cls._opened(
-            start, config, stored_backbone(start, "cpu", "auto" if halved else "fp32")
-        )
+        backbone = stored_backbone(start, "cpu", "auto" if halved else "fp32")
+        model = cls._opened(start, config, backbone)
         if tuning.lora_rank and not model.lora:
             model.lora = {"base": start.name, "rank": tuning.lora_rank, "alpha": tuning.lora_alpha}
             torch.manual_seed(config.seed)
@@ -133,8 +133,11 @@ class MaskedModel(Model):
         network = skeleton(architecture)
         shapes = [m.weight.shape for m in network.base_model.modules() if isinstance(m, nn.Linear)]
         widths, count = sum(map(sum, shapes)), network.num_parameters()
-        frozen = network.get_input_embeddings().weight.numel() * masked.tuning.freeze_embeddings
-        trained = masked.tuning.lora_rank * widths or count - frozen
+        trained = count
+        if masked.tuning.lora_rank:
+            trained = masked.tuning.lora_rank * widths
+        elif masked.tuning.freeze_embeddings:
+            trained -= network.get_input_embeddings().weight.numel()
         if config.train.gradient_checkpointing:
             layers = network.config.num_hidden_layers
             widths = widths // layers + layers * network.config.hidden_size
@@ -151,28 +154,23 @@ class MaskedModel(Model):
         )
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
-        prompter = partial(
-            fitted_prompt,
-            vocabulary=self.backbone.vocabulary,
-            instruction=config.qa.instruction,
-            limit=prompt_limit(self.backbone, config.masked),
-        )
-        return AnswerCollator(self.backbone, prompter, config.masked)
+        return AnswerCollator(self.backbone, config)
 
     def order(
         self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
     ) -> Order:
-        taught = [
-            with_evidence(question, found.passages, answers, config)
-            for question, found in zip(data.train, examples, strict=True)
-            if (answers := list(filter(collator.fits, question.references)))
-        ]
+        taught = []
+        for question, found in zip(data.train, examples, strict=True):
+            answers = list(filter(collator.fits, question.references))
+            if answers:
+                taught.append(with_evidence(question, found.passages, answers, config))
         length = f"masked.gen_length={config.masked.gen_length}"
         if not taught:
             raise RadiError(f"no training answer fits {length} tokens; raise it")
-        if left_out := len(examples) - len(taught):
-            share, loss = left_out / len(examples), "drops {} of the questions for long answers"
-            data.refuse_loss(config, "masked.gen_length", share, loss, "MORE")
+        left_out = len(examples) - len(taught)
+        if left_out:
+            loss = "drops {} of the questions for long answers"
+            data.refuse_loss(config, "masked.gen_length", left_out / len(examples), loss, "MORE")
             notice(
                 f"Left out {left_out:,} training questions whose answers exceed {length} tokens."
             )
@@ -192,9 +190,8 @@ class MaskedModel(Model):
                 f"radi train spread-cpu {shlex.quote(f'model.pretrained={stored.name}')} "
                 "data.train_path=TRAINING_QUESTIONS data.path=QUESTIONS"
             )
-        return cls._opened(
-            stored, config, answering_backbone(stored, device, config.masked.precision)
-        )
+        backbone = answering_backbone(stored, device, config.masked.precision)
+        return cls._opened(stored, config, backbone)
 
     @classmethod
     def save(
@@ -206,27 +203,25 @@ class MaskedModel(Model):
 
     @classmethod
     def card_facts(cls, stored: StoredModel) -> dict[str, Any]:
-        masked, lora = stored.config.masked, stored.description["lora"]
+        masked, lora = stored.config.masked, lora_of(stored)
         check_decoding(str(kind_of(backbone_settings(stored))), masked)
-        adapters = (
-            lora and f"LoRA adapters of rank {lora['rank']}, for model.lora.base in config.json"
-        )
-        return {"Holds": adapters or "all weights", "Canvas": f"{masked.gen_length} tokens"}
+        holds = "all weights"
+        if lora:
+            holds = f"LoRA adapters of rank {lora['rank']}, for model.lora.base in config.json"
+        return {"Holds": holds, "Canvas": f"{masked.gen_length} tokens"}
 
     @classmethod
     def defaults_for(cls, name: str, description: dict[str, Any]) -> Config | None:
         """Those that suit its size."""
-        if (kind := kind_of(description)) is None:
+        kind = kind_of(description)
+        if kind is None:
             return None
-        config = load_config(
-            str(RECIPES / ("spread-cpu.yaml" if kind == "encoder" else "spread.yaml"))
-        )
+        recipe = "spread-cpu.yaml" if kind == "encoder" else "spread.yaml"
+        config = load_config(str(RECIPES / recipe))
         config.model.pretrained = name
         if kind != "encoder":
-            config.masked.gen_length, config.masked.steps = (
-                _CANVAS_FOR_AN_ANSWER,
-                _STEPS_FOR_AN_ANSWER,
-            )
+            config.masked.gen_length = _CANVAS_FOR_AN_ANSWER
+            config.masked.steps = _STEPS_FOR_AN_ANSWER
         return config
 
     @classmethod
@@ -239,23 +234,25 @@ class MaskedModel(Model):
         check_canvas(config.masked)  # Before a long download.
 
     def identity(self, stored: StoredModel, config: Config) -> dict[str, Any]:
-        path, settings = Path(stored.name).expanduser(), config.masked
-        approximate = settings.prefix_cache or settings.threshold is not None
-        return super().identity(stored, config) | {
+        path = Path(stored.name).expanduser()
+        identity = super().identity(stored, config) | {
             "name": path.resolve().name if path.exists() else stored.name,
             "backbone": self.backbone.kind,
             "precision": str(self.network.dtype).removeprefix("torch."),
-            **({"approximate": True} if approximate else {}),
         }
+        if config.masked.prefix_cache or config.masked.threshold is not None:
+            identity["approximate"] = True
+        return identity
 
     @classmethod
     def _opened(cls, stored: StoredModel, config: Config, backbone: Backbone) -> MaskedModel:
         if backbone.vocabulary.tokenizer is None:
             raise RadiError(f"{stored.name}: has no tokenizer files; copy them beside its weights")
-        return cls(backbone, config.model.dropout, stored.description.get("lora"))
+        return cls(backbone, config.model.dropout, lora_of(stored))
 
 
 def _start(config: Config) -> StoredModel:
-    if not (name := config.train.init or config.model.pretrained):
+    name = config.train.init or config.model.pretrained
+    if not name:
         raise RadiError("model.family=masked fine-tunes a backbone; name one as model.pretrained")
     return open_backbone(name)

@@ -95,7 +95,8 @@ def unmask_batch(
 ) -> Unmasked:
     """Each row follows from its own prompt, query and seed alone."""
     check_decoding(backbone.kind, settings)
-    if (longest := max(map(len, prompts))) > (limit := prompt_limit(backbone, settings)):
+    longest, limit = max(map(len, prompts)), prompt_limit(backbone, settings)
+    if longest > limit:
         raise RadiError(f"a prompt has {longest:,} tokens, and {limit:,} fit; shorten it")
     length, device = settings.gen_length, backbone.device
     masks = [backbone.vocabulary.mask_id] * length
@@ -104,7 +105,9 @@ def unmask_batch(
     on_canvas = (positions >= 0) & (positions < length)
     strategy = strategy_for(backbone, queries, settings)
     generators = [torch.Generator().manual_seed(seed) for seed in seeds]
-    blocks, history, calls = blocks_of(settings), [], int(settings.strategy == "spread")
+    blocks = blocks_of(settings)
+    history = []
+    calls = 1 if settings.strategy == "spread" else 0
 
     for block in blocks:
         masked = (positions >= block.start) & (positions < block.stop)
@@ -155,14 +158,14 @@ def _rows(token_ids: Any, attention_mask: Tensor | None = None) -> list[list[int
     rows = [torch.as_tensor(row) for row in ([token_ids] if single else token_ids)]
     if attention_mask is not None:
         kept = torch.atleast_2d(torch.as_tensor(attention_mask)).bool()
-        rows = [row[attention_mask] for row, attention_mask in zip(rows, kept, strict=True)]
+        rows = [row[flags] for row, flags in zip(rows, kept, strict=True)]
     if not rows or not all(map(len, rows)):
         raise RadiError("unmask: a prompt or a query is empty; give it at least one token")
     return [row.tolist() for row in rows]
 
 
 def blocks_of(settings: MaskedConfig) -> list[range]:
-    """The places of each block, after refusing sizes that do not divide."""
+    """The positions of each block, after refusing sizes that do not divide."""
     length, size = settings.gen_length, settings.block_length or settings.gen_length
     if length % size:
         raise RadiError(
@@ -179,7 +182,8 @@ def blocks_of(settings: MaskedConfig) -> list[range]:
 def reveal_counts(kind: str, masks: int, steps: int) -> list[int]:
     """For one block, by the backbone's own schedule. Encoders take LLaDA's."""
     if kind != "dream":
-        return [masks // steps + (step < masks % steps) for step in range(steps)]
+        each, extra = divmod(masks, steps)
+        return [each + 1] * extra + [each] * (steps - extra)
     # In float32, as upstream: the floor of a product near a whole number depends on it.
     times = torch.linspace(1, _DREAM_LAST_TIME, steps + 1, dtype=torch.float32)
     counts: list[int] = []

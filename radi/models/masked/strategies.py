@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Protocol
 
 import torch
 from torch import Tensor, cosine_similarity
@@ -57,9 +56,8 @@ class Proposals:
         return torch.searchsorted(totals, uniform[:, None] * totals[:, -1:], right=True)[:, 0]
 
 
-class Strategy(Protocol):
-    def __call__(self, proposals: Proposals, /) -> Tensor:
-        """A score for each mask."""
+Strategy = Callable[[Proposals], Tensor]
+"""Gives a score for each mask."""
 
 
 def random(proposals: Proposals) -> Tensor:
@@ -85,15 +83,10 @@ class Spread:
 
     def __init__(self, backbone: Backbone, queries: Sequence[Sequence[int]], blend: float) -> None:
         token_ids, attention_mask, _ = backbone.pad(queries)
-        states = (
-            backbone.states(token_ids, attention_mask)
-            .float()
-            .masked_fill(~attention_mask[..., None], 0)
-        )
-        self._queries, self._blend = (
-            states.sum(dim=1) / attention_mask.sum(dim=1, keepdim=True),
-            blend,
-        )
+        states = backbone.states(token_ids, attention_mask).float()
+        states = states.masked_fill(~attention_mask[..., None], 0)
+        self._queries = states.sum(dim=1) / attention_mask.sum(dim=1, keepdim=True)
+        self._blend = blend
 
     def __call__(self, proposals: Proposals) -> Tensor:
         nearness = cosine_similarity(proposals.states, self._queries[proposals.examples])

@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from radi.models.pointer.encoder import IMPOSSIBLE, POINTER_WIDTH, Source
 from radi.models.pointer.layers import OFFSETS, Layout, shifted
 
+# Adam moves every weight at about one rate, so a gain makes its weights learn faster or slower.
+_GATE_GAIN, _WORD_GAIN = 3, 0.1
 _GATE_STARTS = {
     "concept": [0.0],
     "concept_repeat": [-1.0],
@@ -84,16 +86,16 @@ class WordHead(nn.Module):
 
     def forward(self, states: Tensor, beliefs: Beliefs, source: Source) -> Tensor:
         sizes = [len(group) for group in _GATE_STARTS.values()]
-        gates = 3 * self.to_gates(states).to(source.codes.dtype)
+        gates = _GATE_GAIN * self.to_gates(states).to(source.codes.dtype)
         gate = dict(zip(_GATE_STARTS, gates.split(sizes, dim=-1), strict=True))
 
         concepts = (
-            per_example(0.1 * self.to_concept(states), source.concept_vectors.mT)
-            + gate["concept"] / 3
+            per_example(_WORD_GAIN * self.to_concept(states), source.concept_vectors.mT)
+            + gate["concept"] / _GATE_GAIN
             + gate["concept_repeat"] * beliefs.concepts_elsewhere.clamp(max=1.5)
         )
         written = (
-            (0.1 * self.to_word(states)) @ source.vectors.T
+            (_WORD_GAIN * self.to_word(states)) @ source.vectors.T
             + source.base_logits[:, None, None]
             + per_example(concepts, source.is_form)
         )

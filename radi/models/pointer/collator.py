@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import accumulate, chain, islice, pairwise
 from typing import NamedTuple
 
@@ -46,6 +47,18 @@ def sampling_levels(steps: int, block: int, device: torch.device) -> list[Level]
     return [Level.from_snr(snr) for snr in log_snr.to(device).exp()[..., None]]
 
 
+@dataclass
+class Architecture:
+    size: PointerConfig
+    source_length: int
+    target_length: int
+    dropout: float
+    vector_width: int
+    frozen_vectors: bool
+    passages_apart: bool = False
+    verbatim: bool = False
+
+
 class _Source(NamedTuple):
     query: list[str]
     passages: list[list[str]]
@@ -66,49 +79,38 @@ class _Source(NamedTuple):
 
 
 class PointerCollator(SamplingCollator):
-    def __init__(
-        self,
-        lexicon: Lexicon,
-        size: PointerConfig,
-        source_length: int,
-        target_length: int,
-        passages_apart: bool,
-        verbatim: bool = False,
-    ) -> None:
-        self._verbatim, self._split = verbatim, split_verbatim if verbatim else split_words
-        self._lexicon, self._size, self._apart = lexicon, size, passages_apart
-        self._common = list(dict.fromkeys([END, *islice(lexicon.counts, size.common_words)]))
-        self._source_length, self._target_length = source_length, target_length
+    def __init__(self, lexicon: Lexicon, shape: Architecture) -> None:
+        self._lexicon, self._shape = lexicon, shape
+        self._split = split_verbatim if shape.verbatim else split_words
+        self._common = list(dict.fromkeys([END, *islice(lexicon.counts, shape.size.common_words)]))
 
     @property
     def longest_output(self) -> int:
-        return self._target_length
-
-    def padded_length(self, example: Example) -> int:
-        return len(example.references[0].split())
+        return self._shape.target_length
 
     def lengths(self, example: Example) -> tuple[int, int]:
-        size = source_size(*self._source_words(example), 0, self._apart)
+        size = source_size(*self._source_words(example), 0, self._shape.passages_apart)
         return size, len(self._split(example.references[0]))
 
     def join(self, words: Sequence[str]) -> str:
-        return join_verbatim(words) if self._verbatim else super().join(words)
+        return join_verbatim(words) if self._shape.verbatim else super().join(words)
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
     ) -> list[Batch]:
         sources = [self._fit(example) for example in examples]
         targets = [
-            [*self._split(example.references[0])[: self._target_length], END]
+            [*self._split(example.references[0])[: self._shape.target_length], END]
             for example in examples
         ]
         # One vocabulary for the whole batch: one for each example would give its target away.
         index = self._index(chain(*(source.usable_words() for source in sources), *targets))
         rng = np.random.default_rng(seed)
-        largest, draws = self._size.block_words, self._size.noise_draws
+        largest, draws = self._shape.size.block_words, self._shape.size.noise_draws
         block = int(rng.integers(min(2, largest), largest + 1))
         ids = _in_whole_blocks([[index[word] for word in target] for target in targets], block)
-        positions, lengths = np.arange(ids.shape[1]), np.array(list(map(len, targets)))[:, None]
+        positions = np.arange(ids.shape[1])
+        lengths = np.array(list(map(len, targets)))[:, None]
         shape = (len(examples), draws, len(positions) // block)
         strata = rng.permutation(np.prod(shape)).reshape(shape) + rng.random(shape)
         log_snr = np.interp(strata, (0, strata.size), LOG_SNR_RANGE).astype(np.float32)
@@ -129,7 +131,7 @@ class PointerCollator(SamplingCollator):
         }
         return [
             shared
-            | _source_tensors(sources[part], index, self._apart)
+            | _source_tensors(sources[part], index, self._shape.passages_apart)
             | {name: torch.from_numpy(value[part]) for name, value in own.items()}
             for part in parts
         ]
@@ -142,8 +144,8 @@ class PointerCollator(SamplingCollator):
             for example, own in zip(examples, lengths, strict=False)
             for number, words in enumerate(own)
         ]
-        if max(map(len, canvases), default=0) > self._target_length:
-            most = self._target_length
+        most = self._shape.target_length
+        if any(len(canvas) > most for canvas in canvases):
             raise RadiError(f"this model writes at most {most} words and marks; ask for fewer")
         sources = [self._fit(example) for example in examples]
         usable = [source.usable_words() for source in sources]
@@ -155,15 +157,17 @@ class PointerCollator(SamplingCollator):
         allowed[:, : len(self._common)] = True
         for flags, words, example in zip(allowed, usable, examples, strict=True):
             flags[[index[word] for word in words]] = True
-            if banned := example.constraints.banned_forms:
+            banned = example.constraints.banned_forms
+            if banned:
                 flags[[at for word, at in index.items() if word.lower() in banned]] = False
         own = {"words": list(index), "allowed": allowed, "canvases": canvases}
         if canvases:
             ids = [[index[w.lower()] if w else FREE for w in canvas] for canvas in canvases]
-            fixed = _padded([[*row, *[END_ID] * self._size.block_words] for row in ids], END_ID)
+            ends = [END_ID] * self._shape.size.block_words
+            fixed = _padded([row + ends for row in ids], END_ID)
             own["whole_words"] = torch.tensor([word[0].isalnum() and word != END for word in index])
             own["fixed"] = torch.from_numpy(fixed).unflatten(0, (-1, candidates))
-        own |= _source_tensors(sources, index, self._apart)
+        own |= _source_tensors(sources, index, self._shape.passages_apart)
         return self._lexicon.tensors(list(index)) | own
 
     def _source_words(self, example: Example) -> tuple[list[str], list[list[str]]]:
@@ -173,9 +177,8 @@ class PointerCollator(SamplingCollator):
     def _fit(self, example: Example) -> _Source:
         concepts = [word for concept in example.concepts for word in self._split(concept)]
         query, passages = self._source_words(example)
-        fitted = fit_source(
-            example, concepts or query, passages, self._source_length, apart=self._apart
-        )
+        room, apart = self._shape.source_length, self._shape.passages_apart
+        fitted = fit_source(example, concepts or query, passages, room, apart=apart)
         return _Source(*fitted, [forms(concept) for concept in concepts])
 
     def _index(self, words: chain[str]) -> dict[str, int]:
@@ -191,12 +194,12 @@ def _practice_canvases(
     positions: np.ndarray, lengths: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """The positions that are given: some targets' ends, and a few of their words too."""
-    digest, first = rng.random(lengths.shape), rng.integers(lengths)
-    span = (first <= positions) & (
-        positions <= first + rng.integers(_MOST_FIXED_WORDS, size=digest.shape)
-    )
+    uniform = rng.random(lengths.shape)
+    first = rng.integers(lengths)
+    last = first + rng.integers(_MOST_FIXED_WORDS, size=lengths.shape)
+    span = (first <= positions) & (positions <= last)
     end = positions >= lengths - 1
-    return (end & (digest < _SHARE_WITH_A_LENGTH)) | (span & (digest < _SHARE_WITH_FIXED_WORDS))
+    return (end & (uniform < _SHARE_WITH_A_LENGTH)) | (span & (uniform < _SHARE_WITH_FIXED_WORDS))
 
 
 def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bool) -> Batch:
@@ -208,7 +211,7 @@ def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bo
     columns = [zip(*_describe_positions(source), strict=True) for source in sources]
     segments, positions, positions_from_end, coverages = zip(*columns, strict=True)
     ids = [[index[word] for word in source.words()] for source in sources]
-    return {
+    tensors = {
         "source": torch.from_numpy(_padded(ids, 0)),
         "segment": torch.from_numpy(_padded(segments, PADDING)),
         "position": torch.from_numpy(_padded(positions, 0)),
@@ -217,8 +220,10 @@ def _source_tensors(sources: Sequence[_Source], index: dict[str, int], apart: bo
         "is_form": torch.from_numpy(is_form),
         "passages_read": torch.tensor([len(source.passages) for source in sources]),
         "truncated": torch.tensor([source.truncated for source in sources]),
-        **({"apart": torch.stack(packed([s.pieces() for s in sources]))} if apart else {}),
     }
+    if apart:
+        tensors["apart"] = torch.stack(packed([source.pieces() for source in sources]))
+    return tensors
 
 
 def _describe_positions(source: _Source) -> list[tuple[int, int, int, float]]:

@@ -1,6 +1,6 @@
 """One network in two uses: it denoises blocks, and reads the words that are already written.
 
-Shapes are as in `beliefs`.
+Shapes are as in `encoder`.
 """
 
 from __future__ import annotations
@@ -37,6 +37,12 @@ _POSITION_FEATURES = 32
 _SNR_OF_A_FIXED_WORD = 1.0
 
 
+class Latents(NamedTuple):
+    z: Tensor  # (B, N, T, code width): x_t, scaled so that its product with a code is evidence
+    log_snr: Tensor  # (B, N, T)
+    fixed: Tensor | None  # (B, N, positions): the canvases
+
+
 class Prefix(NamedTuple):
     """The words so far (B, N, known), and each layer's memory of them."""
 
@@ -69,16 +75,9 @@ class Denoiser(nn.Module):
         closeness = torch.tensor([1.0 / abs(offset) for offset in OFFSETS])
         self.register_buffer("closeness", closeness, persistent=False)
 
-    def forward(
-        self,
-        z: Tensor,
-        log_snr: Tensor,
-        layout: Layout,
-        prefix: Prefix,
-        source: Source,
-        fixed: Tensor | None,
-    ) -> Tensor:
-        """Logits (B, N, T, V) for latents `z`. `fixed` (B, N, positions) holds the canvases."""
+    def forward(self, latents: Latents, layout: Layout, prefix: Prefix, source: Source) -> Tensor:
+        """Logits (B, N, T, V)."""
+        z, log_snr, fixed = latents
         with torch.no_grad(), torch.autocast(z.device.type, enabled=False):
             if fixed is not None:
                 given = fixed[..., layout.position]
@@ -135,7 +134,8 @@ class Denoiser(nn.Module):
     def _logits(
         self, states: Tensor, beliefs: Beliefs, layout: Layout, past: list[Past], source: Source
     ) -> tuple[Tensor, list[Past]]:
-        rows, longer = self.entry(states, layout.position + 1).flatten(0, 1), []
+        rows = self.entry(states, layout.position + 1).flatten(0, 1)
+        longer = []
         for at, layer in enumerate(self.layers):
             own = past[at] if past else None
             rows, own = layer(rows, layout, own, source.keys_values[at], source.visible)

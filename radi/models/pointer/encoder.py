@@ -1,6 +1,7 @@
 """Reads concepts and passages once, into all that the denoiser needs at every step.
 
-Shapes: B examples, S source positions, C concepts, V words of the batch, E vector width.
+Shapes: B examples, S source positions, C concepts, V words of the batch, E vector width; in the
+denoiser also N samples of an example, T positions of a pass, and W positions that those may see.
 """
 
 from __future__ import annotations
@@ -31,6 +32,7 @@ from radi.models.source import UNUSED, same_piece
 POINTER_WIDTH = 64
 IMPOSSIBLE = -1e9
 _POSITION_FEATURES = 16
+_BIAS_GAIN = 5
 _BY_EXAMPLE = (
     *("ids", "visible", "states", "pointer_keys"),
     *("is_form", "concept_vectors", "log_prior", "base_logits"),
@@ -84,7 +86,7 @@ class SourceEncoder(nn.Module):
         counts = torch.zeros_like(is_form[:, 0]).scatter_add(1, ids, visible.to(is_form.dtype))
         sentence = (segment + 1).clamp(min=0)  # Concepts have no order, so no neighbours.
         linked = [(sentence > 0) & (sentence == shifted(sentence, at, -1)) for at in OFFSETS]
-        states = nn.functional.embedding(ids, self.from_vector(vectors))
+        states = F.embedding(ids, self.from_vector(vectors))
         states = self.entry(
             states + self.from_features(_features(batch, counts)), batch["position"]
         )
@@ -95,7 +97,7 @@ class SourceEncoder(nn.Module):
             states = self.norm(self._through_layers(states, visible[:, None], continues))
 
         log_prior = _prior(batch["unigram"], counts > 0, is_form).log()
-        bias = 5 * self.word_bias[batch["word_ids"]]
+        bias = _BIAS_GAIN * self.word_bias[batch["word_ids"]]
         base_logits = bias + 0.5 * batch["unigram"].log() + 0.5 * log_prior
         if "allowed" in batch:
             log_prior = log_prior.masked_fill(~batch["allowed"], IMPOSSIBLE)

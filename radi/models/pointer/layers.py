@@ -112,10 +112,8 @@ class Entry(nn.Module):
         super().__init__()
         self.used = size.pretrained_layers
         if self.used:
-            self.places, self.norm = (
-                nn.Embedding(MOST_POSITIONS, size.width),
-                nn.LayerNorm(size.width),
-            )
+            self.places = nn.Embedding(MOST_POSITIONS, size.width)
+            self.norm = nn.LayerNorm(size.width)
 
     def forward(self, states: Tensor, position: Tensor) -> Tensor:
         if not self.used:
@@ -129,7 +127,8 @@ class _Layer(nn.Module):
     def __init__(self, size: PointerConfig, dropout: float) -> None:
         super().__init__()
         width, self.as_bert = size.width, size.pretrained_layers
-        self.own_norm, self.own = nn.LayerNorm(width), Attention(width, size.heads, self.as_bert)
+        self.own_norm = nn.LayerNorm(width)
+        self.own = Attention(width, size.heads, self.as_bert)
         self.own_keys = KeysAndValues(width, size.heads, self.as_bert)
         self.mix_norm = nn.LayerNorm(width)
         self.mix = NeighbourFeedForward(width, size.feed_forward)

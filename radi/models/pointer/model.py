@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -21,27 +20,15 @@ from radi.errors import RadiError
 from radi.models.base import Batch, Loss
 from radi.models.continuous.model import Callback, Candidate, DiffusionModel
 from radi.models.continuous.tokenizer import pretrained_tokenizer, tokenizer_from_examples
-from radi.models.pointer.collator import END_ID, PointerCollator
-from radi.models.pointer.denoiser import Denoiser, Prefix, log_probabilities
+from radi.models.pointer.collator import Architecture, PointerCollator
+from radi.models.pointer.denoiser import Denoiser, Latents, Prefix, log_probabilities
 from radi.models.pointer.encoder import SourceEncoder, WordVectors, pretrained_table
 from radi.models.pointer.layers import block_layout
 from radi.models.pointer.lexicon import Lexicon, count_words
-from radi.models.pointer.search import BlockSearch, Hypothesis
+from radi.models.pointer.search import BlockSearch
 from radi.models.pointer.warm_start import check_sizes, start_from_bert
 
 _OWN_VECTOR_WIDTH = 128
-
-
-@dataclasses.dataclass
-class Architecture:
-    size: PointerConfig
-    source_length: int
-    target_length: int
-    dropout: float
-    vector_width: int
-    frozen_vectors: bool
-    passages_apart: bool = False
-    verbatim: bool = False
 
 
 class PointerModel(DiffusionModel):
@@ -130,15 +117,7 @@ class PointerModel(DiffusionModel):
         return tuned
 
     def collator(self) -> PointerCollator:
-        shape = self.shape
-        return PointerCollator(
-            self.lexicon,
-            shape.size,
-            shape.source_length,
-            shape.target_length,
-            shape.passages_apart,
-            shape.verbatim,
-        )
+        return PointerCollator(self.lexicon, self.shape)
 
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
@@ -156,7 +135,7 @@ class PointerModel(DiffusionModel):
         z = snr * source.codes[prefix.ids] + snr.sqrt() * batch["noise"]
         layout = block_layout(0, positions, batch["block"], positions, z.device)
         fixed = batch["fixed"][:, None].expand(-1, draws, -1)
-        logits = self.denoiser(z, log_snr, layout, prefix, source, fixed)
+        logits = self.denoiser(Latents(z, log_snr, fixed), layout, prefix, source)
         denoising = log_probabilities(logits, prefix.ids)
         terms = {
             "denoising": -(denoising * batch["denoised"][:, None]).sum() / batch["denoised_count"],
@@ -182,31 +161,8 @@ class PointerModel(DiffusionModel):
         callback: Callback | None = None,
     ) -> list[list[Candidate]]:
         self.check_sampling(settings)
-        shape, words, canvases = self.shape, batch["words"], batch["canvases"]
-        block = settings.block_words or shape.size.block_words
-        search = BlockSearch(
-            self.denoiser, block, shape.target_length, settings, batch, traced, callback
-        )
-        found = search.run(examples, self.encoder(batch, self.vectors(batch)), seeds)
-
-        def candidate(example: int, hypothesis: Hypothesis) -> Candidate:
-            written = [words[index] for index in hypothesis.ids[:-1]]
-            if canvases:
-                canvas = canvases[example * settings.candidates + hypothesis.canvas]
-                written = [typed or word for typed, word in zip(canvas, written, strict=True)]
-            steps = [
-                [*written[:known], *(words[i] for i in takewhile(END_ID.__ne__, guess))]
-                for known, guess in search.guesses(example, hypothesis)
-            ]
-            likelihood = hypothesis.log_likelihood / len(hypothesis.ids)
-            return Candidate(
-                written, likelihood, steps, search.passes[example] / len(found[example])
-            )
-
-        return [
-            [candidate(at, hypothesis) for hypothesis in hypotheses]
-            for at, hypotheses in enumerate(found)
-        ]
+        search = BlockSearch(self, batch, settings, traced, callback)
+        return search.run(examples, self.encoder(batch, self.vectors(batch)), seeds)
 
 
 def _target_counts(examples: Sequence[Example], verbatim: bool) -> dict[str, int]:

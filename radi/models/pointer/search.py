@@ -1,15 +1,15 @@
 """Writing block by block: denoise several blocks, and go on from the likeliest.
 
-Shapes are as in `beliefs`.
+Shapes are as in `encoder`.
 """
 
 from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 from torch import Tensor
@@ -20,16 +20,19 @@ from radi.diffusion.guidance import Step, guided
 from radi.diffusion.samplers import RowNoise, sample
 from radi.diffusion.schedule import Level
 from radi.models.base import Batch
-from radi.models.continuous.model import Callback
+from radi.models.continuous.model import Callback, Candidate
 from radi.models.pointer.beliefs import probabilities
 from radi.models.pointer.canvases import FREE
 from radi.models.pointer.collator import END_ID, sampling_levels
-from radi.models.pointer.denoiser import Denoiser, Prefix
+from radi.models.pointer.denoiser import Latents, Prefix
 from radi.models.pointer.encoder import IMPOSSIBLE, Source
 from radi.models.pointer.layers import block_layout
 from radi.registry import GUIDANCE, SAMPLERS
 from radi.runs.fingerprint import derive_seed
 from radi.text.words import join_verbatim
+
+if TYPE_CHECKING:
+    from radi.models.pointer.model import PointerModel
 
 _BLOCKS_FROM_A_PREFIX = 4
 _NATS_FOR_A_CONCEPT = 1.0
@@ -52,24 +55,31 @@ class Hypothesis(NamedTuple):
 class BlockSearch:
     def __init__(
         self,
-        denoiser: Denoiser,
-        block: int,
-        longest: int,
-        settings: SampleConfig,
+        model: PointerModel,
         batch: Batch,
-        traced: bool = False,
-        callback: Callback | None = None,
+        settings: SampleConfig,
+        traced: bool,
+        callback: Callback | None,
     ) -> None:
-        self._denoiser, self._block, self._longest = denoiser, block, longest
+        self._denoiser, self._longest = model.denoiser, model.target_length
+        self._block = settings.block_words or model.shape.size.block_words
         self._settings, self._batch, self._traced = settings, batch, traced
         self._callback = callback
         self._guidance = [GUIDANCE[name](settings) for name in settings.guidance]
         self._guesses: dict[tuple[int, tuple[int, ...]], list[list[int]]] = {}
-        self.passes: Counter[int] = Counter()
+        self._passes: Counter[int] = Counter()
         """For each example, the rows that have gone through the denoiser."""
-        self._levels = sampling_levels(settings.steps, block, denoiser.norm.weight.device)
+        self._levels = sampling_levels(settings.steps, self._block, model.device)
 
     def run(
+        self, examples: Sequence[Example], source: Source, seeds: Sequence[int]
+    ) -> list[list[Candidate]]:
+        return [
+            [self._candidate(at, hypothesis, self._passes[at] / len(own)) for hypothesis in own]
+            for at, own in enumerate(self._search(examples, source, seeds))
+        ]
+
+    def _search(
         self, examples: Sequence[Example], source: Source, seeds: Sequence[int]
     ) -> list[list[Hypothesis]]:
         """Each example's best finished hypotheses. An example leaves the batch once it is done."""
@@ -86,14 +96,15 @@ class BlockSearch:
             of_rows = [examples[at] for at in hypotheses for _ in range(count)]
             ids, choices = self._denoise(prefix, source, fixed, noise, of_rows)
             log_probabilities, prefix = self._denoiser.read(ids, prefix, source)
-            self.passes.update(dict.fromkeys(hypotheses, count * (len(self._levels) + 1)))
+            self._passes.update(dict.fromkeys(hypotheses, count * (len(self._levels) + 1)))
             longer = _extended(list(hypotheses.values()), ids, log_probabilities, prefix, source)
             if self._traced:
                 self._remember(dict(zip(hypotheses, longer, strict=True)), choices)
             going_on = {}
             for row, (at, own) in enumerate(zip(hypotheses, longer, strict=True)):
                 finished[at] += [hypothesis for hypothesis in own if hypothesis.ids[-1] == END_ID]
-                if parents := _parents(own, finished[at] if fixed is None else []):
+                parents = _parents(own, finished[at] if fixed is None else [])
+                if parents:
                     going_on[row] = at, parents
             if not going_on:
                 return [_best_first(own)[:count] for own in finished]
@@ -103,11 +114,21 @@ class BlockSearch:
             prefix, source = prefix.rows(rows, samples), source.of(rows)
             fixed = None if fixed is None else fixed[rows[:, None], samples]
 
-    def guesses(self, example: int, hypothesis: Hypothesis) -> Iterator[tuple[int, list[int]]]:
-        """If traced: for each step to `hypothesis`, the number of settled words and the guess."""
-        for known in range(0, len(hypothesis.ids), self._block):
-            for guess in self._guesses.get((example, hypothesis.ids[: known + self._block]), ()):
-                yield known, guess
+    def _candidate(self, example: int, hypothesis: Hypothesis, passes: float) -> Candidate:
+        ids, canvases = hypothesis.ids, self._batch["canvases"]
+        written = [self._batch["words"][index] for index in ids[:-1]]
+        if canvases:
+            canvas = canvases[example * self._settings.candidates + hypothesis.canvas]
+            written = [typed or word for typed, word in zip(canvas, written, strict=True)]
+        steps = [
+            written[:known] + self._words(guess)
+            for known in range(0, len(ids), self._block)
+            for guess in self._guesses.get((example, ids[: known + self._block]), ())
+        ]
+        return Candidate(written, hypothesis.log_likelihood / len(ids), steps, passes)
+
+    def _words(self, ids: Sequence[int]) -> list[str]:
+        return [self._batch["words"][at] for at in takewhile(lambda at: at != END_ID, ids)]
 
     def _remember(self, hypotheses: dict[int, list[Hypothesis]], choices: Sequence[Tensor]) -> None:
         rows = torch.stack(list(choices), dim=2).tolist()
@@ -124,38 +145,38 @@ class BlockSearch:
         of_rows: Sequence[Example],
     ) -> tuple[Tensor, Sequence[Tensor]]:
         """The next block's words (B, N, block), and the guesses that led to them."""
-        (examples, count, known), first = prefix.ids.shape, self._levels[0]
+        examples, count, known = prefix.ids.shape
         layout = block_layout(known, known + self._block, self._block, known, source.ids.device)
         given = None if fixed is None else fixed[..., layout.position]
         choices: list[Tensor] = []
 
         def texts() -> list[str]:
             rows = torch.cat([prefix.ids, *choices[-1:]], -1).flatten(0, 1).tolist()
-            words = self._batch["words"]
-            return [join_verbatim(words[i] for i in takewhile(END_ID.__ne__, r)) for r in rows]
+            return [join_verbatim(self._words(row)) for row in rows]
 
         def estimate(x_t: Tensor, level: Level) -> Tensor:
             z = (x_t * (level.alpha / level.sigma**2)).unflatten(0, (examples, count))
             log_snr = level.log_snr.flatten().expand(z.shape[:3])
-            logits = self._denoiser(z, log_snr, layout, prefix, source, fixed)
+            logits = self._denoiser(Latents(z, log_snr, fixed), layout, prefix, source)
             if given is None:
                 logits[..., END_ID].masked_fill_(layout.position == 0, IMPOSSIBLE)
             else:
                 barred = (given == FREE)[..., None] & ~self._batch["whole_words"]
                 logits.masked_fill_(barred, IMPOSSIBLE)
             shared = (len(choices) + 1, len(self._levels), x_t, level, of_rows, self._tokens)
-            logits = guided(logits.flatten(0, 1), Step(*shared, texts), self._guidance).view_as(
-                logits
-            )
+            step = Step(*shared, texts)
+            logits = guided(logits.flatten(0, 1), step, self._guidance).view_as(logits)
             best = logits.argmax(-1)
             choices.append(best if given is None else torch.where(given == FREE, best, given))
             if self._callback:
                 self._callback(Step(*shared, texts().copy))
             return (probabilities(logits) @ source.codes).flatten(0, 1)
 
+        first = self._levels[0]
         mean_code = source.log_prior.softmax(-1) @ source.codes
         x_t = first.alpha * mean_code[:, None, None].expand(examples, count, self._block, -1)
-        x_t, sampler = x_t.flatten(0, 1), SAMPLERS[self._settings.sampler](self._settings)
+        x_t = x_t.flatten(0, 1)
+        sampler = SAMPLERS[self._settings.sampler](self._settings)
         sample(estimate, x_t + first.sigma * noise.like(x_t), self._levels, sampler, noise)
         if given is None:
             return choices[-1].masked_fill(layout.position >= self._longest, END_ID), choices

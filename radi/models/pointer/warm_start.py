@@ -37,9 +37,8 @@ def check_sizes(name: str | None, size: PointerConfig) -> None:
         "encoder_layers": min(bert.layers, size.encoder_layers),
         "decoder_layers": min(bert.layers, size.decoder_layers),
     }
-    if changes := [
-        f"model.pointer.{key}={n}" for key, n in needed.items() if getattr(size, key) != n
-    ]:
+    changes = [f"model.pointer.{key}={n}" for key, n in needed.items() if getattr(size, key) != n]
+    if changes:
         raise RadiError(
             f"model.pretrained={name} has other sizes than model.pointer; set {' '.join(changes)}"
         )
@@ -62,10 +61,8 @@ def start_from_bert(encoder: SourceEncoder, denoiser: Denoiser, name: str) -> No
     weights = bert_weights(name, shapes)
 
     # Word vectors are centred and of unit variance; the positions take up the difference.
-    words, positions = (
-        weights["words.weight"],
-        torch.arange(MOST_POSITIONS).clamp(max=bert.positions - 1),
-    )
+    words = weights["words.weight"]
+    positions = torch.arange(MOST_POSITIONS).clamp(max=bert.positions - 1)
     offsets = weights["positions.weight"][positions] + weights["segments.weight"][0] + words.mean(0)
     offsets /= (words - words.mean(0)).std(1).median()
     for word_input, stack in stacks.items():

@@ -14,8 +14,9 @@ from radi.config.model import ModelConfig
 from radi.data.records import Example
 from radi.models import base
 from radi.models.base import Batch
+from radi.models.generator import source_characters
 from radi.models.patterns import Spelling
-from radi.models.source import fit_source, source_size
+from radi.models.source import fit_source, passage_groups, source_size
 
 IGNORED = -100
 """The label of padding, by Transformers' convention."""
@@ -47,7 +48,7 @@ class Collator(base.Collator):
         ]
 
     def padded_length(self, example: Example) -> int:
-        return len(example.query) + sum(len(passage.text) for passage in example.passages)
+        return source_characters(example)
 
     def sources(self, examples: Sequence[Example]) -> Batch:
         """`input_ids` has a row for each example, or for each passage that is read apart.
@@ -55,17 +56,14 @@ class Collator(base.Collator):
         `places` is (examples, tokens): where in those rows each example's own tokens lie.
         """
         pieces, read, truncated = zip(*map(self._pieces, examples), strict=True)
-        rows = [piece for own in pieces for piece in own]
-        width, numbers = max(map(len, rows)), iter(range(len(rows)))
-        places = [
-            [
-                row * width + at
-                for piece in own
-                for row in [next(numbers)]
-                for at in range(len(piece))
-            ]
-            for own in pieces
-        ]
+        width = max(len(piece) for own in pieces for piece in own)
+        rows: list[list[int]] = []
+        places: list[list[int]] = []
+        for own in pieces:
+            places.append([])
+            for piece in own:
+                places[-1] += range(len(rows) * width, len(rows) * width + len(piece))
+                rows.append(piece)
         return {
             "input_ids": _padded(rows, self._tokenizer.pad_token_id or 0),
             "attention_mask": _padded([[1] * len(row) for row in rows], 0),
@@ -85,7 +83,8 @@ class Collator(base.Collator):
 
     @cached_property
     def spelling(self) -> Spelling:
-        (*_, full_stop), known = *self._encode(["dog."]), len(self._tokenizer)
+        full_stop = self._encode(["dog."])[0][-1]
+        known = len(self._tokenizer)
 
         def piece(token: int) -> str:
             return self.texts([[full_stop, token]])[0][1:] if token < known else ""
@@ -122,7 +121,7 @@ class Collator(base.Collator):
         room = self._config.source_length - len(self._opening) - len(self._closing)
         apart = self._config.passages_apart
         query, passages, truncated = fit_source(example, query, passages, room, apart=apart)
-        bodies = passages if apart and passages else [[token for one in passages for token in one]]
+        bodies = passage_groups(passages, apart)
         pieces = [[*self._opening, *query, *body, *self._closing] for body in bodies]
         return pieces, len(passages), truncated
 

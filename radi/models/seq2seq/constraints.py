@@ -14,7 +14,7 @@ from radi.models.patterns import ANY_FIRST_WORD, ANY_WORD, Pattern, Spelling
 
 class Constrained(LogitsProcessor):
     def __init__(self, examples: Sequence[Example], spelling: Spelling) -> None:
-        self._spelling, self._classes = spelling, dict[int, Tensor]()
+        self._spelling = spelling
         self._banned = [[*spelling.banned_tokens(e.constraints.banned_forms)] for e in examples]
         self._patterns = [
             Pattern(example, spelling) if example.constraints.shapes_the_output else None
@@ -27,23 +27,19 @@ class Constrained(LogitsProcessor):
             example = row * len(self._patterns) // len(input_ids)
             pattern = self._patterns[example]
             # A row that has ended has no way on, and is ignored.
-            if pattern and (tokens := pattern.next_tokens(written)):
+            tokens = pattern.next_tokens(written) if pattern else set()
+            if tokens:
+                first, later = self._spelling.word_masks(scores.shape[1])
                 allowed[row] = False
-                for kind in tokens & {ANY_FIRST_WORD, ANY_WORD}:
-                    allowed[row] |= self._members(kind, scores.shape[1])
-                allowed[row, self._banned[example]] = False
-                allowed[row, [token for token in tokens if token >= 0]] = True
-            else:
-                allowed[row, self._banned[example]] = False
+                if ANY_FIRST_WORD in tokens:
+                    allowed[row] |= first
+                if ANY_WORD in tokens:
+                    allowed[row] |= later
+            allowed[row, self._banned[example]] = False
+            allowed[row, [token for token in tokens if token >= 0]] = True
         return scores.masked_fill(~allowed.to(scores.device), -torch.inf)
 
     def words(self, example: int, tokens: Sequence[int]) -> list[str] | None:
         """Under a template, with its words as they were typed."""
         pattern, end = self._patterns[example], self._spelling.closing[-1]
         return pattern.words(tokens[: tokens.index(end) + 1]) if pattern and end in tokens else None
-
-    def _members(self, kind: int, size: int) -> Tensor:
-        if not self._classes:
-            first, later = torch.tensor(list(map(self._spelling.word_classes, range(size)))).T
-            self._classes = {ANY_FIRST_WORD: first, ANY_WORD: later}
-        return self._classes[kind]

@@ -39,18 +39,20 @@ class Seq2SeqGenerator(Generator):
         self._choose_decoding(settings, seed)
 
     def _choose_decoding(self, settings: SampleConfig, seed: int) -> None:
-        self._settings, self._seed, count = settings, seed, settings.candidates
+        self._settings, self._seed = settings, seed
+        count = settings.candidates
         self._options: dict[str, Any]
         if settings.temperature:
             self._options = {"do_sample": True, "temperature": settings.temperature, "top_k": 0}
             # A sampled example owns its seed only when it is alone in its batch.
-            self._rows, self.batch_size, among = count, 1, "samples"
+            self._rows, self.batch_size = count, 1
         else:
-            self._rows, among = max(settings.beams, count), "beams"
+            self._rows = max(settings.beams, count)
             self._options = {"num_beams": self._rows}
             self.batch_size = max(settings.batch_size // self._rows, 1)
             self.selection = f"beam search of width {self._rows}"
         if count > 1:
+            among = "samples" if settings.temperature else "beams"
             self.selection = f"chosen without references among {count} {among}"
 
     def written(self, text: str) -> str:
@@ -58,7 +60,8 @@ class Seq2SeqGenerator(Generator):
 
     @torch.no_grad()
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
-        count, batch = self._settings.candidates, self._collator.sources(examples)
+        count = self._settings.candidates
+        batch = self._collator.sources(examples)
         checked = any(example.constraints.checkable for example in examples)
         limits = [Constrained(examples, self._collator.spelling)] if checked else []
         with torch.random.fork_rng(devices=[]):
@@ -66,7 +69,8 @@ class Seq2SeqGenerator(Generator):
             tokens, likelihoods, steps = self._write(batch, limits)
         texts = self._collator.texts(tokens.tolist())
         for row, ids in enumerate(tokens.tolist() if limits else ()):
-            if words := limits[0].words(row // count, ids):
+            words = limits[0].words(row // count, ids)
+            if words:
                 texts[row] = write_sentence(words)
         outputs = []
         fitted = zip(batch["passages_read"].tolist(), batch["truncated"].tolist(), strict=True)

@@ -22,7 +22,7 @@ from radi.data.pretrained import load_with_tokenizer, loading, whole_model
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.acceleration import pack_for_bf16
-from radi.models.base import Batch, Loss, Model
+from radi.models.base import Batch, Loss, Model, tied_weights
 from radi.models.generator import Generator
 from radi.models.seq2seq.collator import IGNORED, Collator
 from radi.store import SENTENCES, StoredModel
@@ -85,11 +85,7 @@ class Seq2Seq(Model):
         network, tokenizer = load_with_tokenizer(
             name, folder, "AutoModelForSeq2SeqLM", dtype="float32"
         )
-        ids = {
-            f"{one}_token_id": getattr(network.generation_config, f"{one}_token_id")
-            for one in _TOKEN_IDS
-        }
-        network.generation_config = transformers.GenerationConfig(**ids)
+        network.generation_config = _generation_config(_token_ids(network))
         return cls(network, tokenizer, config)
 
     def for_fine_tuning(self, config: ModelConfig, examples: Sequence[Example]) -> Seq2Seq:
@@ -124,11 +120,10 @@ class Seq2Seq(Model):
 
     def describe(self) -> dict[str, Any]:
         described = json.loads(self.network.config.to_json_string(use_diff=False))
-        generation = self.network.generation_config
         return {
             "network": _plain(described),
-            "token_ids": {one: getattr(generation, f"{one}_token_id") for one in _TOKEN_IDS},
-            "shared": self._shared(),
+            "token_ids": _token_ids(self.network),
+            "shared": tied_weights(self.network),
         }
 
     def files(self) -> dict[str, bytes]:
@@ -141,14 +136,14 @@ class Seq2Seq(Model):
 
     def stored_weights(self) -> dict[str, Tensor]:
         """Shared weights once, under the name that their average has."""
-        repeats = {f"network.{name}" for name in self._shared()}
+        repeats = {f"network.{name}" for name in tied_weights(self.network)}
         return {name: value for name, value in self.state_dict().items() if name not in repeats}
 
     def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
-        weights = stored.read_weights()
-        return weights | {
-            f"network.{a}": weights[f"network.{b}"] for a, b in self._shared().items()
-        }
+        weights = dict(stored.read_weights())
+        for name, first in tied_weights(self.network).items():
+            weights[f"network.{name}"] = weights[f"network.{first}"]
+        return weights
 
     @classmethod
     def from_stored(cls, stored: StoredModel) -> Seq2Seq:
@@ -166,25 +161,27 @@ class Seq2Seq(Model):
                 network = transformers.AutoModelForSeq2SeqLM.from_config(
                     config, trust_remote_code=False, dtype=torch.float32
                 )
-        # A config does not say which weights are one: Flan-T5's claims more than is so.
-        weights = dict(network.named_parameters(remove_duplicate=False))
-        weights = {name: nn.Parameter(torch.empty_like(w)) for name, w in weights.items()}
-        for name in weights:
-            owner, _, attribute = name.rpartition(".")
-            setattr(
-                network.get_submodule(owner),
-                attribute,
-                weights[described["shared"].get(name, name)],
-            )
-        ids = {f"{one}_token_id": described["token_ids"][one] for one in _TOKEN_IDS}
-        network.generation_config = transformers.GenerationConfig(**ids)
+        _tie_only(network, described["shared"])
+        network.generation_config = _generation_config(described["token_ids"])
         return cls(network, tokenizer, stored.config.model)
 
-    def _shared(self) -> dict[str, str]:
-        """For each further name of a weight, its first."""
-        first = {weight: name for name, weight in self.network.named_parameters()}
-        named = self.network.named_parameters(remove_duplicate=False)
-        return {name: first[weight] for name, weight in named if first[weight] != name}
+
+def _token_ids(network: Any) -> dict[str, Any]:
+    return {one: getattr(network.generation_config, f"{one}_token_id") for one in _TOKEN_IDS}
+
+
+def _generation_config(token_ids: dict[str, Any]) -> Any:
+    ids = {f"{one}_token_id": token_ids[one] for one in _TOKEN_IDS}
+    return transformers.GenerationConfig(**ids)
+
+
+def _tie_only(network: nn.Module, tied: dict[str, str]) -> None:
+    """A config does not say which weights are one: Flan-T5's claims more than is so."""
+    named = network.named_parameters(remove_duplicate=False)
+    weights = {name: nn.Parameter(torch.empty_like(weight)) for name, weight in named}
+    for name in weights:
+        owner, _, attribute = name.rpartition(".")
+        setattr(network.get_submodule(owner), attribute, weights[tied.get(name, name)])
 
 
 def _layers(stack: nn.Module) -> Any:
