@@ -4,8 +4,9 @@
 # To start from the paper's pair of encoders, add:
 #   retrieval.encoder=facebook/dpr-ctx_encoder-single-nq-base
 #   retrieval.query_encoder=facebook/dpr-question_encoder-single-nq-base train.learning_rate=2e-5
+model:
+  family: dpr
 retrieval:
-  fine_tune: true
   kind: bm25  # finds the hard negatives
   top_k: 1  # hard negatives an example, drawn from the top 1 + train.extra_passages
 train:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from radi.bundle import (
 from radi.config.data import DataConfig
 from radi.config.evaluation import EvalConfig
 from radi.config.keys import PATH_KEYS, value_of, with_absolute_paths
+from radi.config.migration import settings_of_result
 from radi.config.recipes import with_settings
 from radi.config.retrieval import FILE
 from radi.config.schema import Config
@@ -57,7 +58,7 @@ def export_model(
     family.check_use(stored, stored.config)
     refuse_idle_keys(settings, usable_keys(stored, "export"))
     # The run's scores are not those of other settings, or of rounded weights.
-    reports = [] if settings or compact else list(_reports(name, stored))
+    report = None if settings or compact else _own_report(name, stored)
     usual = {f"eval.{key}": getattr(EvalConfig, key) for key in _OF_ONE_EVALUATION}
     changed = with_settings(stored.config, usual | dict(settings), "settings")
     if not compact:  # A compact model keeps no path of this machine.
@@ -77,7 +78,7 @@ def export_model(
     if compact:
         _strip(stored, settings)
     with new_model_in(out, stored.family, overwrite) as place:
-        family.save(stored, place, _card(stored, task, reports), compact)
+        family.save(stored, place, _card(stored, task, report), compact)
         copy_into(place, sources)
     return stored
 
@@ -122,7 +123,7 @@ def _last_name(path: Any) -> Any:
     return ELSEWHERE + Path(path).name if path and Path(path).is_absolute() else path
 
 
-def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str:
+def _card(stored: StoredModel, task: Task, report: dict[str, Any] | None) -> str:
     config, origin = stored.config, stored.origin
     retrieval = config.retrieval
     searched = (
@@ -162,7 +163,7 @@ def _card(stored: StoredModel, task: Task, reports: list[dict[str, Any]]) -> str
         *(f"- {name}: {_code_span(value)}" for name, value in facts.items() if value is not None),
         _contents(stored),
     ]
-    for report in reports:
+    if report:
         about = "{data}, split {split}, {count} examples, protocol {protocol}, {selection}".format(
             **report | {"data": Path(report["data"]).name}
         )
@@ -201,19 +202,19 @@ def _contents(stored: StoredModel) -> str:
     return text
 
 
-def _reports(name: str, stored: StoredModel) -> Iterator[dict[str, Any]]:
+def _own_report(name: str, stored: StoredModel) -> dict[str, Any] | None:
     """The run's own evaluation, if it was of these very weights."""
     run = run_of(name)
-    if run and (path := run.evaluations / "dev" / "metrics.json").is_file():
-        report = parse_json(read_text(path), path)
-        try:
-            scored = report["settings"].get("step"), report["settings"]["eval"]["weights"]
-        except (LookupError, TypeError, AttributeError):
-            raise RadiError(
-                f"{path}: is no result of radi's; delete it, or evaluate again"
-            ) from None
-        if scored == (stored.origin.get("step"), stored.origin.get("weights")):
-            yield report
+    path = run and run.evaluations / "dev" / "metrics.json"
+    if not (path and path.is_file()):
+        return None
+    report = parse_json(read_text(path), path)
+    try:
+        settings = settings_of_result(report)
+        scored = settings["step"], settings["eval.weights"]
+    except (LookupError, TypeError, AttributeError):
+        raise RadiError(f"{path}: is no result of radi's; delete it, or evaluate again") from None
+    return report if scored == (stored.origin.get("step"), stored.origin.get("weights")) else None
 
 
 def _code_span(value: object) -> str:

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from radi.bundle import BUNDLE, BUNDLED, within
 from radi.config.keys import as_dict
+from radi.config.migration import migrated_config, migrated_weights
 from radi.config.recipes import with_settings
 from radi.config.schema import Config
 from radi.console import notice, warn
@@ -94,7 +95,8 @@ class StoredModel:
 def open_model(name: str | Path, weights: str | None = None) -> StoredModel:
     """With `ema` or `raw` weights. Without a choice: the averaged ones, or those of a folder."""
     path = Path(name).expanduser()
-    if (run := run_of(path)) and path == run.model and not (path / CONFIG).exists():
+    run = run_of(path)
+    if run and path == run.model and not (path / CONFIG).exists():
         path = run.path  # Its family exports in a layout of its own.
     if path.is_file():
         stored = _open_checkpoint(path, weights)
@@ -103,7 +105,8 @@ def open_model(name: str | Path, weights: str | None = None) -> StoredModel:
     else:
         check_model(name)
         stored = _open_folder(str(name))
-        if weights not in (None, held := stored.origin.get("weights", weights)):
+        held = stored.origin.get("weights", weights)
+        if weights not in (None, held):
             raise RadiError(
                 f"{name}: holds only the {held} weights; for eval.weights={weights}, "
                 "name the run folder or a checkpoint"
@@ -113,12 +116,14 @@ def open_model(name: str | Path, weights: str | None = None) -> StoredModel:
 
 def check_model(name: str | Path) -> None:
     """Refuse a wrong path before the seconds that importing torch takes."""
-    if not (path := Path(name).expanduser()).exists():
-        if path.suffix == ".ckpt":
-            raise RadiError(f"{name}: no such checkpoint; check the path")
-        if str(name).startswith("runs/"):
-            raise RadiError(f"{name}: no such run; check the path")
-        model_folder(str(name), [CONFIG])
+    path = Path(name).expanduser()
+    if path.exists():
+        return
+    if path.suffix == ".ckpt":
+        raise RadiError(f"{name}: no such checkpoint; check the path")
+    if str(name).startswith("runs/"):
+        raise RadiError(f"{name}: no such run; check the path")
+    model_folder(str(name), [CONFIG])
 
 
 def run_of(name: str | Path) -> RunFolder | None:
@@ -164,7 +169,9 @@ def write_folder(
             number = re.search(r"os error (\d+)", str(error))
             raise OSError(number and int(number[1]), first_line(error)) from error
         files = stored.small_files(checksums_of(partial))
-        for name, content in (files | ({} if card is None else {CARD: card.encode()})).items():
+        if card is not None:
+            files[CARD] = card.encode()
+        for name, content in files.items():
             (partial / name).write_bytes(content)
         shutil.copymode(partial / CONFIG, partial / WEIGHTS)
 
@@ -223,11 +230,12 @@ def _open_folder(name: str) -> StoredModel:
     description = parsed(read(CONFIG)[1], CONFIG, json.loads, name)
     if isinstance(description, dict) and "format_version" not in description:
         for family in MODELS:
-            if config := MODELS[family].defaults_for(name, description):
+            config = MODELS[family].defaults_for(name, description)
+            if config:
                 return StoredModel(family, config, description, bare=True)
         raise _lacks(name, "radi model")
     folder, files = read(CONFIG, WEIGHTS, *_family(description, name).file_names)
-    read_weights = partial(_read_weights, folder / WEIGHTS, description.get("checksums"))
+    read_weights = partial(_read_weights, folder / WEIGHTS, description)
     stored = _from_files(files, name)
     if BUNDLED in str(description["config"].get("retrieval")):
         stored.config = within(model_folder(name, [f"{BUNDLE}/*"]), stored.config)
@@ -257,17 +265,16 @@ def _from_files(files: Mapping[str, bytes], path: object) -> StoredModel:
     description = parsed(files, CONFIG, json.loads, path)
     family = _family(description, path)
     with _plugins_named(description):
-        config = with_settings(Config(), description["config"], str(path))
+        settings = migrated_config(description["config"], str(path))
+        config = with_settings(Config(), settings, str(path))
     try:
         stored = StoredModel(
             family.name, config, description.get("model", {}), description["origin"]
         )
         if SENTENCES in family.file_names:
             sentences = parsed(files, SENTENCES, _unzipped_json, path)
-            stored.train_sentences, stored.blocked_references = (
-                sentences["train"],
-                sentences["guarded"],
-            )
+            stored.train_sentences = sentences["train"]
+            stored.blocked_references = sentences["guarded"]
     except (KeyError, TypeError) as error:
         raise _damaged(path, error) from error
     own = {name: files[name] for name in family.file_names if name in files and name != SENTENCES}
@@ -279,14 +286,15 @@ def _plugins_named(description: dict[str, Any]) -> Iterator[None]:
     try:
         yield
     except RadiError as error:
-        if packages := description.get("origin", {}).get("plugins"):
+        packages = description.get("origin", {}).get("plugins")
+        if packages:
             raise RadiError(
                 f"{error}. It was trained with the plugins {', '.join(packages)}"
             ) from error
         raise
 
 
-def _read_weights(path: Path, checksums: object) -> dict[str, Tensor]:
+def _read_weights(path: Path, description: dict[str, Any]) -> dict[str, Tensor]:
     import safetensors.torch
 
     if not path.is_file():
@@ -297,8 +305,8 @@ def _read_weights(path: Path, checksums: object) -> dict[str, Tensor]:
         raise RadiError(
             f"{path}: is truncated or damaged ({first_line(error)}); copy it again"
         ) from error
-    check_weights(path.with_name(CONFIG), checksums)
-    return weights
+    check_weights(path.with_name(CONFIG), description.get("checksums"))
+    return migrated_weights(description["family"], weights)
 
 
 def _unzipped_json(packed: bytes) -> Any:

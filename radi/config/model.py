@@ -118,7 +118,11 @@ class RankerConfig:
 
 @dataclass
 class ModelConfig(Extensible):
-    family: str = key("pointer", "The model family.", choices=MODELS)
+    family: str = key(
+        "pointer",
+        "The model family. `dpr` fine-tunes `retrieval.encoder`, with the hits as hard negatives.",
+        choices=MODELS,
+    )
     pretrained: str | None = key(
         None,
         "A BERT-style folder or hub name. It gives the tokenizer, and `genie`'s encoder or "

@@ -18,6 +18,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from radi.config.bundled import RECIPES
 from radi.config.keys import Key, all_keys, as_dict, flatten, keys_beside, plugin_of
+from radi.config.migration import is_stored_recipe, migrated_config, refuse_earlier_key
 from radi.config.schema import Config
 from radi.config.yaml_file import read_yaml
 from radi.errors import RadiError, first_line
@@ -154,8 +155,11 @@ def _load_recipe(path: Path, extended_by: tuple[Path, ...]) -> Config:
     if path.resolve() in extended_by:
         raise RadiError(f"{path}: extends itself; name another recipe under 'extends'")
     settings = read_yaml(path)
+    if is_stored_recipe(settings):
+        settings = migrated_config(settings, str(path))
     config = Config()
-    if (base := settings.pop("extends", None)) is not None:
+    base = settings.pop("extends", None)
+    if base is not None:
         try:
             base_path = _find_recipe(str(base), path.parent)
         except RadiError as error:
@@ -170,6 +174,7 @@ def _find_key(name: str, origin: str) -> Key:
     keys = keys_beside(name)
     if name in keys:
         return keys[name]
+    refuse_earlier_key(name, origin)
     same_ending = [known for known in keys if known.endswith(f".{name}")]
     nearest = same_ending or difflib.get_close_matches(name, keys, n=1, cutoff=0.4)
     remedy = f"did you mean {' or '.join(nearest)}?" if nearest else "see docs/configuration.md"

@@ -99,13 +99,12 @@ class RetrievalConfig(Extensible):
         choices=SELECTIONS,
     )
     candidates: int = key(50, "Hits that the reranker and `cover` choose from.", minimum=1)
-    fine_tune: bool = key(
-        False,
-        "Make `radi train` fine-tune the dense encoder instead of a generator, as the recipe `dpr` "
-        "does. The retrieved passages are then its hard negatives.",
-    )
     temperature: float | None = key(
         None,
-        "Divides the similarities in fine-tuning. Unset: 0.05 for cosines, else 1.",
+        "`model.family=dpr` only: divides the similarities. Unset: 0.05 for cosines, else 1.",
         minimum=0.001,
     )
+
+    @property
+    def enabled(self) -> bool:
+        return self.kind != "none" and self.top_k > 0

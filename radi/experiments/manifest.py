@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from radi.config.migration import migrated_record
 from radi.errors import RadiError
 from radi.runs.atomic import write_json
 
@@ -61,6 +62,7 @@ def read_manifest(folder: Path) -> Manifest:
         saved = json.loads(path.read_bytes())
         if saved["format_version"] > FORMAT_VERSION:
             raise RadiError(f"{folder}: has sweep format {saved['format_version']}; upgrade radi")
-        return Manifest(saved["name"], saved["baseline"], [Cell(**c) for c in saved["cells"]])
-    except (ValueError, KeyError, TypeError) as error:
+        cells = [Cell(**c | {"settings": migrated_record(c["settings"])}) for c in saved["cells"]]
+        return Manifest(saved["name"], saved["baseline"], cells)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise RadiError(f"{path}: is damaged; delete it and run `radi sweep` again") from error

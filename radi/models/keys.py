@@ -112,21 +112,20 @@ _OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker select 
 
 
 def family_of(config: Config) -> str:
-    """The family that a run trains."""
-    return "dpr" if config.retrieval.fine_tune else config.model.family
+    return config.model.family
 
 
 def ends_in_scores(config: Config) -> bool:
-    return family_of(config) not in _RETRIEVERS
+    return config.model.family not in _RETRIEVERS
 
 
 def writes_sentences(config: Config) -> bool:
-    return ends_in_scores(config) and family_of(config) != "masked"
+    return ends_in_scores(config) and config.model.family != "masked"
 
 
 def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
-    family = family_of(config)
+    family = config.model.family
     if family in _FAMILIES.keys() - {"dpr"} and (family == "masked") != (config.data.task == "qa"):
         raise RadiError(
             "training takes data.task=qa and model.family=masked only together; "
@@ -169,7 +168,7 @@ def unread_in_training(config: Config, given: Iterable[str]) -> dict[str, str]:
 
 
 def _unread_by_a_run(config: Config, given: list[str]) -> dict[str, str]:
-    family = family_of(config)
+    family = config.model.family
     reads, reader = _FAMILIES.get(family, _DIFFUSION), f"this {family} model"
     if family == "dpr":
         unread = [name for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import pickle
 import zipfile
 from dataclasses import dataclass, fields
@@ -11,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from radi.config.migration import migrated_weights
 from radi.errors import RadiError
 from radi.runs.atomic import atomic_file
 
@@ -55,12 +57,16 @@ def read_checkpoint(path: Path, verify: bool = False) -> Checkpoint:
     content = _load(path, verify)
     if not isinstance(content, dict) or not isinstance(content.get("format_version"), int):
         raise _not_radis(path)
-    if (version := content["format_version"]) != FORMAT_VERSION:
+    version = content["format_version"]
+    if version != FORMAT_VERSION:
         raise RadiError(f"{path}: has format {version}, newer than this radi; upgrade radi")
     try:
         files = {name: data.numpy().tobytes() for name, data in content["files"].items()}
         values: dict[str, Any] = {field.name: content[field.name] for field in fields(Checkpoint)}
-    except (KeyError, AttributeError, TypeError) as error:
+        family = json.loads(files["config.json"])["family"]
+        for part in ("raw", "ema", "optimizer"):
+            values[part] = migrated_weights(family, values[part])
+    except (KeyError, AttributeError, TypeError, ValueError) as error:
         raise _not_radis(path) from error
     values["files"] = files
     return Checkpoint(**values)

@@ -17,7 +17,7 @@ from radi.data.records import Example, Output, Passage
 from radi.errors import AmbiguousColumnsError, RadiError
 from radi.metrics.scores import measure
 from radi.models.footprint import Footprint
-from radi.models.keys import check_family, family_of
+from radi.models.keys import check_family
 from radi.registry import METRICS, MODELS
 from radi.runs.folder import run_folder
 from radi.tasks.base import Task, TrainingData, task_of
@@ -34,9 +34,9 @@ def check_settings(task: Task) -> list[str]:
     """Refuse keys that contradict each other, and return what the user may not have meant."""
     config, resumes = task.config, bool(run_folder(task.config).saved_steps())
     check_family(config)
-    notes = MODELS[family_of(config)].check(config)
+    notes = MODELS[config.model.family].check(config)
     if config.train.teacher:
-        MODELS[family_of(config)].check_teacher(config)
+        MODELS[config.model.family].check_teacher(config)
     task.check_metrics(stored=resumes)
     evaluates = config.eval.every and config.data.holdout
     if evaluates and config.eval.best_by not in (None, *task.holdout_metrics, *config.eval.metrics):
@@ -52,7 +52,7 @@ def check_settings(task: Task) -> list[str]:
 def read_data(task: Task) -> TrainingData:
     config = task.config
     task.check_retrieval()
-    data = MODELS[family_of(config)].training_data(task)
+    data = MODELS[config.model.family].training_data(task)
     if config.train.export == "best" and not (config.eval.every and data.holdout and task.metrics):
         raise RadiError(
             "train.export=best needs holdout scores; set data.holdout and eval.every above 0"
@@ -69,7 +69,7 @@ def plan(config: Config) -> dict[str, Any]:
     found: dict[str, Any] = {"settings": as_dict(config), "notes": [], "missing_metrics": {}}
     found |= dict.fromkeys(("data", "hardware", "parameters", "resumes_from"))
     found |= {"parameters_exact": False, "missing": []}
-    task, family, data = task_of(config), MODELS[family_of(config)], TrainingData("", {})
+    task, family, data = task_of(config), MODELS[config.model.family], TrainingData("", {})
 
     @contextmanager
     def noting() -> Iterator[None]:
@@ -107,7 +107,7 @@ def plan(config: Config) -> dict[str, Any]:
 def check(config: Config, here: bool = True) -> dict[str, Any]:
     """Refuse a run that lacks anything; else give its size. It fetches what the run would."""
     config = with_absolute_paths(config)
-    task, family, folder = task_of(config), MODELS[family_of(config)], run_folder(config)
+    task, family, folder = task_of(config), MODELS[config.model.family], run_folder(config)
     notes, hardware = check_settings(task), resolve_hardware(config.train, launch=here)
     data = read_data(task)
     folder.refuse_foreign_files()
