@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,9 +15,9 @@ from radi.errors import RadiError
 from radi.models.baselines import is_baseline, open_baseline
 from radi.models.generator import Generator
 from radi.models.lookup import model_and_settings
-from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_mark, retrieves
+from radi.retrieval.search import PassageSearch, corpus_fingerprint, fallback_mark
 from radi.store import StoredModel
-from radi.tasks.base import task_of
+from radi.tasks.base import Task, task_of
 from radi.tasks.inputs import Input, read_inputs
 
 if TYPE_CHECKING:
@@ -29,12 +28,51 @@ if TYPE_CHECKING:
 APPROXIMATE = "The decoding is approximate, and can answer otherwise than the exact one."
 
 
-class Pipeline:
+class ModelInputs:
+    """A stored model's settings, task and retriever, none of which needs its weights."""
+
+    def __init__(self, stored: StoredModel, config: Config, task: Task | None = None) -> None:
+        self.stored, self.config = stored, config
+        self.task = task or task_of(config)
+        self.unfiltered = self.task.unfiltered(stored.origin)
+
+    @property
+    def marks(self) -> dict[str, Any]:
+        """The warnings that every record and report carries."""
+        marks: dict[str, Any] = {"unfiltered": True} if self.unfiltered else {}
+        return marks | fallback_mark(self.config.retrieval)
+
+    def search(self, split: str | None = None, references: Iterable[str] = ()) -> PassageSearch:
+        """The model's retriever, which keeps `references` too out of its hits."""
+        stored, retrieval = self.stored, self.config.retrieval
+        as_trained = retrieval == stored.config.retrieval and not stored.bare
+        refuse_absent(stored.name, self.config, differences(self.config, stored.config), None)
+        try:
+            self.task.check_retrieval()
+        except RadiError as error:
+            if not as_trained:
+                raise
+            raise RadiError(
+                f"the model's corpus cannot be used: {error}, or give retrieval.corpus=PATH"
+            ) from error
+        known = stored.origin.get("fingerprints", {}).get("corpus")
+        if as_trained and known and known != corpus_fingerprint(retrieval):
+            warn("the corpus has changed since this model was trained")
+        added = retrieval.include_train and not stored.config.retrieval.include_train
+        if added and retrieval.enabled and not stored.train_sentences:
+            raise RadiError(
+                "retrieval.include_train adds nothing, as this model stores no training "
+                "sentences; add a file of them to retrieval.corpus"
+            )
+        blocked = [*stored.blocked_references, *references]
+        return self.task.search(split, stored.train_sentences, blocked)
+
+
+class Pipeline(ModelInputs):
     """What `radi.load` returns. `model` is the `torch.nn.Module`, or None for a baseline."""
 
     def __init__(self, stored: StoredModel, config: Config, device: Device = None) -> None:
-        self.stored, self.config, self.task = stored, config, task_of(config)
-        self.unfiltered = self.task.unfiltered(stored.origin)
+        super().__init__(stored, config)
         self.model: Model | None = None
         self.generator: Generator
         if stored.bare and is_baseline(stored.name):
@@ -91,13 +129,14 @@ class Pipeline:
         to_search = [example for example, has_passages in asked if not has_passages]
         searched = iter(self._search.attach(to_search).examples if to_search else ())
         examples = [example if has_passages else next(searched) for example, has_passages in asked]
-        examples, generator = self.generator.constrained(examples), self.generator
-        records = []
-        watched = generator.with_callback(callback) if callback else generator
+        examples = self.generator.constrained(examples)
+        watched = self.generator.with_callback(callback) if callback else self.generator
         outputs = watched.generate(examples, trace)
+        records = []
         for example, output, (_, has_passages) in zip(examples, outputs, asked, strict=True):
             record = self.task.reply(example, output, self.identity) | self.marks
-            record |= {"id": example.id} if example.id else {}
+            if example.id:
+                record["id"] = example.id
             if not example.constraints.met_by(output.prediction):
                 warn(f"the output for '{example.query[:60]}' does not meet its constraints")
             if has_passages:
@@ -105,52 +144,13 @@ class Pipeline:
             if trace:
                 record["steps"] = list(output.steps)
             if count > 1:
-                record["alternatives"] = others = [
-                    *generator.alternatives(example, output, count - 1)
-                ]
+                others = list(self.generator.alternatives(example, output, count - 1))
+                record["alternatives"] = others
                 if len(others) < count - 1:
                     found = f"{len(others) + 1} different sentence(s)"
                     warn(f"the model gave only {found} for '{example.query}'")
             records.append(record)
         return records
-
-    def without_model(self) -> Pipeline:
-        """For its task and its retriever, while the weights make room for others."""
-        rest = copy.copy(self)
-        del rest.model, rest.generator
-        return rest
-
-    @property
-    def marks(self) -> dict[str, Any]:
-        """The warnings that every record and report carries."""
-        return ({"unfiltered": True} if self.unfiltered else {}) | fallback_mark(
-            self.config.retrieval
-        )
-
-    def search(self, split: str | None = None, references: Iterable[str] = ()) -> PassageSearch:
-        """The model's retriever, which keeps `references` too out of its hits."""
-        stored, retrieval = self.stored, self.config.retrieval
-        as_trained = retrieval == stored.config.retrieval and not stored.bare
-        refuse_absent(stored.name, self.config, differences(self.config, stored.config), None)
-        try:
-            self.task.check_retrieval()
-        except RadiError as error:
-            if not as_trained:
-                raise
-            raise RadiError(
-                f"the model's corpus cannot be used: {error}, or give retrieval.corpus=PATH"
-            ) from error
-        known = stored.origin.get("fingerprints", {}).get("corpus")
-        if as_trained and known and known != corpus_fingerprint(retrieval):
-            warn("the corpus has changed since this model was trained")
-        added = retrieval.include_train and not stored.config.retrieval.include_train
-        if added and retrieves(retrieval) and not stored.train_sentences:
-            raise RadiError(
-                "retrieval.include_train adds nothing, as this model stores no training "
-                "sentences; add a file of them to retrieval.corpus"
-            )
-        blocked = [*stored.blocked_references, *references]
-        return self.task.search(split, stored.train_sentences, blocked)
 
     @cached_property
     def _search(self) -> PassageSearch:

@@ -30,25 +30,40 @@ class Key(NamedTuple):
     may_change: bool = False
 
 
+class Plugin(NamedTuple):
+    registry: Registry
+    name: str
+
+    @property
+    def installed(self) -> bool:
+        return self.name in self.registry
+
+    @property
+    def settings(self) -> Any:
+        """The dataclass of its keys."""
+        return self.registry[self.name].Settings
+
+
 @cache
 def all_keys() -> dict[str, Key]:
     return dict(_walk(Config(), ""))
 
 
-def plugin_of(name: str) -> tuple[Registry, str] | None:
+def plugin_of(name: str) -> Plugin | None:
     """For a key of the form SECTION.PLUGIN.FIELD, whether or not that plugin is installed."""
     section, *rest = name.split(".")
     registries = registries_of(section)
     if len(rest) != 2 or not registries or any(rest[0] in one.built_in for one in registries):
         return None
-    return next((one for one in registries if rest[0] in one), registries[0]), rest[0]
+    return Plugin(next((one for one in registries if rest[0] in one), registries[0]), rest[0])
 
 
 def keys_beside(name: str) -> dict[str, Key]:
     """radi's keys, and those of the plugin that `name` belongs to."""
-    if (plugin := plugin_of(name)) and plugin[1] in plugin[0]:
+    plugin = plugin_of(name)
+    if plugin and plugin.installed:
         prefix = name.rpartition(".")[0] + "."
-        return all_keys() | dict(_walk(plugin[0][plugin[1]].Settings(), prefix))
+        return all_keys() | dict(_walk(plugin.settings(), prefix))
     return all_keys()
 
 
@@ -73,8 +88,10 @@ def values_of(config: Config) -> dict[str, Any]:
 
 def differences(config: Config, other: Config) -> dict[str, Any]:
     """The values of `config` that `other` does not share."""
-    names = values_of(config) | values_of(other)
-    return {n: value_of(config, n) for n in names if value_of(config, n) != value_of(other, n)}
+    ours, theirs = values_of(config), values_of(other)
+    # A plugin's key is among the values only where it is not at its default.
+    ours |= {name: value_of(config, name) for name in theirs if name not in ours}
+    return {n: value for n, value in ours.items() if n not in theirs or theirs[n] != value}
 
 
 def flatten(settings: Mapping[Any, Any], prefix: str = "") -> dict[str, Any]:
@@ -102,7 +119,8 @@ def with_absolute_paths(config: Config) -> Config:
     """So that the stored config works from any folder. Hub names and `sample` stay as they are."""
     config = copy.deepcopy(config)
     for name in PATH_KEYS:
-        if value := value_of(config, name):
+        value = value_of(config, name)
+        if value:
             section, _, key = name.rpartition(".")
             whole = list(map(absolute, value)) if isinstance(value, list) else absolute(value)
             setattr(value_of(config, section), key, whole)

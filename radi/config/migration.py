@@ -9,7 +9,8 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from radi.config.keys import flatten
+from radi.config.keys import differences, flatten, values_of
+from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
 
@@ -34,6 +35,24 @@ and its replacement."""
 
 _SECTIONS = {"run", "data", "retrieval", "model", "train", "eval", "sample", "tracking", "slurm"}
 _AT_EVALUATION = "at_evaluation."
+# The first two releases named a journal after these keys, and after any other key of their
+# sections that was set. This is a record of the past, and changes with no key of today.
+_IN_JOURNAL_NAMES = {
+    "data": "path train_path task holdout source_column target_column sentences_only "
+    "caption_files caption_examples",
+    "retrieval": "kind top_k corpus chunk_characters fallback index include_train filter encoder "
+    "query_encoder pooling query_prefix passage_prefix precision memory_gb reranker select "
+    "candidates fine_tune temperature",
+    "sample": "steps candidates sampler temperature exploration block_words length batch_size "
+    "precision compile",
+    "masked": "strategy gen_length steps block_length temperature top_p top_k blend shift_states "
+    "threshold prefix_cache batch_size precision context_length tuning.lora_rank tuning.lora_alpha "
+    "tuning.freeze_embeddings tuning.mask_skew tuning.excerpt_share tuning.excerpt_words",
+    "qa": "instruction",
+    "llm": "shots instruction max_new_tokens temperature context batch_size precision base_url "
+    "concurrency",
+}
+_NOT_IN_JOURNAL_NAMES = {"llm.retries", "llm.timeout", "retrieval.devices", "qa.drift_encoder"}
 
 
 def refuse_earlier_key(name: str, origin: str) -> None:
@@ -65,15 +84,16 @@ def migrated_record(settings: Mapping[str, Any]) -> dict[str, Any]:
     """
     today, replacements = {}, dict[str, Any]()
     for stored_name, value in flatten(settings).items():
-        name = stored_name.removeprefix(_AT_EVALUATION)
-        prefix = stored_name.removesuffix(name)
+        prefix = _AT_EVALUATION if stored_name.startswith(_AT_EVALUATION) else ""
+        name = stored_name.removeprefix(prefix)
+        name = RENAMED_KEYS.get(name, name)
         retired = RETIRED_KEYS.get(name)
         if retired and value == retired.default:
             continue
         if retired and retired.instead:
             replacements |= flatten(retired.instead, prefix)
         else:
-            today[prefix + RENAMED_KEYS.get(name, name)] = value
+            today[prefix + name] = value
     return today | replacements
 
 
@@ -87,6 +107,21 @@ def contents_of_result(report: Mapping[str, Any], origin: Mapping[str, Any]) -> 
     """Its fingerprints. The first release stored none, so the training's corpus stands in."""
     corpus = origin.get("fingerprints", {}).get("corpus")
     return report.get("fingerprints", {"corpus": corpus} if corpus else {})
+
+
+def earlier_journal_identity(system: Mapping[str, Any], config: Config) -> tuple[object, object]:
+    """What the first two releases digested for a journal's name. The file records no settings."""
+    values = values_of(config) | {name: retired.default for name, retired in RETIRED_KEYS.items()}
+    values |= {old: values[new] for old, new in RENAMED_KEYS.items()}
+    old_names = {new: old for old, new in RENAMED_KEYS.items()}
+    changed = {old_names.get(name, name) for name in differences(config, Config())}
+    names = {name for name in changed if name.partition(".")[0] in _IN_JOURNAL_NAMES}
+    for section, keys in _IN_JOURNAL_NAMES.items():
+        names |= {f"{section}.{key}" for key in keys.split()}
+    if "backbone" not in system:  # They marked only a masked model as approximate.
+        system = {name: value for name, value in system.items() if name != "approximate"}
+    names = (names | {"seed", "eval.split"}) - _NOT_IN_JOURNAL_NAMES
+    return system, {name: values[name] for name in names}
 
 
 def migrated_weights(family: str, by_name: dict[str, T]) -> dict[str, T]:

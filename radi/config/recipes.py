@@ -51,6 +51,7 @@ def looks_like_override(argument: str) -> bool:
 
 def parse_overrides(overrides: Sequence[str]) -> dict[str, Any]:
     """`key=value` arguments by key. Values stay text until their key's type is known."""
+    # OmegaConf.from_dotlist reads them as YAML, so that run.dir=007 would be 7 and `#` a comment.
     settings: dict[str, Any] = {}
     for override in overrides:
         name, equals, text = override.partition("=")
@@ -83,9 +84,10 @@ def with_settings(config: Config, settings: Mapping[str, Any], origin: str) -> C
         if value is None and any(known.startswith(f"{name}.") for known in all_keys()):
             continue  # A section whose keys are all commented out.
         key = _find_key(name, origin)
-        if plugin := plugin_of(name):
+        plugin = plugin_of(name)
+        if plugin:
             section, owner, attribute = name.split(".")
-            own = OmegaConf.structured(plugin[0][owner].Settings)
+            own = OmegaConf.structured(plugin.settings)
             _update(own, attribute, value, key, f"{origin}: {name}")
             values = {**typed[section].options.get(owner, {}), attribute: own[attribute]}
             if own[attribute] == key.default:
@@ -112,7 +114,8 @@ def _update(typed: DictConfig, path: str, value: Any, key: Key, subject: str) ->
     for item in items:
         if OmegaConf.is_config(item):
             raise RadiError(f"{subject} cannot hold {item}; it takes a plain list")
-        if item is not None and (wanted := _unmet(key, item)):
+        wanted = "" if item is None else _unmet(key, item)
+        if wanted:
             raise RadiError(f"{subject} cannot be {item!r}; it takes {wanted}")
 
 
@@ -122,7 +125,8 @@ def to_yaml(config: Config) -> str:
 
 def recipe_text(config: Config) -> str:
     """The recipe that a job reads its settings from."""
-    if "${" in (text := to_yaml(config)):
+    text = to_yaml(config)
+    if "${" in text:
         raise RadiError("a setting holds '${', which a job's recipe cannot keep; rename it")
     return text + yaml.safe_dump({"chosen": config.chosen})
 
@@ -178,8 +182,9 @@ def _find_key(name: str, origin: str) -> Key:
     same_ending = [known for known in keys if known.endswith(f".{name}")]
     nearest = same_ending or difflib.get_close_matches(name, keys, n=1, cutoff=0.4)
     remedy = f"did you mean {' or '.join(nearest)}?" if nearest else "see docs/configuration.md"
-    if (plugin := plugin_of(name)) and plugin[1] not in plugin[0]:
-        remedy += f" Else install the plugin that adds '{plugin[1]}'"
+    plugin = plugin_of(name)
+    if plugin and not plugin.installed:
+        remedy += f" Else install the plugin that adds '{plugin.name}'"
     raise RadiError(f"{origin}: unknown key '{name}'; {remedy}")
 
 

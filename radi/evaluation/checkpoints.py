@@ -2,47 +2,45 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from radi.config.schema import Config
 from radi.console import notice
-from radi.evaluation.destination import METRICS, Destination
+from radi.evaluation.destination import report_in
 from radi.evaluation.evaluator import Evaluator
-from radi.pipeline import Pipeline
+from radi.pipeline import ModelInputs, Pipeline
 from radi.runs.devices import release_memory
 from radi.runs.ranks import Ranks
-from radi.store import open_model
+from radi.store import StoredModel, open_model
 
 
 def evaluate_checkpoints(
     paths: Sequence[Path], config: Config, out: Path | None, ranks: Ranks, overwrite: bool
 ) -> list[dict[str, Any]]:
     """A result that is there already is not made again, unless `overwrite` is given."""
-
-    def folder_of(destination: Destination) -> Path:
-        if out is None:
-            return destination.usual()
-        folder = out / destination.name_with_step
-        return folder if overwrite else destination.named(folder)
-
-    def finished(evaluator: Evaluator, pipeline: Pipeline) -> dict[str, Any] | None:
-        folder = folder_of(destination := evaluator.destination(pipeline))
-        if overwrite or not destination.is_in(folder):
-            return None
-        notice(f"Its result is in {folder} already.")
-        return json.loads((folder / METRICS).read_bytes())
-
     reports, evaluator = [], None
     for number, path in enumerate(paths, 1):
         notice(f"Checkpoint {number} of {len(paths)}: {path.name}")
-        pipeline = Pipeline(open_model(path, config.eval.weights), config)
-        evaluator = evaluator or Evaluator(pipeline, ranks)
-        earlier = ranks.on_first(partial(finished, evaluator, pipeline))
-        reports.append(earlier or evaluator.evaluate(pipeline, folder_of).report)
-        del pipeline
-        release_memory()
+        stored = open_model(path, config.eval.weights)
+        evaluator = evaluator or Evaluator(ModelInputs(stored, config), ranks)
+        folder, contents, report = ranks.on_first(partial(_find, evaluator, stored, out, overwrite))
+        if report:
+            notice(f"Its result is in {folder} already.")
+        else:
+            report = evaluator.evaluate_into(folder, Pipeline(stored, config), contents).report
+            release_memory()
+        reports.append(report)
     return reports
+
+
+def _find(
+    evaluator: Evaluator, stored: StoredModel, out: Path | None, overwrite: bool
+) -> tuple[Path, Mapping[str, str], dict[str, Any] | None]:
+    """A checkpoint's folder, the digests of its inputs, and its result if that is there."""
+    destination = evaluator.destination(stored)
+    folder = destination.choose(out / destination.name_with_step if out else None, overwrite)
+    finished = not overwrite and destination.is_in(folder)
+    return folder, destination.contents, report_in(folder) if finished else None

@@ -30,7 +30,8 @@ def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]
         found["model"] = remembered_fingerprint(stored.weights_file)
     elif stored:
         found["model"] = _of_path(stored.name.removeprefix(LOCAL))
-        if is_baseline(stored.name) and (train := task.baseline_splits.train):
+        train = task.baseline_splits.train if is_baseline(stored.name) else []
+        if train:
             found["training data"] = fingerprint([(one.query, one.references) for one in train])
     return {name: digest for name, digest in found.items() if digest}
 
@@ -43,13 +44,14 @@ def models_learned_from(train: TrainConfig) -> dict[str, str]:
 
 
 def changed(then: object, now: Mapping[str, str]) -> list[str]:
-    """The inputs whose contents differ. An earlier radi's result records none."""
+    """The inputs whose contents differ. One that was not recorded counts as the same."""
     recorded = then if isinstance(then, Mapping) else {}
     return [name for name, digest in now.items() if recorded.get(name, digest) != digest]
 
 
 def _of_path(name: str) -> str:
-    if (path := Path(name).expanduser()).is_file():
+    path = Path(name).expanduser()
+    if path.is_file():
         return remembered_fingerprint(path)
     folder = RunFolder(path).model if RunFolder(path).exists() else path
     if not folder.is_dir():

@@ -17,15 +17,17 @@ from radi.evaluation.destination import METRICS, Destination
 from radi.evaluation.journal import Journal
 from radi.metrics.outputs import cost_statistics, shortfall_notes, shortfalls, source_statistics
 from radi.metrics.scores import measure, score_report
-from radi.models.baselines import COPY
+from radi.models.baselines import COPY, is_baseline
 from radi.models.generator import longest_first
-from radi.pipeline import APPROXIMATE, Pipeline
+from radi.pipeline import APPROXIMATE, ModelInputs, Pipeline
 from radi.progress import Progress
 from radi.retrieval.search import Retrieved
 from radi.runs.atomic import json_text, replace_together
 from radi.runs.devices import device_name, keep_freed_memory, local_device
 from radi.runs.fingerprint import text_fingerprint
 from radi.runs.ranks import Ranks
+from radi.store import StoredModel
+from radi.tasks.base import Task
 
 
 class Evaluation(NamedTuple):
@@ -39,23 +41,32 @@ class Evaluator:
     The data and the hits are the first model's, and serve all that follow, as a run's checkpoints.
     """
 
-    def __init__(self, pipeline: Pipeline, ranks: Ranks | None = None) -> None:
-        self._first, self._ranks = pipeline.without_model(), ranks or Ranks()
-        self._task, self._split = pipeline.task, pipeline.config.eval.split
+    def __init__(self, first: ModelInputs, ranks: Ranks | None = None) -> None:
+        # Not `first` itself, which may hold weights that are to make room for others.
+        self._first = ModelInputs(first.stored, first.config, first.task)
+        self._ranks = ranks or Ranks()
+        self._task, self._split = first.task, first.config.eval.split
 
-    def destination(self, pipeline: Pipeline) -> Destination:
+    def destination(self, stored: StoredModel, system: str | None = None) -> Destination:
         """Only the first rank may ask."""
-        contents = contents_of(self._task, pipeline.stored, self._examples)
-        return Destination(pipeline.stored, pipeline.identity, _settings(pipeline), contents)
+        contents = contents_of(self._task, stored, self._examples)
+        settings = _settings(self._task, stored)
+        return Destination(stored, self._first.config, settings, contents, system)
 
     def evaluate(self, pipeline: Pipeline, choose: Callable[[Destination], Path]) -> Evaluation:
-        def prepare() -> tuple[Path, Mapping[str, str], Retrieved]:
-            destination = self.destination(pipeline)
-            return choose(destination), destination.contents, self._retrieved
+        def place() -> tuple[Path, Mapping[str, str]]:
+            destination = self.destination(pipeline.stored, pipeline.identity.get("name"))
+            return choose(destination), destination.contents
 
-        folder, contents, (examples, removed_hits) = self._ranks.on_first(prepare)
+        folder, contents = self._ranks.on_first(place)
+        return self.evaluate_into(folder, pipeline, contents)
+
+    def evaluate_into(
+        self, folder: Path, pipeline: Pipeline, contents: Mapping[str, str]
+    ) -> Evaluation:
+        examples, removed_hits = self._ranks.on_first(lambda: self._retrieved)
         examples = pipeline.generator.constrained(examples)
-        journal = Journal(folder, pipeline.identity, pipeline.config)
+        journal = Journal(folder, pipeline.stored, pipeline.identity, pipeline.config)
         outputs = generate_resumably(pipeline, examples, journal, self._ranks)
 
         def finish() -> Evaluation:
@@ -90,7 +101,8 @@ class Evaluator:
         self._task.note_own_passages(self._split)
         search = self._first.search(self._split, references)
         found = search.attach(self._examples[: config.eval.limit])
-        if own := sorted({name for one in found.examples for name in one.constraints.given()}):
+        own = sorted({name for one in found.examples for name in one.constraints.given()})
+        if own:
             notice(f"The outputs follow the data's {' and '.join(own)}.")
         return found
 
@@ -116,7 +128,8 @@ class Evaluator:
                 record["scores"] = {name: column[at] for name, column in columns.items()}
         data, selection = task.data_name(self._examples), pipeline.generator.selection
         report = score_report(scoring, measured, data=data, split=self._split, selection=selection)
-        report["notes"] += [APPROXIMATE] if pipeline.identity.get("approximate") else []
+        if pipeline.identity.get("approximate"):
+            report["notes"].append(APPROXIMATE)
         report["notes"] += shortfall_notes(outputs)
         report |= {
             "task": task.name,
@@ -126,10 +139,11 @@ class Evaluator:
             "source": source_statistics(outputs),
             **shortfalls(outputs),
             "cost": _cost(pipeline, outputs),
-            "settings": _settings(pipeline),
+            "settings": _settings(task, pipeline.stored),
         }
         report["columns"].pop("passages", None)
-        if truncated := report["source"]["truncated_share"]:
+        truncated = report["source"]["truncated_share"]
+        if truncated:
             notice(f"{truncated:.1%} of the sources were truncated to the model's source length.")
         return Evaluation(report | task.sections(report, scoring, measured, removed_hits), records)
 
@@ -137,10 +151,7 @@ class Evaluator:
 def evaluate(
     pipeline: Pipeline, out: Path | None = None, ranks: Ranks | None = None, overwrite: bool = False
 ) -> Evaluation:
-    def choose(destination: Destination) -> Path:
-        return destination.usual() if out is None else out if overwrite else destination.named(out)
-
-    return Evaluator(pipeline, ranks).evaluate(pipeline, choose)
+    return Evaluator(pipeline, ranks).evaluate(pipeline, lambda to: to.choose(out, overwrite))
 
 
 def generate_resumably(
@@ -149,7 +160,8 @@ def generate_resumably(
     keep_freed_memory()
     known, keys = ranks.on_first(journal.start), list(map(journal.key, examples))
     waiting = [at for at in longest_first(examples) if keys[at] not in known]
-    if done := len(examples) - len(waiting):
+    done = len(examples) - len(waiting)
+    if done:
         notice(f"Resuming: {done:,} of {len(examples):,} {pipeline.task.unit}s have their outputs.")
     # The batches are those of a single device: in reduced precision, a text depends on its batch.
     batches = _chunks(waiting, pipeline.generator.batch_size)
@@ -194,14 +206,17 @@ def _cost(pipeline: Pipeline, outputs: Sequence[Output]) -> dict[str, Any]:
     return cost
 
 
-def _settings(pipeline: Pipeline) -> dict[str, Any]:
+def _settings(task: Task, stored: StoredModel) -> dict[str, Any]:
     """With `system`, all that is needed to get the same figures again."""
-    values = as_dict(pipeline.config)
+    values = as_dict(task.config)
     del values["eval"]["devices"]
+    decoding = "masked" if stored.family == "masked" else "sample"
+    if stored.bare and is_baseline(stored.name):
+        decoding = "llm"
     return {
-        "step": pipeline.identity.get("step"),
+        "step": stored.origin.get("step"),
         "seed": values["seed"],
         "data": values["data"]["path"],
-        **pipeline.task.recorded_settings(),
-        **{name: values[name] for name in ("retrieval", pipeline.generator.section, "eval")},
+        **task.recorded_settings(),
+        **{name: values[name] for name in ("retrieval", decoding, "eval")},
     }

@@ -10,49 +10,36 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from radi.config.keys import all_keys, values_of
+from radi.config.keys import values_of
+from radi.config.migration import earlier_journal_identity
 from radi.config.schema import Config
 from radi.data.records import Example, Output
+from radi.models.keys import settings_read
 from radi.runs.atomic import write_error
 from radi.runs.fingerprint import fingerprint
+from radi.store import StoredModel
 
 FORMAT_VERSION = 1
 _DECIDING = ("seed", "data.", "retrieval.", "qa.", "masked.", "llm.", "sample.", "eval.split")
-_HARMLESS = (
-    "llm.retries",
-    "llm.timeout",
-    "retrieval.devices",
-    "retrieval.hits",
-    "qa.drift_encoder",
-)
-# These count only when they are set, so that a journal from before them keeps its name.
-_LATER_KEYS = (
-    "sample.wave",
-    "sample.clamp",
-    "sample.coverage_weight",
-    "sample.guidance",
-    "sample.draft",
-    "sample.strength",
-    "sample.beams",
-    "sample.extra_word_penalty",
-    "data.limit",
-    "qa.long_answer_words",
-    "masked.min_length",
-)
+# An output's key covers its passages, and scoring comes later.
+_NOT_DECIDING = ("retrieval.hits", "qa.drift_encoder")
 
 
 class Journal:
     """A file of its own for each system and its settings, so that others reuse nothing."""
 
-    def __init__(self, folder: Path, system: Mapping[str, Any], config: Config) -> None:
+    def __init__(
+        self, folder: Path, stored: StoredModel, system: Mapping[str, Any], config: Config
+    ) -> None:
         settings = {
             name: value
-            for name, value in values_of(config).items()
-            if name.startswith(_DECIDING)
-            and name not in _HARMLESS
-            and not (name in _LATER_KEYS and value == all_keys()[name].default)
+            for name, value in settings_read(values_of(config), config, stored).items()
+            if name.startswith(_DECIDING) and name not in _NOT_DECIDING
         }
-        self._path = folder / f"unfinished-{fingerprint(FORMAT_VERSION, (system, settings))}.jsonl"
+        self._path = folder / _file_name((system, settings))
+        # An earlier release may also have chosen another folder, such as `dev` for `dev-step-9`.
+        name = _file_name(earlier_journal_identity(system, config))
+        self._earlier = {folder / name, *folder.parent.glob(f"{config.eval.split}*/{name}")}
 
     @staticmethod
     def key(example: Example) -> str:
@@ -65,7 +52,8 @@ class Journal:
         """The outputs so far. It fails now, not after the first batch, if it cannot write."""
         self.add({})
         outputs = {}
-        for line in self._path.read_bytes().splitlines():
+        files = [file for file in (*self._earlier, self._path) if file.exists()]
+        for line in b"\n".join(file.read_bytes() for file in files).splitlines():
             with suppress(ValueError, TypeError, KeyError):  # A line that a kill has torn.
                 fields = json.loads(line)["answer"]
                 key = fields.pop("key")
@@ -88,4 +76,9 @@ class Journal:
             raise write_error(self._path, error) from error
 
     def remove(self) -> None:
-        self._path.unlink(missing_ok=True)
+        for file in (*self._earlier, self._path):
+            file.unlink(missing_ok=True)
+
+
+def _file_name(identity: object) -> str:
+    return f"unfinished-{fingerprint(FORMAT_VERSION, identity)}.jsonl"

@@ -15,6 +15,7 @@ from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
 from radi.models.baselines import COPY, is_baseline
+from radi.registry import RETRIEVERS, TASKS
 from radi.store import StoredModel
 
 Keys = tuple[str, ...]
@@ -109,6 +110,12 @@ _OF_MODELS = (
     *("model.ranker.", "retrieval.temperature", "llm."),
 )
 _OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker select candidates"))
+_OPERATIONAL = (*_within("llm", "concurrency retries timeout"), "retrieval.devices", "eval.devices")
+_NOT_IN_EVALUATION = (
+    *_within("eval", "every best_by prediction_column"),
+    *_within("data", "sentences_only caption_files caption_examples limit"),
+    "masked.tuning.",
+)
 
 
 def family_of(config: Config) -> str:
@@ -123,6 +130,35 @@ def writes_sentences(config: Config) -> bool:
     return ends_in_scores(config) and config.model.family != "masked"
 
 
+def settings_read(
+    settings: Mapping[str, Any], config: Config, stored: StoredModel | None = None
+) -> dict[str, Any]:
+    """The dotted `settings` that decide a run with `config`, or its evaluation of `stored`.
+
+    Defaults are left out too, so that adding or retiring another key changes nothing here.
+    """
+    keys = all_keys()
+    changed = {n: v for n, v in settings.items() if n not in keys or v != keys[n].default}
+    ignored: Keys = _OPERATIONAL
+    if _is_in_the_tables(config, stored):
+        if stored:
+            ignored += (*_NOT_IN_EVALUATION, *unread_by(stored, config, changed))
+        else:
+            ignored += (*unread_in_training(config, changed),)
+    return {name: value for name, value in changed.items() if not _is_in(name, ignored)}
+
+
+def _is_in_the_tables(config: Config, stored: StoredModel | None) -> bool:
+    """A plugin may read any key, and `train.init` may be of any family."""
+    if not stored and config.train.init:
+        return False
+    return (
+        (stored.family if stored else config.model.family) in _FAMILIES
+        and config.data.task in TASKS.built_in
+        and config.retrieval.kind in RETRIEVERS.built_in
+    )
+
+
 def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
     family = config.model.family
@@ -131,7 +167,9 @@ def check_family(config: Config) -> None:
             "training takes data.task=qa and model.family=masked only together; "
             "set both, or start from the recipe spread-cpu"
         )
-    for name in differences(config, Config()) if family == "dpr" else ():
+    if family != "dpr":
+        return
+    for name in differences(config, Config()):
         if name.startswith(_NOT_FOR_A_RETRIEVER) and name not in ("model.dropout", "model.family"):
             starts = name in ("train.init", "model.pretrained")
             remedy = "set retrieval.encoder instead" if starts else "leave it unset"
@@ -155,7 +193,8 @@ def is_usable(name: str, allowed: Keys) -> bool:
 
 def refuse_idle_keys(settings: Mapping[str, Any], allowed: Keys) -> None:
     with_settings(Config(), settings, "settings")
-    if idle := [name for name in settings if not is_usable(name, allowed)]:
+    idle = [name for name in settings if not is_usable(name, allowed)]
+    if idle:
         names = ", ".join(key + "*" if key.endswith(".") else key for key in allowed)
         raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {names}")
 
@@ -163,8 +202,10 @@ def refuse_idle_keys(settings: Mapping[str, Any], allowed: Keys) -> None:
 def unread_in_training(config: Config, given: Iterable[str]) -> dict[str, str]:
     """Those of the `given` keys that a run with `config` ignores, each with what ignores it."""
     given = list(given)
-    alone = {"eval.devices": "training, which evaluates on train.devices,"}
-    return _unread_by_a_run(config, given) | (alone if "eval.devices" in given else {})
+    unread = _unread_by_a_run(config, given)
+    if "eval.devices" in given:
+        unread["eval.devices"] = "training, which evaluates on train.devices,"
+    return unread
 
 
 def _unread_by_a_run(config: Config, given: list[str]) -> dict[str, str]:
@@ -191,14 +232,13 @@ def unread_by(stored: StoredModel, config: Config, given: Iterable[str]) -> dict
     reads = _FAMILIES.get(stored.family, _DIFFUSION)
     if stored.family == "genie" and "pretrained" in stored.description:
         reads = _FROM_A_MASKED_LM if "network" in stored.description else _FROM_AN_ENCODER_DECODER
-    return _unread(
-        reads, stored.name if stored.bare else f"this {stored.family} model", config, [*given]
-    )
+    reader = stored.name if stored.bare else f"this {stored.family} model"
+    return _unread(reads, reader, config, list(given))
 
 
 def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[str, str]:
     retrieval, readers = config.retrieval, {}
-    if retrieval.kind == "none" or not retrieval.top_k:
+    if not retrieval.enabled:
         readers = dict.fromkeys(_OF_SEARCHING, "a run without retrieval")
     else:
         if retrieval.kind not in DENSE_KINDS:
@@ -228,11 +268,12 @@ def _of_other_plugins(config: Config, given: list[str]) -> dict[str, str]:
         "schedule": [config.model.genie.schedule],
         "loss": [config.model.genie.loss],
     }
-    return {
-        name: f"a run without the {plugin[0].kind} {plugin[1]}"
-        for name in given
-        if (plugin := plugin_of(name)) and plugin[1] not in in_use[plugin[0].kind]
-    }
+    unread = {}
+    for name in given:
+        plugin = plugin_of(name)
+        if plugin and plugin.name not in in_use[plugin.registry.kind]:
+            unread[name] = f"a run without the {plugin.registry.kind} {plugin.name}"
+    return unread
 
 
 def warn_of_unread(unread: Mapping[str, str]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from radi.config.keys import differences, keys_beside, value_of, with_absolute_paths
+from radi.config.keys import differences, keys_beside, value_of, values_of, with_absolute_paths
 from radi.config.model import SHORTEST
 from radi.config.retrieval import FILE
 from radi.config.schema import Config
@@ -12,19 +12,17 @@ from radi.console import warn
 from radi.errors import RadiError
 from radi.evaluation.contents import changed, models_learned_from
 from radi.metrics.base import metric_class
+from radi.models.keys import settings_read
 from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
 from radi.runs.folder import RunFolder, RunLog
 from radi.store import StoredModel, from_checkpoint
 from radi.tasks.base import TrainingData
 
 _FREE_SECTIONS = ("run.", "eval.", "sample.", "tracking.", "slurm.")
-_COMPARED_BY_CONTENT = {
-    "data.path": "data",
-    "data.train_path": "data",
-    "retrieval.corpus": "corpus",
-    "retrieval.index": "corpus",
-    "retrieval.hits": "corpus",
-}
+_COMPARED_BY_CONTENT = (
+    *("data.path", "data.train_path"),
+    *("retrieval.corpus", "retrieval.index", "retrieval.hits"),
+)
 
 
 def resume_step(folder: RunFolder, config: Config, data: TrainingData, tidy: bool = True) -> int:
@@ -64,7 +62,8 @@ def best_checkpoint(folder: RunFolder, config: Config) -> Best | None:
     saved, rows = folder.saved_steps(), RunLog(folder.log).rows("holdout")
     computed = [metric for row in reversed(rows) for metric in row["scores"]]
     usual = ["cider", *(metric for metric in computed if metric_class(metric).direction > 0)]
-    if (metric := next((m for m in (config.eval.best_by, *usual) if m in computed), None)) is None:
+    metric = next((one for one in (config.eval.best_by, *usual) if one in computed), None)
+    if metric is None:
         return None
     rows = [row for row in rows if metric in row["scores"]]
     scores = {
@@ -72,14 +71,16 @@ def best_checkpoint(folder: RunFolder, config: Config) -> Best | None:
         for row in rows
         if row["step"] in saved and all(row[key] == rows[-1][key] for key in ("protocol", "count"))
     }
-    if (best := max(scores, key=lambda step: (scores[step], step), default=None)) is None:
+    if not scores:
         return None
+    best = max(scores, key=lambda step: (scores[step], step))
     return Best(best, metric, scores[best] * metric_class(metric).direction)
 
 
 def prune(folder: RunFolder, config: Config) -> None:
     """Keep the newest checkpoints and the best."""
-    if best := best_checkpoint(folder, config):
+    best = best_checkpoint(folder, config)
+    if best:
         folder.mark_best(best.step)
     for step in folder.saved_steps()[: -config.train.keep_checkpoints]:
         if not (best and step == best.step):
@@ -89,31 +90,40 @@ def prune(folder: RunFolder, config: Config) -> None:
 def _refuse_changes(
     folder: RunFolder, stored: StoredModel, config: Config, data: TrainingData
 ) -> None:
-    earlier = with_absolute_paths(
-        stored.config
-    )  # Some runs hold an encoder's path as it was typed.
-    changes = [
-        f"{name}={value}, not {value_of(config, name)}"
-        for name, value in differences(earlier, config).items()
-        if not name.startswith((*_FREE_SECTIONS, *_COMPARED_BY_CONTENT))
-        and not keys_beside(name)[name].may_change
-        and (name.removeprefix("model.") not in SHORTEST or value_of(config, name))
-    ]
-    changes = changes or [
-        f"other contents of {name} ({value_of(earlier, name)})"
-        for name in (
-            "data.train_path" if earlier.data.train_path else "data.path",
-            "retrieval.hits" if earlier.retrieval.kind == FILE else "retrieval.corpus",
-        )
-        if stored.origin["fingerprints"][kind := _COMPARED_BY_CONTENT[name]]
-        != data.fingerprints[kind]
-    ]
-    then = RunLog(folder.log).fingerprints()
-    changes = changes or [
-        f"other contents of its {role}" for role in changed(then, models_learned_from(config.train))
-    ]
+    earlier = with_absolute_paths(stored.config)  # It may hold a path as it was typed.
+    changes = _changed_settings(earlier, config)
+    if not changes:
+        changes = _changed_inputs(earlier, stored.origin["fingerprints"], data)
+    if not changes:
+        roles = changed(RunLog(folder.log).fingerprints(), models_learned_from(config.train))
+        changes = [f"other contents of its {role}" for role in roles]
     if changes:
         raise RadiError(
             f"{folder.path}: was trained with {', and '.join(changes)}; "
             "keep that to resume it, or choose another run.dir"
         )
+
+
+def _changed_settings(earlier: Config, config: Config) -> list[str]:
+    read = settings_read(values_of(earlier), earlier) | settings_read(values_of(config), config)
+    return [
+        f"{name}={value}, not {value_of(config, name)}"
+        for name, value in differences(earlier, config).items()
+        if name in read
+        and not name.startswith((*_FREE_SECTIONS, *_COMPARED_BY_CONTENT))
+        and not keys_beside(name)[name].may_change
+        # A length of 0 stands for the one that the run took from its data.
+        and (name.removeprefix("model.") not in SHORTEST or value_of(config, name))
+    ]
+
+
+def _changed_inputs(earlier: Config, then: dict[str, str], data: TrainingData) -> list[str]:
+    keys = {
+        "data": "data.train_path" if earlier.data.train_path else "data.path",
+        "corpus": "retrieval.hits" if earlier.retrieval.kind == FILE else "retrieval.corpus",
+    }
+    return [
+        f"other contents of {name} ({value_of(earlier, name)})"
+        for kind, name in keys.items()
+        if then[kind] != data.fingerprints[kind]
+    ]

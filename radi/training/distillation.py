@@ -33,7 +33,7 @@ def with_teachers_targets(
         teacher = Pipeline(*find_teacher(config))
         # Its own seed and decoding, and nothing of the student's, name the journal.
         decoding = replace(teacher.config, data=Config().data, retrieval=Config().retrieval)
-        journal = Journal(cache_folder("targets"), teacher.identity, decoding)
+        journal = Journal(cache_folder("targets"), teacher.stored, teacher.identity, decoding)
         asked = [replace(one, passages=one.passages[: config.retrieval.top_k]) for one in examples]
         outputs = generate_resumably(teacher, asked, journal, ranks)
     unseen = CopyFinder(blocked if config.retrieval.filter else [])
@@ -46,7 +46,8 @@ def with_teachers_targets(
     ]
     if not taught:
         raise RadiError(f"{config.train.teacher}: wrote no usable target; name another teacher")
-    if lost := len(examples) - len(taught):
+    lost = len(examples) - len(taught)
+    if lost:
         notice(
             f"{lost:,} of its {len(examples):,} outputs are left out: empty, below "
             "train.teacher_coverage, or like a holdout or dev reference."

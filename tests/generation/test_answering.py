@@ -30,6 +30,7 @@ def retrieved(config, split):
 
 def evaluate_answers(generator, config, out, system):
     pipeline = Pipeline(describe_baseline("copy", config.data.task), config)
+    pipeline.stored.family = "last-word"  # Which, unlike `copy`, may read any key.
     pipeline.generator, pipeline.identity = generator, system
     return evaluate(pipeline, out)
 
