@@ -81,14 +81,16 @@ def _to_evaluate(
 ) -> tuple[StoredModel, Config]:
     from radi.models.lookup import model_and_settings
 
-    found = model_and_settings(model, settings or {}, "evaluate", str(recipe) if recipe else None)
+    stored, config = model_and_settings(
+        model, settings or {}, "evaluate", str(recipe) if recipe else None
+    )
 
     from radi.metrics.scores import warn_of_missing_metrics
     from radi.tasks.base import task_of
 
-    task = task_of(found[1])
+    task = task_of(config)
     warn_of_missing_metrics(task.metrics, task.protocol)
-    return found
+    return stored, config
 
 
 @file_errors_explained()

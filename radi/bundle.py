@@ -23,54 +23,51 @@ BUNDLED = f"<model>/{BUNDLE}/"
 ELSEWHERE = ".../"
 """Starts a stored path whose folders were taken off."""
 
-_MODEL_KEYS = ("retrieval.encoder", "retrieval.query_encoder", "retrieval.reranker")
-
 
 def paths_in_use(config: Config) -> dict[str, list[str]]:
     """By key, what retrieval reads beside the training sentences. Hub models are among them."""
     retrieval = config.retrieval
-    if retrieval.kind == "none" or not retrieval.top_k:
+    if not retrieval.enabled:
         return {}
     if retrieval.kind == FILE:
         keys = ["retrieval.corpus", "retrieval.hits"]
     else:
         keys = ["retrieval.index" if retrieval.index else "retrieval.corpus"]
-    keys += _MODEL_KEYS if retrieval.kind in DENSE_KINDS else _MODEL_KEYS[-1:]
-    return {key: paths for key in keys if (paths := _listed(value_of(config, key)))}
+    if retrieval.kind in DENSE_KINDS:
+        keys += ["retrieval.encoder", "retrieval.query_encoder"]
+    values = {key: value_of(config, key) for key in (*keys, "retrieval.reranker")}
+    return {key: v if isinstance(v, list) else [v] for key, v in values.items() if v}
+
+
+def is_local(path: str) -> bool:
+    """Whether a stored path is of its maker's machine: not radi's own, the hub's or bundled."""
+    return Path(path).is_absolute() or path.startswith(ELSEWHERE)
 
 
 def to_supply(config: Config) -> dict[str, list[str]]:
-    """Those that are neither radi's own, on the hub nor in the model's folder."""
-    local = {
-        key: [path for path in paths if Path(path).is_absolute() or path.startswith(ELSEWHERE)]
-        for key, paths in paths_in_use(config).items()
-    }
+    """The paths in use that another machine must have a copy of."""
+    local = {key: list(filter(is_local, paths)) for key, paths in paths_in_use(config).items()}
     return {key: paths for key, paths in local.items() if paths}
 
 
 def refuse_absent(name: str, config: Config, given: Collection[str], data: str | None) -> None:
     """Name all that a model lacks here. `data` is what it was trained on, if that is needed."""
     wanted = to_supply(config)
-    if data and (Path(config.data.path).is_absolute() or config.data.path.startswith(ELSEWHERE)):
+    if data and is_local(config.data.path):
         wanted["data.path"] = [config.data.path]
     lacking = {
         key: ", ".join(Path(path).name for path in paths)
         for key, paths in wanted.items()
         if key not in given and not all(Path(path).exists() for path in paths)
     }
-    if lacking:
-        if "data.path" in lacking and data not in (
-            None,
-            *wanted["data.path"],
-            lacking["data.path"],
-        ):
-            lacking["data.path"] = str(data)
-        needs = " and ".join(f"{key}=PATH for its copy of {what}" for key, what in lacking.items())
-        other = "; or ask its maker for 'radi export --with-corpus', or give retrieval.kind=none"
-        raise RadiError(
-            f"{name}: needs what this machine lacks; give {needs}"
-            + other * (lacking.keys() != {"data.path"})
-        )
+    if not lacking:
+        return
+    if data and "data.path" in lacking and data != config.data.path:
+        lacking["data.path"] = data  # A known data set's name says more than its folder's.
+    remedy = " and ".join(f"{key}=PATH for its copy of {what}" for key, what in lacking.items())
+    if lacking.keys() != {"data.path"}:
+        remedy += "; or ask its maker for 'radi export --with-corpus', or give retrieval.kind=none"
+    raise RadiError(f"{name}: needs what this machine lacks; give {remedy}")
 
 
 def bundled(config: Config) -> tuple[Config, dict[str, Path]]:
@@ -116,7 +113,3 @@ def within(folder: Path, config: Config) -> Config:
         is_a_list = isinstance(value_of(config, key), list)
         setattr(config.retrieval, name, [*map(placed, paths)] if is_a_list else placed(paths[0]))
     return config
-
-
-def _listed(value: list[str] | str | None) -> list[str]:
-    return value if isinstance(value, list) else [value] if value else []

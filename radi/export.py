@@ -7,34 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from radi.bundle import (
-    BUNDLE,
-    BUNDLED,
-    ELSEWHERE,
-    bundled,
-    copy_into,
-    paths_in_use,
-    refuse_absent,
-    to_supply,
-)
+from radi.bundle import ELSEWHERE, bundled, copy_into, refuse_absent
 from radi.config.data import DataConfig
 from radi.config.evaluation import EvalConfig
 from radi.config.keys import PATH_KEYS, value_of, with_absolute_paths
 from radi.config.migration import settings_of_result
 from radi.config.recipes import with_settings
-from radi.config.retrieval import FILE
 from radi.config.schema import Config
-from radi.data.corpus import OPEN_NAME
 from radi.data.datasets import COMMONGEN
 from radi.data.files import parse_json
 from radi.errors import RadiError
+from radi.models.card import model_card
 from radi.models.keys import refuse_idle_keys, usable_keys
 from radi.reading import read_text
 from radi.registry import MODELS
-from radi.retrieval.search import retrieves
 from radi.retrieval.sources import Sources
-from radi.store import SENTENCES, StoredModel, check_destination, new_model_in, open_model, run_of
-from radi.tasks.base import Task, task_of
+from radi.store import StoredModel, check_destination, new_model_in, open_model, run_of
+from radi.tasks.base import task_of
 from radi.text.words import normalised_words
 
 _OF_ONE_EVALUATION = ("limit", "split", "oracle", "devices", "trace", "prediction_column")
@@ -78,7 +67,7 @@ def export_model(
     if compact:
         _strip(stored, settings)
     with new_model_in(out, stored.family, overwrite) as place:
-        family.save(stored, place, _card(stored, task, report), compact)
+        family.save(stored, place, model_card(stored, task, report), compact)
         copy_into(place, sources)
     return stored
 
@@ -86,7 +75,8 @@ def export_model(
 def _with_encoders_named(config: Config) -> Config:
     """An index records where its encoders lay, which is of no use on another machine."""
     retrieval = config.retrieval
-    if retrieves(retrieval) and retrieval.index and (towers := Sources(retrieval).towers):
+    towers = Sources(retrieval).towers if retrieval.enabled and retrieval.index else None
+    if towers:
         own = towers.query.name if towers.query.name != towers.passage.name else None
         retrieval = replace(retrieval, encoder=towers.passage.name, query_encoder=own)
     return replace(config, retrieval=retrieval)
@@ -123,85 +113,6 @@ def _last_name(path: Any) -> Any:
     return ELSEWHERE + Path(path).name if path and Path(path).is_absolute() else path
 
 
-def _card(stored: StoredModel, task: Task, report: dict[str, Any] | None) -> str:
-    config, origin = stored.config, stored.origin
-    retrieval = config.retrieval
-    searched = (
-        retrieval.hits if retrieval.kind == FILE else retrieval.corpus or [retrieval.index or ""]
-    )
-    corpus = [Path(path).name for path in searched if path]
-    if stored.train_sentences and retrieval.kind != FILE:
-        corpus.append("the training sentences")
-    pretrained = config.model.genie.pretrained or config.model.pretrained
-    facts = {
-        "Family": stored.family,
-        **MODELS[stored.family].card_facts(stored),
-        "Weights": origin.get("weights"),
-        "Bits a weight": origin.get("bits"),
-        "Step": origin.get("step"),
-        "Started from": Path(config.train.init or pretrained or "nothing").name,
-        "Data": origin.get("data") and Path(origin["data"]).name,
-        "Examples learned from, at most": config.data.limit,
-        "Retrieval": "none"
-        if retrieval.kind == "none"
-        else f"{retrieval.kind}, top {retrieval.top_k}, from {', '.join(corpus) or 'the data'}",
-        "Fallback corpus": ", ".join(retrieval.fallback) or None,
-        "Leak filter": "off: UNFILTERED"
-        if origin.get("unfiltered")
-        else "on"
-        if stored.blocked_references
-        else None,
-        "Seed": config.seed,
-        "Versions": ", ".join(f"{k} {v}" for k, v in origin.get("versions", {}).items()),
-    }
-    example = "dog frisbee catch throw" if origin.get("source") == "concepts" else "YOUR TEXT"
-    kind = "autoregressive" if stored.family == "seq2seq" else "diffusion"
-    lines = [
-        f"---\nlibrary_name: radi\npipeline_tag: {task.pipeline_tag}\ntags: [{kind}]\n---\n",
-        f"# A retrieval-augmented {kind} language model\n",
-        f"```sh\nradi {task.usage.format(example)}\n```\n",
-        *(f"- {name}: {_code_span(value)}" for name, value in facts.items() if value is not None),
-        _contents(stored),
-    ]
-    if report:
-        about = "{data}, split {split}, {count} examples, protocol {protocol}, {selection}".format(
-            **report | {"data": Path(report["data"]).name}
-        )
-        lines += [
-            f"\n## Scores{' (UNFILTERED)' if report.get('unfiltered') else ''}\n",
-            f"{_code_span(about)}. Scale: x100, CIDEr x10.\n",
-            *(f"- {metric}: {value:.2f}" for metric, value in report["scores"].items()),
-        ]
-    return "\n".join(lines) + "\n"
-
-
-def _contents(stored: StoredModel) -> str:
-    held = "the sets of words of " if stored.origin.get("bits") else ""
-    held += "the references that the model keeps out of its hits"
-    if stored.train_sentences:
-        held = f"the training sentences, which are part of the corpus, and {held}"
-    text = "\n`config.json` has every setting. " + (
-        f"`sentences.json.gz` has {held}: their licence applies to this folder."
-        if SENTENCES in MODELS[stored.family].file_names
-        else "The backbone's licence applies to this folder."
-    )
-    if BUNDLED in str(paths_in_use(stored.config)):
-        text += f" So does that of `{BUNDLE}/`, which has what the model retrieves from."
-    needs = [
-        f"- `{key}=PATH`, for {', '.join(_code_span(Path(path).name) for path in paths)}"
-        for key, paths in to_supply(stored.config).items()
-    ]
-    if OPEN_NAME in paths_in_use(stored.config).get("retrieval.corpus", ()):
-        needs.append("- the open corpus, which `radi setup corpus` fetches")
-    if needs:
-        text += "\n\nOn another machine it needs these, or `retrieval.kind=none` to go without:\n\n"
-    text += "\n".join(needs)
-    if Path(path := stored.config.data.path).is_absolute() or path.startswith(ELSEWHERE):
-        text += "\n\nTo evaluate it elsewhere, give `data.path=PATH`, "
-        text += f"for {_code_span(Path(path).name)}."
-    return text
-
-
 def _own_report(name: str, stored: StoredModel) -> dict[str, Any] | None:
     """The run's own evaluation, if it was of these very weights."""
     run = run_of(name)
@@ -215,8 +126,3 @@ def _own_report(name: str, stored: StoredModel) -> dict[str, Any] | None:
     except (LookupError, TypeError, AttributeError):
         raise RadiError(f"{path}: is no result of radi's; delete it, or evaluate again") from None
     return report if scored == (stored.origin.get("step"), stored.origin.get("weights")) else None
-
-
-def _code_span(value: object) -> str:
-    """So that a file's name stays text."""
-    return "`" + " ".join(str(value).replace("`", "'").split()) + "`"

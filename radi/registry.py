@@ -228,8 +228,7 @@ def environment_for_child() -> dict[str, str]:
 
 @cache
 def _register_inherited() -> None:
-    if packed := os.environ.get(_INHERITED):
-        for (kind, name), component in pickle.loads(
-            zlib.decompress(base64.b64decode(packed))
-        ).items():
+    if os.environ.get(_INHERITED):
+        classes = pickle.loads(zlib.decompress(base64.b64decode(os.environ[_INHERITED])))
+        for (kind, name), component in classes.items():
             REGISTRIES[kind].add(name, component)

@@ -64,9 +64,10 @@ def evaluate(
         reports = radi.evaluate_checkpoints(
             model, settings, checkpoints=checkpoints, out=out, recipe=recipe, overwrite=overwrite
         )
-        for report in reports if as_json else ():
-            print_json(report)
-        if not as_json:
+        if as_json:
+            for report in reports:
+                print_json(report)
+        else:
             print_checkpoints(reports)
     else:
         report = radi.evaluate(model, settings, out=out, recipe=recipe, overwrite=overwrite)
@@ -114,7 +115,9 @@ def generate(
         )
     inputs = _inputs_in(input_file) if input_file else [" ".join(words)]
 
-    generator = radi.load(model, settings | ({"retrieval.kind": "none"} if passages else {}))
+    if passages:
+        settings["retrieval.kind"] = "none"
+    generator = radi.load(model, settings)
     if generator.unfiltered:
         warn("UNFILTERED: references may have reached this model")
     own = [passages] * len(inputs) if passages else None
@@ -198,7 +201,8 @@ def answer(
     question = question.encode(errors="replace").decode().strip()
     if not question or question.partition("=")[0] in all_keys():
         raise RadiError('the question is missing; write: radi answer MODEL "question" key=value')
-    if stray := [word for word in overrides or [] if not looks_like_override(word)]:
+    stray = [word for word in overrides or [] if not looks_like_override(word)]
+    if stray:
         raise RadiError(f"'{stray[0]}' is not key=value; put the question in quotation marks")
     settings = parse_overrides(overrides or [])
 
@@ -211,9 +215,10 @@ def answer(
     document_files(with_settings(Config(), settings, "command line").retrieval.corpus)
     pipeline = open_pipeline(model, settings | {"data.task": "qa"}, "evaluate", recipe)
     (record,) = pipeline.records([question])
-    if as_json:
-        print_json(record)
-        return
+    (print_json if as_json else _print_answer)(record)
+
+
+def _print_answer(record: Mapping[str, Any]) -> None:
     calls = record["model_calls"]
     cost = f", with {calls} calls of the model." if calls else "."
     notice(f"Answered in {record['seconds']:.1f} s{cost}")

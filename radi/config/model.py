@@ -157,7 +157,8 @@ class ModelConfig(Extensible):
 
     def __post_init__(self) -> None:
         for name, least in SHORTEST.items():
-            if 0 < (value := getattr(self, name)) < least:
+            value = getattr(self, name)
+            if 0 < value < least:
                 raise RadiError(f"model.{name} cannot be {value}; it takes at least {least}, or 0")
 
 

@@ -55,12 +55,17 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def _quoted(text: str) -> str:
-    """With the ambiguous values in quotation marks, after refusing what would exhaust the stack."""
+    """With the ambiguous values in quotation marks, after refusing what OmegaConf would take.
+
+    It builds Python objects from tags, overflows the stack on deep nesting, and applies its limit
+    of values only once it has parsed them all.
+    """
     parts, done, depth = [], 0, 0
     for count, event in enumerate(yaml.parse(text)):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
-            event, yaml.CollectionEndEvent
-        )
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        if isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_DEPTH:
             raise _problem(f"nested over {MAX_DEPTH} deep", event)
         if count > 2 * MAX_VALUES:

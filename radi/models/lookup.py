@@ -54,12 +54,10 @@ def model_and_settings(
     if recipe and stored.bare:
         base = load_config(recipe)
     elif recipe:
-        wanted = load_config(recipe)
-        changes = {n: v for n, v in differences(wanted, base).items() if is_usable(n, allowed)}
-        if "retrieval.encoder" in changes:  # Set alone, it would unset its partner.
-            changes["retrieval.query_encoder"] = wanted.retrieval.query_encoder
+        changes = _changes_by(load_config(recipe), base, allowed)
         settings = changes | given
-        stored = find_model(name, settings) if "eval.weights" in changes else stored
+        if "eval.weights" in changes:
+            stored = find_model(name, settings)
     config = replace(with_settings(base, settings, "settings"), model=base.model)
     from radi.retrieval.search import fall_back  # Slow, so only after the checks of keys and paths.
     from radi.tasks.base import task_of
@@ -75,6 +73,13 @@ def model_and_settings(
         task_of(config).check_metrics(stored="eval.metrics" not in given)
     warn_of_unread(unread_by(stored, config, given))
     return stored, config
+
+
+def _changes_by(recipe: Config, base: Config, allowed: tuple[str, ...]) -> dict[str, Any]:
+    changes = {n: v for n, v in differences(recipe, base).items() if is_usable(n, allowed)}
+    if "retrieval.encoder" in changes:  # Set alone, it would unset its partner.
+        changes["retrieval.query_encoder"] = recipe.retrieval.query_encoder
+    return changes
 
 
 def checkpoints_of(run: str | Path, wanted: str | Sequence[int]) -> list[Path]:

@@ -44,8 +44,9 @@ def first_changed(folder: Path, checksums: Mapping[str, str]) -> str | None:
 
 
 def check_weights(record: Path, checksums: object) -> None:
-    """`record` is the JSON file that holds `checksums`, if it is new enough to."""
-    if isinstance(checksums, dict) and (name := first_changed(record.parent, checksums)):
+    """`record` is the JSON file that holds `checksums`. Without any, nothing is checked."""
+    name = first_changed(record.parent, checksums) if isinstance(checksums, dict) else None
+    if name:
         raise RadiError(
             f"{record.parent / name}: is damaged, as it does not have its checksum; copy it again, "
             f"or if you changed it on purpose, delete the checksums in {record.name}"

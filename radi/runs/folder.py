@@ -87,7 +87,8 @@ class RunFolder:
 
     def refuse_foreign_files(self) -> None:
         ours = (self.config, self.log, self.checkpoints, self.model, self.evaluations)
-        if not self.exists() and (taken := [path.name for path in ours if path.exists()]):
+        taken = [path.name for path in ours if path.exists()]
+        if taken and not self.exists():
             raise RadiError(
                 f"{self.path}: is not a run folder, yet holds {taken[0]}; choose another run.dir"
             )

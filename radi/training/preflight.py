@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -113,7 +114,8 @@ def check(config: Config, here: bool = True) -> dict[str, Any]:
     folder.refuse_foreign_files()
     if folder.exists():
         folder.identity()
-    if step := resume_step(folder, config, data, tidy=False):
+    step = resume_step(folder, config, data, tidy=False)
+    if step:
         # The model that it started from may be gone.
         config = replace(config, train=replace(config.train, init=str(folder.checkpoint(step))))
     else:
@@ -145,21 +147,22 @@ def check(config: Config, here: bool = True) -> dict[str, Any]:
 
 def memory_gb(size: Footprint, hardware: Hardware) -> dict[str, float]:
     """An estimate for each device, without CUDA's own gigabyte or so."""
-    shards, halved = hardware.world_size if hardware.sharded else 1, hardware.precision != "fp32"
-    # Without FSDP, autocast keeps a copy in half precision.
-    weights = size.parameters * (4 / shards + 2 * (halved and not hardware.sharded))
+    shards = hardware.world_size if hardware.sharded else 1
+    halved = hardware.precision != "fp32"
+    weights = 4 * size.parameters / shards
+    if halved and not hardware.sharded:  # Autocast keeps a copy in half precision.
+        weights += 2 * size.parameters
     if hardware.precision == "bf16" and not hardware.sharded and size.frozen_in_bf16():
         weights = 2 * size.parameters + (4 + 2) * size.trained
     # Gradients that accumulate under FSDP stay whole until the step.
     gradients = 4 * size.trained / (1 if hardware.accumulation > 1 else shards)
-    examples = -(-hardware.batch_size // (hardware.world_size * hardware.accumulation))
+    examples = math.ceil(hardware.batch_size / (hardware.world_size * hardware.accumulation))
+    activations = examples * size.activations()
     parts = {
         "weights": weights,
         "gradients": gradients,
         "optimiser and average": 12 * size.trained / shards,
-        "activations": examples
-        * size.activations()
-        * (_HALF_PRECISION_ACTIVATIONS if halved else 1),
+        "activations": activations * _HALF_PRECISION_ACTIVATIONS if halved else activations,
     }
     return {name: count / 1e9 for name, count in parts.items()}
 

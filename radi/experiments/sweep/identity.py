@@ -49,7 +49,7 @@ def _effective(config: Config) -> dict[str, Any]:
     }
     settings = _without(settings, (*_OPERATIONAL, "sample.batch_size", "masked.batch_size"))
     retrieval = config.retrieval
-    if retrieval.kind == "none" or not retrieval.top_k:
+    if not retrieval.enabled:
         kept = {name: settings[name] for name in _WITHOUT_RETRIEVAL if name in settings}
         return _without(settings, ("retrieval.",)) | kept | {"retrieval.kind": "none"}
     if retrieval.kind != FILE:

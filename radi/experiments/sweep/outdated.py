@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -11,13 +10,12 @@ from radi.config.schema import Config
 from radi.console import notice
 from radi.errors import RadiError
 from radi.evaluation.contents import changed, contents_of, models_learned_from
+from radi.evaluation.destination import report_in
 from radi.experiments.sweep.cells import Plan, Planned
 from radi.models.lookup import find_model
 from radi.progress import track
 from radi.runs.folder import RunFolder, RunLog
 from radi.tasks.base import task_of
-
-_RAW = {"eval.weights": "raw"}
 
 
 def outdated_cells(plan: Plan) -> dict[str, tuple[Path, list[str]]]:
@@ -30,13 +28,11 @@ def outdated_cells(plan: Plan) -> dict[str, tuple[Path, list[str]]]:
         cell = planned.cell
         with suppress(RadiError, ValueError, OSError):
             run = plan.folder / (cell.run or "")
-            if planned.training and (inputs := _since_training(planned.training, run, trainings)):
-                found[cell.name] = run, inputs
-            elif inputs := _since_evaluating(planned, plan.folder):
-                found[cell.name] = (
-                    run if cell.name == cell.run else plan.folder / cell.results,
-                    inputs,
-                )
+            inputs = _since_training(planned.training, run, trainings) if planned.training else []
+            folder = run if inputs or cell.name == cell.run else plan.folder / cell.results
+            inputs = inputs or _since_evaluating(planned, plan.folder)
+            if inputs:
+                found[cell.name] = folder, inputs
     return found
 
 
@@ -54,8 +50,8 @@ def set_aside(plan: Plan) -> None:
 
 
 def _since_training(config: Config, run: Path, known: dict[str, dict[str, str]]) -> list[str]:
-    retrieval = config.retrieval
-    if (key := repr((config.data, config.eval.split, retrieval))) not in known:
+    key = repr((config.data, config.eval.split, config.retrieval))
+    if key not in known:
         known[key] = task_of(config).training_data().fingerprints
     then = RunLog(RunFolder(run).log).fingerprints()
     return changed(then, known[key] | models_learned_from(config.train))
@@ -63,12 +59,14 @@ def _since_training(config: Config, run: Path, known: dict[str, dict[str, str]])
 
 def _since_evaluating(planned: Planned, folder: Path) -> list[str]:
     cell, config = planned.cell, planned.config
-    report = json.loads((folder / cell.results / "metrics.json").read_bytes())
-    if not (isinstance(report, dict) and "fingerprints" in report):
+    recorded = report_in(folder / cell.results).get("fingerprints")
+    if not recorded:
         return []
     stored = None
     if cell.name != cell.run:
-        asked = {"data.task": config.data.task} | (_RAW if config.eval.weights == "raw" else {})
+        asked = {"data.task": config.data.task}
+        if config.eval.weights == "raw":
+            asked["eval.weights"] = "raw"
         stored = find_model(cell.model or folder / str(cell.run), asked)
     task = task_of(config)
-    return changed(report["fingerprints"], contents_of(task, stored, task.read(config.eval.split)))
+    return changed(recorded, contents_of(task, stored, task.read(config.eval.split)))
