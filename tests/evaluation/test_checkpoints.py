@@ -8,6 +8,7 @@ from runs_support import checkpoints, rows, training
 import radi
 from radi.cli.app import run
 from radi.retrieval.search import PassageSearch
+from radi.store import StoredModel
 from radi.tasks.sentences import Sentences
 
 QUICK = ["eval.metrics=[bleu4]", "eval.protocol=nlg-eval", "eval.trace=0"]
@@ -54,6 +55,7 @@ def test_each_is_scored_once_on_data_and_hits_that_load_once(folder, radi_cli, m
     alone = radi.evaluate(checkpoints(folder)[0], out=folder.parent / "alone")
     assert (alone["scores"], alone["checksums"]) == (reports[0]["scores"], reports[0]["checksums"])
     assert reports[0]["checksums"] != reports[2]["checksums"]
+    monkeypatch.setattr(StoredModel, "load", lambda *_: pytest.fail("it loaded weights"))
     table = radi_cli("evaluate", folder, "--checkpoints", "all").out
     assert [line.split()[0] for line in table.split("\n\n")[1].splitlines()[1:]] == ["4", "8", "12"]
 

@@ -1,0 +1,2 @@
+set: {retrieval.corpus: sample, data.limit: 9}
+grid: {evaluate: copy}
