@@ -37,9 +37,11 @@ class Journal:
             if name.startswith(_DECIDING) and name not in _NOT_DECIDING
         }
         self._path = folder / _file_name((system, settings))
-        # An earlier release may also have chosen another folder, such as `dev` for `dev-step-9`.
         name = _file_name(earlier_journal_identity(system, config))
-        self._earlier = {folder / name, *folder.parent.glob(f"{config.eval.split}*/{name}")}
+        self._earlier = [folder / name]
+        if folder.name.startswith(f"{config.eval.split}-"):
+            # An earlier release gave such a folder another ending, or none.
+            self._earlier = sorted(folder.parent.glob(f"{config.eval.split}*/{name}"))
 
     @staticmethod
     def key(example: Example) -> str:
