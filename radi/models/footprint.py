@@ -1,4 +1,8 @@
-"""What a model takes of a device's memory, found before it trains."""
+"""What a model takes of a device's memory, found before it trains.
+
+It is calculated, as no trial run could measure it: `--slurm` asks on a login node, which has no
+GPU and may have too little memory for the model.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +32,7 @@ class Footprint(NamedTuple):
     activations: Callable[[], int]
     """The bytes that one example keeps for the backward pass, in float32."""
     notes: Sequence[str] = ()
-    """On what of the data does not fit."""
+    """About the data that does not fit the model's lengths."""
     frozen_in_bf16: Callable[[], bool] = lambda: False
     """Whether all `parameters` can stay in bf16 under adapters. Asking may download them."""
 
@@ -37,14 +41,17 @@ def footprint_of(
     model: Model, config: Config, data: TrainingData, examples: Sequence[Example]
 ) -> Footprint:
     weights = list(model.parameters())
+    notes: Sequence[str] = ()
+    if examples:
+        notes = length_notes(model.training_collator(config, examples[:1]), config, data, examples)
     return Footprint(
-        sum(weight.numel() for weight in weights),
-        sum(weight.numel() for weight in weights if weight.requires_grad),
-        False,
-        partial(_kept_for_backward, model, config, _filling_the_source(config, examples)),
-        length_notes(model.training_collator(config, examples[:1]), config, data, examples)
-        if examples
-        else (),
+        parameters=sum(weight.numel() for weight in weights),
+        trained=sum(weight.numel() for weight in weights if weight.requires_grad),
+        exact=False,
+        activations=partial(
+            _kept_for_backward, model, config, _filling_the_source(config, examples)
+        ),
+        notes=notes,
     )
 
 
@@ -60,8 +67,9 @@ def _filling_the_source(config: Config, examples: Sequence[Example]) -> Example:
 def _kept_for_backward(model: Model, config: Config, example: Example) -> int:
     """The difference between two examples and one, which leaves out the weights."""
     collator = model.training_collator(config, [example])
-    for block in model.blocks() if config.train.gradient_checkpointing else ():
-        block.forward = partial(checkpoint, block.forward, use_reentrant=False)
+    if config.train.gradient_checkpointing:
+        for block in model.blocks():
+            block.forward = partial(checkpoint, block.forward, use_reentrant=False)
 
     def kept(count: int) -> int:
         storages = {}

@@ -29,10 +29,8 @@ def test_every_check_passes(radi_cli, tmp_path, device):
 
 
 def test_a_failed_check_does_not_stop_the_others(radi_cli, tmp_path, monkeypatch):
-    encodes, prepares = (
-        next(check for check in report._checks("cpu") if check.function == f"checks.{name}")
-        for name in ("encodes", "make_backbones")
-    )
+    named = {check.name: check for check in report._checks("cpu")}
+    encodes, prepares = named["the dense encoder"], named["makes random backbones"]
     monkeypatch.setattr(report, "_checks", lambda device: [encodes, prepares, encodes])
     result, checks = doctor(radi_cli, tmp_path, "--device", "cpu")
     assert (result.status, [check["status"] for check in checks]) == (1, ["failed", "ok", "ok"])

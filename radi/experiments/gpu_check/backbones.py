@@ -33,7 +33,8 @@ def save_t5(folder: Path, flan: bool = False, marks: str = ".,:") -> Path:
     pieces += [(f"\u2581{word}", -5.0) for word in _words()]
     pieces += [(mark, -9.0) for mark in f"\u2581{string.ascii_letters}{marks}"]
     sizes: dict[str, Any] = {"d_model": 32, "d_ff": 48, "d_kv": 8, "num_heads": 3, "num_layers": 2}
-    sizes |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False} if flan else {}
+    if flan:
+        sizes |= {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
     sizes |= {"vocab_size": len(pieces), "decoder_start_token_id": 0}
     config = transformers.T5Config(**sizes)
     tokenizer = transformers.T5Tokenizer(vocab=pieces, extra_ids=0)

@@ -1,4 +1,4 @@
-"""The checks. Each returns what it saw, or raises. All compare with float32 on the CPU."""
+"""Short real runs, compared with float32 on the CPU. Each check returns what it saw, or raises."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -38,11 +38,12 @@ _SHORT_RUN = {
     "eval.every": _STEPS,
     "eval.limit": 4,
 }
+_ON_TWO = {"train.devices": 2, "train.micro_batch_size": 2}
 _SENTENCES = {"eval.metrics": ["coverage"], "eval.trace": 1}
 _SMALL_POINTER = {"width": 32, "feed_forward": 64, "decoder_layers": 1, "common_words": 40}
 _SEARCHING_T5 = {"model.family": "seq2seq", "model.pretrained": "t5", "sample.temperature": 0}
 _SMALL_RANKER = {"model.pretrained": "wide", "retrieval.corpus": "sample", "retrieval.top_k": 3}
-_RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
+FAMILIES: dict[str, tuple[str, dict[str, Any]]] = {
     "genie": ("tiny", _SENTENCES | {"model.genie.timestep_sampler": "loss-aware"}),
     "genie from T5": ("tiny", _SENTENCES | {"model.genie.pretrained": "t5"}),
     "pointer": ("tiny", _SENTENCES | {"model.family": "pointer", "model.pointer": _SMALL_POINTER}),
@@ -54,7 +55,33 @@ _RECIPES: dict[str, tuple[str, dict[str, Any]]] = {
     ),
     "ranker": ("ranker", _SMALL_RANKER | {"train.extra_passages": 1, "eval.metrics": ["coverage"]}),
 }
+"""The recipe of each, and its own settings."""
+GENERATING_FAMILIES = [family for family in FAMILIES if family not in ("dpr", "ranker")]
 _INPUTS = ["dog frisbee catch", "chef onion chop knife", "boy ball kick field", "cat sofa sleep"]
+
+
+class ShortRun(NamedTuple):
+    family: str
+    device: str = "cpu"
+    precision: str = "fp32"
+    strategy: str | None = None
+    """With one, the run takes two devices."""
+    name: str = "checked"
+
+    @property
+    def folder(self) -> Path:
+        return Path("runs", "-".join(filter(None, self)))
+
+    def train(self) -> None:
+        recipe, own = FAMILIES[self.family]
+        settings = _SHORT_RUN | own | on(self.device)
+        settings |= {"run.dir": str(self.folder), "train.precision": self.precision}
+        if self.strategy:
+            settings |= _ON_TWO | {"train.strategy": self.strategy}
+        radi.train(recipe, settings)
+
+    def rows(self, event: str) -> list[dict[str, Any]]:
+        return RunLog(RunFolder(self.folder).log).rows(event)
 
 
 def make_backbones() -> str:
@@ -66,20 +93,20 @@ def make_backbones() -> str:
     return "two small BERTs and a small T5"
 
 
-def trains(family: str, device: str, precision: str, **keys: Any) -> str:
-    run = _train(family, device, precision, **keys)
-    ours, theirs = (_log(one, "train") for one in (run, _reference(family)))
-    pairs = list(zip(ours, theirs, strict=True))
-    loss = max(abs(a["loss"] / b["loss"] - 1) for a, b in pairs)
-    norms = [
-        abs(a["gradient_norm"] / b["gradient_norm"] - 1) for a, b in pairs if "gradient_norm" in a
-    ]
-    _require(bool(norms), "every step overflowed, and was skipped")
-    seen = f"losses within {loss:.2%} of the CPU's, gradient norms within {max(norms):.2%}"
-    return _require(loss <= _TOLERANCE[precision] and max(norms) <= _GRADIENT_TOLERANCE, seen)
+def trains(run: ShortRun) -> str:
+    run.train()
+    steps = list(zip(run.rows("train"), _reference(run.family).rows("train"), strict=True))
+
+    def errors(name: str) -> list[float]:
+        return [abs(ours[name] / theirs[name] - 1) for ours, theirs in steps if name in ours]
+
+    _require(bool(errors("gradient_norm")), "every step overflowed, and was skipped")
+    loss, norm = max(errors("loss")), max(errors("gradient_norm"))
+    seen = f"losses within {loss:.2%} of the CPU's, gradient norms within {norm:.2%}"
+    return _require(loss <= _TOLERANCE[run.precision] and norm <= _GRADIENT_TOLERANCE, seen)
 
 
-def is_killed(family: str, device: str) -> None:
+def is_killed(run: ShortRun) -> None:
     """It ends this process, two steps after a checkpoint."""
 
     def kill(step: int) -> None:
@@ -87,32 +114,29 @@ def is_killed(family: str, device: str) -> None:
             os.kill(os.getpid(), signal.SIGKILL)
 
     with after_each_step(kill):
-        _train(family, device, "fp32")
+        run.train()
 
 
-def resumes(family: str, device: str) -> str:
-    seen = trains(family, device, "fp32")
-    step = _log(_folder(family, device, "fp32"), "start")[-1]["resumed_from"]
+def resumes(run: ShortRun) -> str:
+    seen = trains(run)
+    step = run.rows("start")[-1]["resumed_from"]
     return _require(step == _SAVED_STEP, f"from step {step}; {seen}")
 
 
-def samples(family: str, device: str, key: str) -> str:
-    run = _reference(family)
-    ours, theirs, _ = (
-        radi.load(run, {key: precision}, device=place).generate(_INPUTS)
-        for place, precision in ((device, "fp32"), ("cpu", "fp32"), (device, "bf16"))
-    )
-    same = sum(a == b for a, b in zip(ours, theirs, strict=True))
-    # Rounding may tip a near tie.
-    return _require(same >= len(ours) - 1, f"{same} of {len(ours)} texts are the CPU's; bf16 runs")
+def samples(family: str, device: str) -> str:
+    def texts(device: str, precision: str) -> list[str]:
+        key = "masked.precision" if family == "masked" else "sample.precision"
+        pipeline = radi.load(_reference(family).folder, {key: precision}, device=device)
+        return list(pipeline.generate(_INPUTS))
 
-
-def trains_on_two(family: str, device: str, strategy: str) -> str:
-    return trains(family, device, "bf16", devices=2, strategy=strategy, micro_batch_size=2)
+    same = sum(a == b for a, b in zip(texts(device, "fp32"), texts("cpu", "fp32"), strict=True))
+    texts(device, "bf16")
+    seen = f"{same} of {len(_INPUTS)} texts are the CPU's; bf16 runs"
+    return _require(same >= len(_INPUTS) - 1, seen)  # Rounding may tip a near tie.
 
 
 def evaluates_on_two() -> str:
-    run, written = _reference("genie"), []
+    run, written = _reference("genie").folder, []
     for devices in (1, 2):
         out = Path(f"on-{devices}")
         radi.evaluate(run, {"eval.devices": devices, "sample.batch_size": 2}, out=out)
@@ -153,28 +177,11 @@ def on(device: str) -> dict[str, Any]:
     return {"train.accelerator": "cpu" if device == "cpu" else "gpu", "train.devices": 1}
 
 
-def _train(family: str, device: str, precision: str, name: str = "", **keys: Any) -> Path:
-    recipe, own = _RECIPES[family]
-    folder = _folder(family, device, precision, name, *keys.values())
-    settings = (
-        _SHORT_RUN | own | on(device) | {"run.dir": str(folder), "train.precision": precision}
-    )
-    return radi.train(recipe, settings | {f"train.{key}": value for key, value in keys.items()})
-
-
-def _reference(family: str) -> Path:
-    folder = _folder(family, "cpu", "fp32", "reference")
-    return (
-        folder if RunFolder(folder).model.exists() else _train(family, "cpu", "fp32", "reference")
-    )
-
-
-def _folder(*parts: object) -> Path:
-    return Path("runs", "-".join(str(part) for part in parts if part))
-
-
-def _log(run: Path, event: str) -> list[dict[str, Any]]:
-    return RunLog(RunFolder(run).log).rows(event)
+def _reference(family: str) -> ShortRun:
+    run = ShortRun(family, name="reference")
+    if not RunFolder(run.folder).model.exists():
+        run.train()
+    return run
 
 
 def _passages() -> list[str]:

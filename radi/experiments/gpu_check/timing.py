@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import radi
 from radi.config.bundled import SAMPLE
-from radi.config.recipes import load_config
+from radi.config.recipes import load_config, with_settings
 from radi.experiments.gpu_check.backbones import SMALL_BERT, save_bert
 from radi.experiments.gpu_check.checks import after_each_step, on
 from radi.training.hardware import resolve_hardware
@@ -27,6 +27,11 @@ _SMALL: dict[str, Any] = {
 }
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _COUNTED_STEP, _WARM_UP_STEPS = 2, 10
+_DETAIL = (
+    "at a {size} size, in {precision}, on one device: {examples_per_second:,.0f} examples/s, "
+    "{peak_memory_gb:.1f} GB at the peak, {share_of_product_rate:.0%} of the matrix-product "
+    "rate, {hours_for_the_papers_run:.1f} hours for the paper's steps"
+)
 
 
 class _Timed(Exception):
@@ -36,30 +41,26 @@ class _Timed(Exception):
 def times_radi4gcr(device: str) -> dict[str, Any]:
     """At its real size on a GPU, and at a small one on the CPU."""
     recipe, real = load_config("radi4gcr"), device != "cpu"
-    steps, batch_size = (50, recipe.train.batch_size) if real else (5, _SMALL["train.batch_size"])
-    sizes = {"vocabulary": _BERT_BASE_VOCABULARY} if real else SMALL_BERT
-    save_bert(Path("base"), num_hidden_layers=recipe.model.genie.encoder_layers, **sizes)
-    lines = (SAMPLE / "corpus.txt").read_text("utf-8").splitlines()
-    passages = (" ".join(lines[at : at + _SENTENCES_A_PASSAGE]) for at in range(len(lines)))
-    Path("long.txt").write_text("\n".join(passages), "utf-8")
-    recipe.train.accelerator, recipe.train.devices = on(device)["train.accelerator"], 1
-    precision = resolve_hardware(recipe.train).precision
-    settings = {
+    settings = on(device) | {
         "run.dir": "runs/timed",
         "data": {"path": "sample", "holdout": 0},
         "model.pretrained": "base",
-        "retrieval": {"corpus": ["long.txt"], "include_train": False},
+        "retrieval": {"corpus": [_write_long_passages()], "include_train": False},
         "eval.metrics": ["coverage"],
     }
-    seconds, operations = _time_steps(
-        settings | on(device) | ({} if real else _SMALL), device, steps
-    )
+    layers = recipe.model.genie.encoder_layers
     if real:
-        peak = torch.cuda.max_memory_allocated()
+        save_bert(Path("base"), _BERT_BASE_VOCABULARY, num_hidden_layers=layers)
+        seconds, operations = _time_steps(settings, device, steps=50)
+        batch_size, peak = recipe.train.batch_size, torch.cuda.max_memory_allocated()
     else:
+        save_bert(Path("base"), num_hidden_layers=layers, **SMALL_BERT)
+        seconds, operations = _time_steps(settings | _SMALL, device, steps=5)
+        batch_size = _SMALL["train.batch_size"]
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    precision = resolve_hardware(with_settings(recipe, on(device), "settings").train).precision
     rate = product_rate(torch.device(device), _DTYPES[precision])
-    return {
+    figures = {
         "size": "real" if real else "small",
         "precision": precision,
         "examples_per_second": batch_size / seconds,
@@ -68,6 +69,14 @@ def times_radi4gcr(device: str) -> dict[str, Any]:
         "share_of_product_rate": operations / seconds / rate,
         "hours_for_the_papers_run": recipe.train.steps * seconds / 3600,
     }
+    return {"detail": _DETAIL.format(**figures), **figures}
+
+
+def _write_long_passages() -> str:
+    lines = (SAMPLE / "corpus.txt").read_text("utf-8").splitlines()
+    passages = (" ".join(lines[at : at + _SENTENCES_A_PASSAGE]) for at in range(len(lines)))
+    Path("long.txt").write_text("\n".join(passages), "utf-8")
+    return "long.txt"
 
 
 def product_rate(device: torch.device, dtype: torch.dtype) -> float:

@@ -5,32 +5,31 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
-import threading
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-LOG = "log.txt"
-_SLOW_IMPORTS = [f"{__package__}.timing", "radi.training.run", "spacy.lang.en", "pandas"]
+from radi.experiments.children import become_child, fork_server
 
 
 class Worker:
     """It starts on the first call, and again after a call that failed."""
 
     def __init__(self, folder: Path, device: str) -> None:
-        self._folder, self._device = folder, device
+        self.log, self._device = folder / "log.txt", device
         self._pool: ProcessPoolExecutor | None = None
         self._group: int | None = None
 
-    def call(self, seconds: float, function: str, *arguments: object) -> Any:
-        """`function` is a module of this package and a name in it, such as `checks.trains`."""
+    def call(self, function: Callable[[], Any], seconds: float) -> Any:
         try:
             if self._pool is None:
-                self._pool = self._start()
-                self._group = self._pool.submit(_enter, self._folder, self._device).result()
-            return self._pool.submit(_call, function, *arguments).result(seconds)
+                on_cpu = self._device == "cpu"
+                context = fork_server() if on_cpu else multiprocessing.get_context("spawn")
+                self._pool = ProcessPoolExecutor(1, context)
+                self._group = self._pool.submit(_enter, self.log, on_cpu).result()
+            return self._pool.submit(function).result(seconds)
         except BaseException:
             self.close()  # After an error, CUDA may be unusable in that process.
             raise
@@ -43,32 +42,14 @@ class Worker:
             self._pool.shutdown()
         self._pool = self._group = None
 
-    def _start(self) -> ProcessPoolExecutor:
-        # Forking saves the imports, but CUDA does not survive it.
-        context = multiprocessing.get_context("forkserver" if self._device == "cpu" else "spawn")
-        context.set_forkserver_preload(_SLOW_IMPORTS)
-        return ProcessPoolExecutor(1, context)
 
-
-def _enter(folder: Path, device: str) -> int:
+def _enter(log: Path, on_cpu: bool) -> int:
+    """Work in the log's folder, and lead a process group. Returns the group's id."""
     os.setsid()
-    os.chdir(folder)
-    os.environ |= {"RADI_CACHE": str(folder / "cache"), "HF_HUB_OFFLINE": "1"}
-    os.environ |= {"CUDA_VISIBLE_DEVICES": ""} if device == "cpu" else {}
+    os.chdir(log.parent)
+    os.environ |= {"RADI_CACHE": str(log.parent / "cache"), "HF_HUB_OFFLINE": "1"}
+    if on_cpu:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
     multiprocessing.set_start_method(None, force=True)  # Loaders then start as in any other run.
-    with Path(LOG).open("ab") as log:
-        for stream in (1, 2):
-            os.dup2(log.fileno(), stream)
-    threading.Thread(target=_end_with_the_parent, daemon=True).start()
+    become_child(log, when_orphaned=lambda: os.killpg(0, signal.SIGKILL))
     return os.getpid()
-
-
-def _end_with_the_parent() -> None:
-    if parent := multiprocessing.parent_process():
-        parent.join()
-        os.killpg(0, signal.SIGKILL)
-
-
-def _call(function: str, *arguments: object) -> Any:
-    module, name = function.split(".")
-    return getattr(import_module(f"{__package__}.{module}"), name)(*arguments)
