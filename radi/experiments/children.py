@@ -9,13 +9,16 @@ import multiprocessing
 import os
 import threading
 from collections.abc import Callable
-from multiprocessing.context import BaseContext
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from multiprocessing.context import ForkServerContext
 
 _SLOW_IMPORTS = ["radi.training.run", "pandas", "spacy.lang.en"]  # An absent one is skipped.
 
 
-def fork_server() -> BaseContext:
+def fork_server() -> ForkServerContext:
     multiprocessing.set_forkserver_preload(_SLOW_IMPORTS)
     return multiprocessing.get_context("forkserver")
 

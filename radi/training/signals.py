@@ -65,12 +65,17 @@ def handlers_restored() -> Iterator[None]:
             signal.signal(number, handler)
 
 
+def signal_at_parents_death(number: int) -> None:
+    """Have Linux send this process a signal when its parent ends."""
+    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, number)
+
+
 @contextmanager
 def ranks_ending_together() -> Iterator[None]:
     """Ranks that Lightning starts from this process die with it, rather than hold their GPUs."""
     parent = os.environ.get(_PARENT)
     if parent and sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+        signal_at_parents_death(signal.SIGKILL)
         if os.getppid() != int(parent):
             raise SystemExit(1)
     os.environ[_PARENT] = str(os.getpid())

@@ -55,9 +55,9 @@ def _arrays(jobs: Sequence[Job]) -> Iterator[list[Job]]:
 
 def _size(job: Job) -> tuple[int, int, int]:
     """Nodes, processes a node, and GPUs a node."""
-    if job.trains:
-        return job.config.train.nodes or 1, job.devices, job.devices
-    return 1, 1, job.devices
+    if job.model:
+        return 1, 1, job.devices
+    return job.config.train.nodes or 1, job.devices, job.devices
 
 
 def _array_script(jobs: Sequence[Job], awaited: Sequence[str], at_once: int | None) -> str:

@@ -28,17 +28,13 @@ from radi.tasks.base import task_of
 class Job:
     name: str
     sweep: Path
-    command: list[str]
-    """The arguments of `radi`, less the recipe's path, which comes last."""
     config: Config
     result: Path
     """The file that says that it has finished."""
-    devices: int = 1
+    devices: int
+    model: str | None = None
+    """The MODEL that it evaluates. A job without one trains."""
     after: Job | None = None
-
-    @property
-    def trains(self) -> bool:
-        return self.command[0] == "train"
 
     @property
     def recipe(self) -> Path:
@@ -54,7 +50,11 @@ class Job:
 
     @property
     def arguments(self) -> list[str]:
-        return [*self.command, str(self.recipe)]
+        """Those of the `radi` command."""
+        if not self.model:
+            return ["train", str(self.recipe)]
+        out = str(self.result.parent)
+        return ["evaluate", self.model, "--out", out, "--overwrite", "--recipe", str(self.recipe)]
 
     def prepare(self) -> None:
         write_text(self.recipe, recipe_text(self.config))
@@ -82,17 +82,16 @@ def _training(folder: Path, planned: Planned) -> Job | None:
         return None
     result = folder / run / "eval" / config.eval.split / "metrics.json"
     devices = config.train.devices or 1
-    return None if result.exists() else Job(run, folder, ["train"], config, result, devices)
+    return None if result.exists() else Job(run, folder, config, result, devices)
 
 
 def _evaluation(folder: Path, planned: Planned, after: Job | None) -> Job:
     cell, config = planned.cell, planned.config
-    out = folder / cell.results
+    result = folder / cell.results / "metrics.json"
     model = cell.model or str(folder / str(cell.run))
-    command = ["evaluate", model, "--out", str(out), "--overwrite", "--recipe"]
     # Only a model from elsewhere can be large enough to need several GPUs.
     devices = max((config.train.devices or 1) if cell.model else 1, config.eval.devices)
-    return Job(cell.name, folder, command, config, out / "metrics.json", devices, after)
+    return Job(cell.name, folder, config, result, devices, model, after)
 
 
 @contextmanager

@@ -2,43 +2,45 @@
 
 from __future__ import annotations
 
-import ctypes
-import multiprocessing
 import os
 import signal
-import subprocess
 import sys
-import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from typing import Protocol
+from subprocess import Popen
 
 from radi.console import notice
 from radi.experiments.sweep.cells import Plan
 from radi.experiments.sweep.jobs import Job, opened_sweep
+from radi.experiments.sweep.processes import Forked, launched
 from radi.progress import Progress
 from radi.runs.atomic import write_text
 
 _MOST_CPU_JOBS = 4
 _SECONDS_BETWEEN_NEWS = 30
 _TAIL_BYTES = 4096
-_SET_PARENT_DEATH_SIGNAL = 1
-_SLOW_IMPORTS = ["radi.training.run", "pandas", "spacy.lang.en"]  # An absent one is skipped.
+
+
+def run_sweep(plan: Plan, at_once: int | None = None) -> None:
+    """Run the unfinished cells on this machine."""
+    with opened_sweep(plan) as jobs:
+        _Scheduler(jobs, at_once).run()
 
 
 @dataclass
 class _Running:
     job: Job
-    process: Process
+    process: Popen[bytes] | Forked
     gpus: list[str]
     started: float = field(default_factory=time.monotonic)
 
 
-class LocalLauncher:
-    def __init__(self, jobs: Sequence[Job], at_once: int | None = None) -> None:
+class _Scheduler:
+    """No pool of equal slots: jobs differ in their number of GPUs, and some wait for a training."""
+
+    def __init__(self, jobs: Sequence[Job], at_once: int | None) -> None:
         from radi.runs.devices import core_count, visible_gpus
 
         self._waiting, self._total = list(jobs), len(jobs)
@@ -65,7 +67,7 @@ class LocalLauncher:
                 if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
                     told = time.monotonic()
                     for one in self._running:
-                        notice(f"  {one.job.name}: {last_line(one.job.log) or 'starting'}")
+                        notice(f"  {one.job.name}: {_last_line(one.job.log) or 'starting'}")
         finally:
             signal.signal(signal.SIGTERM, previous)
             self._stop()
@@ -82,19 +84,21 @@ class LocalLauncher:
                 continue
             free = [gpu for gpu, load in self._gpus.items() if load < self._jobs_a_gpu]
             # A job that wants more GPUs than there are gets them all, and says what is wrong.
-            if len(free) >= (wanted := min(job.devices, len(self._gpus))):
+            wanted = min(job.devices, len(self._gpus))
+            if len(free) >= wanted:
                 self._start(job, sorted(free, key=self._gpus.__getitem__)[:wanted])
 
     def _start(self, job: Job, gpus: list[str]) -> None:
         environment = {"OMP_NUM_THREADS": str(max(self._threads // job.devices, 1)), **os.environ}
         if gpus:
             environment["CUDA_VISIBLE_DEVICES"] = ",".join(gpus)
-        process = (Forked if self._forks else launched)(job.arguments, job.log, environment)
+        process = Forked(job, environment) if self._forks else launched(job, environment)
         for gpu in gpus:
             self._gpus[gpu] += 1
         self._waiting.remove(job)
         self._running.append(_Running(job, process, gpus))
-        notice(f"Started {job.name}{' on GPU ' + ','.join(gpus) if gpus else ''}.")
+        place = f" on GPU {','.join(gpus)}" if gpus else ""
+        notice(f"Started {job.name}{place}.")
 
     def _end(self, ended: _Running) -> None:
         self._running.remove(ended)
@@ -107,7 +111,7 @@ class LocalLauncher:
         elif status < 0:
             self._fail(job, f"ended by {signal.Signals(-status).name}; see {job.log}")
         elif status:
-            self._fail(job, f"{last_line(job.log).removeprefix('error: ')} (see {job.log})")
+            self._fail(job, f"{_last_line(job.log).removeprefix('error: ')} (see {job.log})")
         else:
             self._fail(job, "its data has no split to evaluate; name a folder with one")
 
@@ -127,84 +131,8 @@ class LocalLauncher:
             one.process.wait()
 
 
-def last_line(log: Path) -> str:
+def _last_line(log: Path) -> str:
     with log.open("rb") as file:
         file.seek(max(log.stat().st_size - _TAIL_BYTES, 0))
         lines = file.read().decode(errors="replace").strip().splitlines()
     return lines[-1] if lines else ""
-
-
-class Process(Protocol):
-    def poll(self) -> int | None:
-        """The exit status, or minus the signal; None while it runs."""
-
-    def terminate(self) -> None: ...
-
-    def wait(self) -> object: ...
-
-
-def launched(arguments: Sequence[str], log: Path, environment: Mapping[str, str]) -> Process:
-    with log.open("ab") as output:
-        return subprocess.Popen(
-            [sys.executable, "-m", "radi", *arguments],
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            env=environment,
-            preexec_fn=_stop_with_the_parent if sys.platform == "linux" else None,
-        )
-
-
-class Forked:
-    """Forked from a server that imports the libraries once, which is most of a small job's time.
-
-    Only for one CPU process: CUDA does not survive a fork, and Lightning starts further ranks by
-    repeating the command line.
-    """
-
-    def __init__(self, arguments: Sequence[str], log: Path, environment: Mapping[str, str]) -> None:
-        # The server's libraries read this as they load.
-        os.environ["OMP_NUM_THREADS"] = environment["OMP_NUM_THREADS"]
-        log.touch()
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(_SLOW_IMPORTS)
-        self._process = context.Process(target=_run, args=(arguments, log, dict(environment)))
-        self._process.start()
-
-    def poll(self) -> int | None:
-        return self._process.exitcode
-
-    def terminate(self) -> None:
-        self._process.terminate()
-
-    def wait(self) -> None:
-        self._process.join()
-
-
-def _run(arguments: Sequence[str], log: Path, environment: Mapping[str, str]) -> None:
-    with log.open("ab") as output:
-        for stream in (1, 2):
-            os.dup2(output.fileno(), stream)
-    os.environ.clear()
-    os.environ.update(environment)
-    threading.Thread(target=_stop_with_the_sweep, daemon=True).start()
-    sys.argv = ["radi", *arguments]
-    import_module("radi.__main__").main()
-
-
-def _stop_with_the_parent() -> None:
-    """So that the cells of a killed sweep save and free their GPUs."""
-    ctypes.CDLL(None).prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGTERM)
-
-
-def _stop_with_the_sweep() -> None:
-    """A forked cell's own parent is the server, which outlives the sweep."""
-    if sweep := multiprocessing.parent_process():
-        sweep.join()
-        os.kill(os.getpid(), signal.SIGTERM)
-
-
-def run_sweep(plan: Plan, at_once: int | None = None) -> None:
-    """Run the unfinished cells on this machine."""
-    with opened_sweep(plan) as jobs:
-        LocalLauncher(jobs, at_once).run()
