@@ -1,4 +1,8 @@
-"""`eval.devices`: the evaluator in a process for each device, while the caller waits."""
+"""`eval.devices`: the evaluator in a process for each device, while the caller waits.
+
+Not torch's `elastic_launch`: it takes over the caller's signals for good, even the SIGHUP that
+`nohup` ignores, and nothing ends its workers when the caller is killed.
+"""
 
 from __future__ import annotations
 
@@ -32,6 +36,8 @@ from radi.runs.ranks import Ranks
 from radi.runs.watch import described
 from radi.store import StoredModel
 
+_ENDED = "process {rank} of the evaluation ended with {cause}; the same command resumes"
+
 
 def evaluate_on_devices(
     stored: StoredModel,
@@ -46,10 +52,9 @@ def evaluate_on_devices(
     threads = {"OMP_NUM_THREADS": str(max(core_count() // count, 1))}
     shared = threads | os.environ | environment_for_child()
     with TemporaryDirectory(prefix="radi-") as scratch, ExitStack() as stack:
-        workers = []
+        command, workers = [sys.executable, "-m", __name__, scratch], []
         for rank in range(count):
             own = {"RANK": str(rank), "CUDA_VISIBLE_DEVICES": gpus[rank] if gpus else ""}
-            command = [sys.executable, "-m", __name__, scratch]
             # In a session of its own, so that Ctrl-C reaches the caller alone.
             worker = subprocess.Popen(
                 command, stdin=subprocess.PIPE, env=shared | own, start_new_session=True
@@ -71,10 +76,7 @@ def _wait(workers: Sequence[subprocess.Popen[bytes]], scratch: Path) -> None:
         # A death comes first, as the others then fail for their lost connection.
         for rank, status in enumerate(statuses):
             if status:
-                raise RadiError(
-                    f"process {rank} of the evaluation ended with status {status}; "
-                    "the same command resumes"
-                )
+                raise RadiError(_ENDED.format(rank=rank, cause=f"status {status}"))
         if failures:
             failure = json.loads(failures[0].read_bytes())
             print(failure["trace"], end="", file=sys.stderr)
@@ -90,7 +92,7 @@ def _work(scratch: Path) -> None:
     place = {"rank": int(os.environ["RANK"]), "world_size": config.eval.devices}
     dist.init_process_group("gloo", (scratch / "rendezvous").as_uri(), **place)
     ranks = Ranks()
-    ranks.on_each(lambda: None)  # Their group must exist before anyone starts on long work.
+    ranks.meet()
     result: object
     if checkpoints:
         result = evaluate_checkpoints(checkpoints, config, out, ranks, overwrite)
@@ -108,10 +110,7 @@ def _report_failure(error: Exception, scratch: Path) -> None:
     rank, failure = os.environ["RANK"], {"message": str(error), "trace": ""}
     if not isinstance(error, RadiError):
         failure["trace"] = "".join(traceback.format_exception(error))
-        failure["message"] = (
-            f"process {rank} of the evaluation ended with {described(error)}; "
-            "the same command resumes"
-        )
+        failure["message"] = _ENDED.format(rank=rank, cause=described(error))
     write_text(scratch / f"failure-{rank}.json", json.dumps(failure))
 
 

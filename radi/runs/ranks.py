@@ -71,10 +71,14 @@ class Ranks:
         shares[self.rank] = rows
         return torch.cat([share[:count] for share, count in zip(shares, counts, strict=True)])
 
+    def meet(self) -> None:
+        """Wait for all ranks. Their group is made at the first meeting, which cannot wait long."""
+        if self.size > 1:
+            dist.barrier(self._group)
+
     def on_each(self, work: Callable[[], T]) -> list[T]:
         """Every rank's result. An error is raised at once, on its own rank alone."""
-        if self.size > 1:
-            dist.barrier(self._group)  # The group must exist before anyone starts on long work.
+        self.meet()
         return self.gather(work())
 
     def on_first(self, work: Callable[[], T]) -> T:
@@ -102,7 +106,7 @@ class Ranks:
     def start_watching(self) -> None:
         """From now until `watched` is left, whatever ends one rank ends all."""
         if self.size > 1:
-            dist.barrier(self._group)  # Which explains it if the nodes cannot connect.
+            self.meet()  # Its error says why, if the nodes cannot connect.
             self._watch = Watch()
 
     @contextmanager
@@ -125,9 +129,9 @@ class Ranks:
         """Apart from the gradients' group, whose time-out should still catch a real hang."""
         hosts: list[Any] = [None] * self.size
         dist.all_gather_object(hosts, (socket.gethostname(), _gloo_listens_on_loopback()))
-        if len(dict(hosts)) > 1 and (unreachable := [host for host, local in hosts if local]):
-            cause = f"the name {unreachable[0]} resolves to loopback on that node"
-            self.fail(_unconnected(cause))
+        unreachable = [host for host, on_loopback in hosts if on_loopback]
+        if unreachable and len({host for host, _ in hosts}) > 1:
+            self.fail(_unconnected(f"the name {unreachable[0]} resolves to loopback on that node"))
         try:
             return dist.new_group(backend="gloo", timeout=timedelta(days=30))
         except RuntimeError as error:

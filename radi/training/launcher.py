@@ -39,7 +39,10 @@ def train_in_python(config: Config) -> None:
     from radi.training.run import train
 
     try:
-        _train_as_a_command(config) if starts_processes(config.train) else train(config)
+        if starts_processes(config.train):
+            _train_as_a_command(config)
+        else:
+            train(config)
     except SystemExit as stop:
         if stop.code == 128 + signal.SIGINT:
             raise KeyboardInterrupt from None
@@ -62,16 +65,22 @@ def _train_as_a_command(config: Config) -> None:
             text=True,
             errors="replace",
         ) as job:
-            refusal = ""
-            try:
-                for line in job.stderr or ():
-                    if line.startswith("error: "):
-                        refusal = line.removeprefix("error: ").strip()
-                    else:
-                        print(line, end="", file=sys.stderr, flush=True)
-            except KeyboardInterrupt:
-                job.terminate()  # It saves its step.
-                print(job.communicate()[1], end="", file=sys.stderr)
-                raise
+            refusal = _relay_notices(job)
     if job.returncode:
         raise RadiError(refusal) if refusal else SystemExit(job.returncode)
+
+
+def _relay_notices(job: subprocess.Popen[str]) -> str:
+    """Pass on the job's stderr until it ends, except for its error, which is returned."""
+    refusal = ""
+    try:
+        for line in job.stderr or ():
+            if line.startswith("error: "):
+                refusal = line.removeprefix("error: ").strip()
+            else:
+                print(line, end="", file=sys.stderr, flush=True)
+    except KeyboardInterrupt:
+        job.terminate()  # It saves its step.
+        print(job.communicate()[1], end="", file=sys.stderr)
+        raise
+    return refusal
