@@ -39,8 +39,8 @@ def submit_command(
         for name, value in options.items()
         if value is not None and value is not False
     ]
-    config, arguments = with_overrides(Config(), keys), [words[0], *flags, "--", *words[1:]]
-    said = command_job(arguments, config, results.expanduser().absolute(), devices, dry_run)
+    slurm, arguments = with_overrides(Config(), keys).slurm, [words[0], *flags, "--", *words[1:]]
+    said = command_job(arguments, slurm, results.expanduser().absolute(), devices, dry_run)
     if as_json:
         print_json({"job_script" if dry_run else "job": said})
     else:

@@ -1,4 +1,7 @@
-"""SLURM jobs that requeue themselves: their scripts, and handing them to sbatch."""
+"""SLURM jobs that requeue themselves: their scripts, and handing them to sbatch.
+
+Not submitit: its job loads a pickle, so its script is of no use to a dry run.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +14,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from radi.config.recipes import recipe_text
 from radi.config.schema import Config
@@ -23,6 +26,7 @@ from radi.runs.fingerprint import fingerprint
 from radi.runs.folder import RunFolder
 
 _BODY = Path(__file__).with_name("slurm_job.sh")
+_LOG = "slurm.log"
 # The rest of the warning time is kept for the requeue.
 _SHARE_FOR_SAVING = 0.9
 _SET_BY_KEY = {
@@ -41,13 +45,51 @@ _OPTION_OF = {
 }
 
 
+class Size(NamedTuple):
+    nodes: int
+    processes: int
+    """On each node, as are the `gpus`."""
+    gpus: int
+
+
 def job_script(config: Config, standalone: bool = False) -> str:
     """What `submit` would hand to sbatch. A `standalone` one writes its own folder and recipe."""
-    return _Job(config).script(standalone)
+    config = _as_a_job(config)
+    folder, recipe = _folder(config), _recipe_file(config)
+    options, lines = _options_of_one_job(job_name(folder.path), folder.path / _LOG, standalone)
+    task = [*task_lines(["train", recipe], folder.checkpoints), *lines]
+    if standalone:
+        writes = "mkdir -p {} && printf %s {} >{}"
+        words = (recipe.parent, recipe_text(config), recipe)
+        task.append(writes.format(*(shlex.quote(str(word)) for word in words)))
+    return script(config.slurm, options, task, size_of_training(config))
+
+
+def check_job(config: Config) -> dict[str, Any]:
+    """Raise now what would stop the job after its wait."""
+    from radi.training.preflight import check
+
+    _check_slurm_keys(config.slurm)
+    if config.train.precision == "fp16" and not config.slurm.gpus:
+        raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
+    return check(_as_a_job(config), here=False)
+
+
+def submit(config: Config) -> str:
+    """Check the run as training would, write its job into the run folder, and return the job id."""
+    config = _as_a_job(config)
+    memory, recipe = sum(check_job(config)["memory_gb"].values()), _recipe_file(config)
+    write_text(recipe, recipe_text(config))
+    job_id = sbatch(job_script(config), recipe.with_suffix(".sh"))
+    notice(
+        f"Submitted {config.train.nodes} node(s) of {config.train.devices} device(s), each of "
+        f"which needs about {memory:.1f} GB. Output: {_folder(config).path / _LOG}"
+    )
+    return job_id
 
 
 def command_job(
-    arguments: Sequence[str], config: Config, results: Path, devices: int, dry_run: bool
+    arguments: Sequence[str], slurm: SlurmConfig, results: Path, devices: int, dry_run: bool
 ) -> str:
     """Submit another command than `train` and return the job's id, or with `dry_run` the script.
 
@@ -55,109 +97,65 @@ def command_job(
     """
     name = f"{arguments[0]}-{fingerprint(arguments, str(Path.cwd()))[:8]}"
     log = Path("runs", "slurm", f"{name}.log").absolute()
-    options, lines = _output(log, standalone=dry_run)
-    options |= {"job-name": name, "dependency": "singleton"}
-    text = script(config.slurm, options, [*task_lines(arguments, results), *lines], gpus=devices)
+    options, lines = _options_of_one_job(name, log, standalone=dry_run)
+    text = script(slurm, options, [*task_lines(arguments, results), *lines], Size(1, 1, devices))
     if dry_run:
         return text
-    write_text(log.with_suffix(".sh"), text)
-    job_id = sbatch(log.with_suffix(".sh"))
+    job_id = sbatch(text, log.with_suffix(".sh"))
     notice(f"Submitted. Output: {log}")
     return job_id
 
 
-def _output(log: Path, standalone: bool) -> tuple[dict[str, str], list[str]]:
-    """The option, and the lines of the script, that send its output to `log`."""
+def size_of_training(config: Config) -> Size:
+    devices = config.train.devices or 1
+    return Size(config.train.nodes or 1, devices, devices)
+
+
+def _as_a_job(config: Config) -> Config:
+    """With its hardware spelled out, as this machine's GPUs say nothing of the job's."""
+    size = size_of_training(config)
+    train = replace(config.train, devices=size.processes, nodes=size.nodes)
+    if config.slurm.gpus and train.accelerator == "auto":
+        train.accelerator = "gpu"
+    return replace(config, train=train)
+
+
+def _folder(config: Config) -> RunFolder:
+    return RunFolder(Path(config.run.dir).expanduser().resolve())
+
+
+def _recipe_file(config: Config) -> Path:
+    """Named by content, as an earlier job reads its own recipe again at each requeue."""
+    name = fingerprint([recipe_text(config), str(Path.cwd()), sys.executable])[:8]
+    return _folder(config).path / "slurm" / f"job-{name}.yaml"
+
+
+def _options_of_one_job(name: str, log: Path, standalone: bool) -> tuple[dict[str, str], list[str]]:
+    """Also the lines that send its output to `log`, where no option can."""
+    # Jobs of one name take turns, so a second one waits for the first one's folder.
+    options = {"job-name": name, "dependency": "singleton"}
     # SLURM makes no folder, and drops backslashes from file names. A directive has only one line.
     absent = standalone and not log.parent.is_dir()
     if absent or not str(log).isprintable() or "\\" in str(log):
         lines = [f"mkdir -p {shlex.quote(str(log.parent))}", output_line(log)]
-        return {"output": os.devnull}, lines
-    return {"output": str(log).replace("%", "%%")}, []
-
-
-def submit(config: Config) -> str:
-    """Check the run as training would, write its job into the run folder, and return the job id."""
-    job = _Job(config)
-    text, memory = job.script(), sum(_check(job.config)["memory_gb"].values())
-    write_text(job.recipe_file, job.recipe)
-    write_text(job.script_file, text)
-    job_id = sbatch(job.script_file)
-    train = job.config.train
-    notice(
-        f"Submitted {train.nodes} node(s) of {train.devices} device(s), each of which needs about "
-        f"{memory:.1f} GB. Output: {job.output}"
-    )
-    return job_id
-
-
-class _Job:
-    def __init__(self, config: Config) -> None:
-        # This machine's GPUs say nothing of the job's.
-        train = config.train
-        train = replace(train, devices=train.devices or 1, nodes=train.nodes or 1)
-        if config.slurm.gpus and train.accelerator == "auto":
-            train.accelerator = "gpu"
-        self.config = replace(config, train=train)
-        self.recipe = recipe_text(self.config)
-        self.folder = RunFolder(Path(config.run.dir).expanduser().resolve())
-        self.output = self.folder.path / "slurm.log"
-        # Named by content, as an earlier job reads its own recipe again at each requeue.
-        name = fingerprint([self.recipe, str(Path.cwd()), sys.executable])[:8]
-        self.recipe_file = self.folder.path / "slurm" / f"job-{name}.yaml"
-        self.script_file = self.recipe_file.with_suffix(".sh")
-
-    def script(self, standalone: bool = False) -> str:
-        options, lines = _output(self.output, standalone)
-        # Jobs of one name take turns, so a second one waits for the run folder.
-        options = {"job-name": job_name(self.folder.path), "dependency": "singleton"} | options
-        task = [*task_lines(["train", self.recipe_file], self.folder.checkpoints), *lines]
-        if standalone:
-            folder, file = (
-                shlex.quote(str(p)) for p in (self.recipe_file.parent, self.recipe_file)
-            )
-            task.append(f"mkdir -p {folder} && printf %s {shlex.quote(self.recipe)} >{file}")
-        train = self.config.train
-        return script(self.config.slurm, options, task, train.nodes or 1, train.devices or 1)
-
-
-def check_job(config: Config) -> dict[str, Any]:
-    """Raise now what would stop the job after its wait."""
-    job = _Job(config)
-    job.script()  # It refuses wrong `slurm` keys.
-    return _check(job.config)
-
-
-def _check(config: Config) -> dict[str, Any]:
-    from radi.training.preflight import check
-
-    if config.train.precision == "fp16" and not config.slurm.gpus:
-        raise RadiError("train.precision=fp16 needs GPUs; use auto, or set slurm.gpus=true")
-    return check(config, here=False)
+        return options | {"output": os.devnull}, lines
+    return options | {"output": str(log).replace("%", "%%")}, []
 
 
 def script(
-    slurm: SlurmConfig,
-    options: Mapping[str, object],
-    task: Sequence[str],
-    nodes: int = 1,
-    devices: int = 1,
-    gpus: int | None = None,
+    slurm: SlurmConfig, options: Mapping[str, object], task: Sequence[str], size: Size
 ) -> str:
-    """A job's text. The lines of `task` set the variables that `task_lines` does.
-
-    Each of a node's `devices` is a process. `gpus` is for one process that needs several.
-    """
+    """A job's text. The lines of `task` set the variables that `task_lines` does."""
     _check_slurm_keys(slurm)
     values = {
         **options,
         "partition": slurm.partition,
         "account": slurm.account,
-        "nodes": nodes,
-        "ntasks-per-node": devices,
+        "nodes": size.nodes,
+        "ntasks-per-node": size.processes,
         "cpus-per-task": slurm.cpus_per_device,
         # For the node, not for each task: Lightning picks a task's GPU among all of them.
-        "gres": f"gpu:{gpus or devices}" if slurm.gpus else None,
+        "gres": f"gpu:{size.gpus}" if slurm.gpus else None,
         "mem": slurm.memory,
         "time": slurm.minutes,
         "signal": f"B:USR1@{slurm.warning_seconds}",
@@ -227,30 +225,32 @@ def _check_slurm_keys(slurm: SlurmConfig) -> None:
             raise RadiError(f"slurm.options cannot hold {name}; set {_SET_BY_KEY[name]}")
 
 
-def sbatch(script: Path) -> str:
+def sbatch(text: str, path: Path) -> str:
+    """Save a script at `path`, submit it, and return the job's id."""
+    write_text(path, text)
     if not shutil.which("sbatch"):
-        raise RadiError(f"sbatch is not on PATH; on a SLURM login node, submit {script}")
+        raise RadiError(f"sbatch is not on PATH; on a SLURM login node, submit {path}")
     done = subprocess.run(
-        ["sbatch", "--parsable", script],
+        ["sbatch", "--parsable", path],
         capture_output=True,
         text=True,
         errors="replace",
-        env=_job_environment(script),
+        env=_job_environment(text),
     )
     answer = re.search(r"^(\d+)(;.*)?$", done.stdout, flags=re.MULTILINE)
     if done.returncode or not answer:
         said = " ".join((done.stderr + done.stdout).replace("sbatch: error:", "").split())
-        raise RadiError(f"sbatch did not take {script} ({said}); change the slurm keys")
+        raise RadiError(f"sbatch did not take {path} ({said}); change the slurm keys")
     if done.stderr.strip():
         notice(done.stderr.strip())
     return answer[1]
 
 
-def _job_environment(script: Path) -> dict[str, str]:
-    """This environment, less what would override `script` or describes a job that we are in."""
+def _job_environment(text: str) -> dict[str, str]:
+    """This environment, less what would override the script, or describes an enclosing job."""
     inherited = re.compile(r"SLURM_(?!CONF|JWT|CLUSTERS)|SRUN_")
     in_job = "SLURM_JOB_ID" in os.environ
-    options = re.findall(r"^#SBATCH --([a-z-]+)", script.read_text("utf-8"), flags=re.MULTILINE)
+    options = re.findall(r"^#SBATCH --([a-z-]+)", text, flags=re.MULTILINE)
     overriding = {f"SBATCH_{option.upper().replace('-', '_')}" for option in options}
     overriding |= {name for name, option in _OPTION_OF.items() if option in options}
     return {

@@ -10,10 +10,17 @@ from collections.abc import Iterator, Sequence
 
 from radi.console import notice
 from radi.errors import RadiError
-from radi.experiments.slurm import job_name, output_line, sbatch, script, task_lines
+from radi.experiments.slurm import (
+    Size,
+    job_name,
+    output_line,
+    sbatch,
+    script,
+    size_of_training,
+    task_lines,
+)
 from radi.experiments.sweep.cells import Plan
 from radi.experiments.sweep.jobs import Job, opened_sweep, unfinished_jobs
-from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder
 
 _LONGEST_ARRAY = 1000  # SLURM's default MaxArraySize allows no more.
@@ -30,8 +37,8 @@ def submit_sweep(plan: Plan, at_once: int | None = None) -> list[str]:
         for number, members in enumerate(_arrays(jobs)):
             awaited = sorted({array_of[job.after.name] for job in members if job.after})
             path = plan.folder / "jobs" / f"array-{number}.sh"
-            write_text(path, _array_script(members, awaited, at_once))
-            array_of |= dict.fromkeys((job.name for job in members), sbatch(path))
+            array = sbatch(_array_script(members, awaited, at_once), path)
+            array_of |= dict.fromkeys((job.name for job in members), array)
     if jobs:
         notice(f"Submitted {len(jobs)} job(s); their logs go to {plan.folder / 'jobs'}.")
     notice(f"For the tables and figures: radi report {shlex.quote(str(plan.folder))}")
@@ -53,11 +60,8 @@ def _arrays(jobs: Sequence[Job]) -> Iterator[list[Job]]:
             yield members[start : start + _LONGEST_ARRAY]
 
 
-def _size(job: Job) -> tuple[int, int, int]:
-    """Nodes, processes a node, and GPUs a node."""
-    if job.model:
-        return 1, 1, job.devices
-    return job.config.train.nodes or 1, job.devices, job.devices
+def _size(job: Job) -> Size:
+    return Size(1, 1, job.devices) if job.model else size_of_training(job.config)
 
 
 def _array_script(jobs: Sequence[Job], awaited: Sequence[str], at_once: int | None) -> str:
@@ -65,7 +69,7 @@ def _array_script(jobs: Sequence[Job], awaited: Sequence[str], at_once: int | No
         "job-name": job_name(jobs[0].sweep),
         "array": f"0-{len(jobs) - 1}" + (f"%{at_once}" if at_once else ""),
         # Not afterok: one failed run would hold back the evaluations of all the others.
-        "dependency": awaited and "afterany:" + ":".join(awaited),
+        "dependency": ":".join(["afterany", *awaited]) if awaited else None,
         "output": os.devnull,
     }
     lines = ["case $SLURM_ARRAY_TASK_ID in"]
@@ -76,12 +80,13 @@ def _array_script(jobs: Sequence[Job], awaited: Sequence[str], at_once: int | No
             trained = shlex.quote(str(job.after.result))
             own.append(f"[[ -e {trained} ]] || {_UNTRAINED}")
         lines += [f"{number})", *(f"    {line}" for line in own), "    ;;"]
-    return script(jobs[0].config.slurm, options, [*lines, "esac"], *_size(jobs[0]))
+    return script(jobs[0].config.slurm, options, [*lines, "esac"], _size(jobs[0]))
 
 
 def _refuse_own_options(plan: Plan) -> None:
     for option in {option for cell in plan.cells for option in cell.config.slurm.options}:
-        if (name := option.partition("=")[0]) in _OWN_OPTIONS:
+        name = option.partition("=")[0]
+        if name in _OWN_OPTIONS:
             raise RadiError(f"slurm.options cannot hold {name} in a sweep, which sets it itself")
 
 
@@ -89,7 +94,8 @@ def _refuse_while_queued(plan: Plan) -> None:
     if not shutil.which("squeue"):
         return
     asked = ["squeue", "--noheader", f"--name={job_name(plan.folder)}", "--format=%F"]
-    if queued := subprocess.run(asked, capture_output=True, text=True).stdout.split():
+    queued = subprocess.run(asked, capture_output=True, text=True).stdout.split()
+    if queued:
         raise RadiError(
             f"{plan.folder}: its job {queued[0]} is still queued; wait for it, or scancel it"
         )
