@@ -6,7 +6,7 @@ import pytest
 
 PAPER = [
     "no retrieval",
-    *(f"{retriever}, k={k}" for retriever in ("BM25", "DPR") for k in (3, 5, 10, 15)),
+    *(f"{retriever}, k={k}" for retriever in ("BM25", "all-MiniLM-L6-v2") for k in (3, 5, 10, 15)),
 ]
 
 
@@ -117,7 +117,14 @@ def test_other_retrievers_leave_the_control_in_place(radi_cli):
     changed = ["retrieval.kind=[bm25,dpr]", "retrieval.top_k=3"]
     cells = radi_cli("sweep", "ablation-tiny", *changed, "--dry-run", "--json").json()["cells"]
     trained = [cell["label"] for cell in cells if cell["run"]]
-    assert trained == ["no retrieval", "BM25, k=3", "DPR, k=3"]
+    assert trained == ["no retrieval", "BM25, k=3", "all-MiniLM-L6-v2, k=3"]
+
+
+def test_a_dense_retriever_is_called_by_its_encoder_and_keeps_its_folders_name(plan):
+    text = "recipe: tiny\ngrid: {retrieval.kind: [bm25, dpr]}"
+    result = plan(text, "retrieval.encoder=owner/e5-small")
+    assert column(result, "label") == ["BM25", "e5-small"]
+    assert [name.rpartition("-")[0] for name in column(result, "name")] == ["bm25", "dpr"]
 
 
 def test_a_baseline_that_is_gone_is_pointed_out(radi_cli):

@@ -8,12 +8,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from radi.config.keys import with_absolute_paths
+from radi.config.keys import as_dict, flatten, with_absolute_paths
 from radi.config.recipes import load_config, with_settings
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
+from radi.experiments.report.names import retriever_name
 from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings, row_label, slug
 from radi.experiments.sweep.identity import result_digest, training_digest
 from radi.models.baselines import COPY, absolute_name, check_baseline, is_baseline
@@ -35,6 +36,8 @@ class Planned(NamedTuple):
     config: Config
     training: Config | None
     """How its model is trained. The same as `config` for the cell that the run itself evaluates."""
+    title: str
+    """The cell's label as a report shows it."""
 
 
 @dataclass
@@ -47,12 +50,14 @@ class Plan:
 
     def statuses(self) -> list[dict[str, Any]]:
         listed = []
-        for cell in self.manifest.cells:
-            failure = cell.failure(self.folder)
-            unfinished = "failed" if failure else "waiting"
-            status = "finished" if cell.finished(self.folder) else unfinished
+        for planned in self.cells:
+            cell, failure = planned.cell, planned.cell.failure(self.folder)
+            status = "finished"
+            if not cell.finished(self.folder):
+                status = "failed" if failure else "waiting"
             work = "train" if cell.name == cell.run else "evaluate"
-            listed.append(asdict(cell) | {"work": work, "status": status, "failure": failure})
+            progress = {"work": work, "status": status, "failure": failure}
+            listed.append(asdict(cell) | {"label": planned.title} | progress)
         return listed
 
 
@@ -192,7 +197,8 @@ class _Folders:
         self._seeded = len({point.config.seed for point in points}) > 1
 
     def planned(self, point: _Point) -> Planned:
-        shown = row_label(point.row, exact=self._uses[row_label(point.row)] > 1)
+        exact = self._uses[row_label(point.row)] > 1
+        shown = row_label(point.row, exact)
         words = f"{slug(shown)}-seed{point.config.seed}" if self._seeded else slug(shown)
         name, split = self._name(words, point.digest), point.config.eval.split
         run, training, results = None, None, f"{name}/eval/{split}"
@@ -203,7 +209,8 @@ class _Folders:
             else:
                 results = f"{run}/eval/{split}-{point.digest}"
         cell = Cell(name, shown, point.row, point.config.seed, point.model, run, results)
-        return Planned(cell, point.config, training)
+        title = shown if exact else row_label(_with_encoders_named(point))
+        return Planned(cell, point.config, training, title)
 
     def _run(self, words: str, training: Config) -> tuple[str, Config]:
         digest = training_digest(training)
@@ -223,6 +230,16 @@ class _Folders:
     def _name(self, words: str, digest: str) -> str:
         earlier = sorted(self._folder.glob(f"*-{digest}"))
         return earlier[0].name if earlier else f"{words}-{digest}"
+
+
+def _with_encoders_named(point: _Point) -> Settings:
+    """Its row, with each dense retriever's encoder in place of its kind."""
+    row = dict(point.row)
+    for prefix, config in (("", point.training or point.config), (AT_EVALUATION, point.config)):
+        if row.get(f"{prefix}retrieval.kind") == "dpr":
+            row[f"{prefix}retrieval.kind"] = retriever_name(flatten(as_dict(config)))
+            row.pop(f"{prefix}retrieval.encoder", None)
+    return row
 
 
 def _baseline(grid: Grid, points: list[_Point]) -> _Point:

@@ -28,6 +28,7 @@ _MOST_CELLS = 10_000
 Settings = dict[str, Any]
 _Block = dict[str, list[Any]]
 _RETRIEVERS = {"none": "no retrieval", "bm25": "BM25", "dpr": "DPR", "lucene": "Lucene"}
+"""Folders are named by these, so "DPR" stays. What is printed names the encoder instead."""
 _LATE_ORDER = {f"{AT_EVALUATION}retrieval.kind": -1, f"{AT_EVALUATION}retrieval.top_k": 1}
 _LONGEST_SLUG = 60
 

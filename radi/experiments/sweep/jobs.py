@@ -27,6 +27,8 @@ from radi.tasks.base import task_of
 @dataclass(frozen=True)
 class Job:
     name: str
+    title: str
+    """For progress lines."""
     sweep: Path
     config: Config
     result: Path
@@ -81,8 +83,9 @@ def _training(folder: Path, planned: Planned) -> Job | None:
     if run is None or config is None:
         return None
     result = folder / run / "eval" / config.eval.split / "metrics.json"
-    devices = config.train.devices or 1
-    return None if result.exists() else Job(run, folder, config, result, devices)
+    if result.exists():
+        return None
+    return Job(run, _title(planned), folder, config, result, config.train.devices or 1)
 
 
 def _evaluation(folder: Path, planned: Planned, after: Job | None) -> Job:
@@ -91,7 +94,11 @@ def _evaluation(folder: Path, planned: Planned, after: Job | None) -> Job:
     model = cell.model or str(folder / str(cell.run))
     # Only a model from elsewhere can be large enough to need several GPUs.
     devices = max((config.train.devices or 1) if cell.model else 1, config.eval.devices)
-    return Job(cell.name, folder, config, result, devices, model, after)
+    return Job(cell.name, _title(planned), folder, config, result, devices, model, after)
+
+
+def _title(planned: Planned) -> str:
+    return f"{planned.title}, seed {planned.cell.seed}"
 
 
 @contextmanager

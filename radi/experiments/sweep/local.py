@@ -67,7 +67,7 @@ class _Scheduler:
                 if time.monotonic() - told > _SECONDS_BETWEEN_NEWS:
                     told = time.monotonic()
                     for one in self._running:
-                        notice(f"  {one.job.name}: {_last_line(one.job.log) or 'starting'}")
+                        notice(f"  {one.job.title}: {_last_line(one.job.log) or 'starting'}")
         finally:
             signal.signal(signal.SIGTERM, previous)
             self._stop()
@@ -98,7 +98,7 @@ class _Scheduler:
         self._waiting.remove(job)
         self._running.append(_Running(job, process, gpus))
         place = f" on GPU {','.join(gpus)}" if gpus else ""
-        notice(f"Started {job.name}{place}.")
+        notice(f"Started {job.title}{place}; its log is {job.log.name}.")
 
     def _end(self, ended: _Running) -> None:
         self._running.remove(ended)
@@ -107,7 +107,7 @@ class _Scheduler:
         job, status = ended.job, ended.process.poll() or 0
         if job.result.exists():
             took = Progress.format_interval(time.monotonic() - ended.started)
-            notice(f"{self._count()} Finished {job.name} in {took}.")
+            notice(f"{self._count()} Finished {job.title} in {took}.")
         elif status < 0:
             self._fail(job, f"ended by {signal.Signals(-status).name}; see {job.log}")
         elif status:
@@ -117,7 +117,7 @@ class _Scheduler:
 
     def _fail(self, job: Job, reason: str) -> None:
         write_text(job.failure, reason)
-        notice(f"{self._count()} FAILED {job.name}: {reason}")
+        notice(f"{self._count()} FAILED {job.title}: {reason}")
 
     def _count(self) -> str:
         return f"[{self._total - len(self._waiting) - len(self._running)}/{self._total}]"
