@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -48,7 +49,7 @@ def _check_gpus(device: str, out: Path, as_json: bool) -> None:
 
     def show(result: dict[str, Any]) -> None:
         line = "{status:9}{name:38}{detail}".format(**result)
-        notice(line) if as_json else print(line, flush=True)
+        print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
 
     report = check_gpus(device, out.expanduser().absolute(), show)
     if as_json:

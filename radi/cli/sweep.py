@@ -49,7 +49,10 @@ def sweep(
         from radi.experiments.sweep.arrays import submit_sweep
 
         submitted = submit_sweep(plan, jobs)
-        print_json({"jobs": submitted}) if as_json else print(*submitted, sep="\n")
+        if as_json:
+            print_json({"jobs": submitted})
+        else:
+            print(*submitted, sep="\n")
     else:
         _run(plan, jobs, as_json)
 
@@ -72,8 +75,10 @@ def _run(plan: Plan, jobs: int | None, as_json: bool) -> None:
 def _list_cells(plan: Plan, as_json: bool) -> None:
     from radi.experiments.sweep.outdated import outdated_cells
 
-    outdated = outdated_cells(plan)
-    cells = [c | {"status": "outdated"} if c["name"] in outdated else c for c in plan.statuses()]
+    outdated, cells = outdated_cells(plan), plan.statuses()
+    for cell in cells:
+        if cell["name"] in outdated:
+            cell["status"] = "outdated"
     if as_json:
         print_json({"dir": str(plan.folder), "cells": cells})
         return

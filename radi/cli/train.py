@@ -42,16 +42,29 @@ def train(
     elif dry_run:
         _show_plan(config, slurm, as_json)
     elif slurm:
-        from radi.experiments.slurm import submit
-
-        job = submit(config)
-        print_json({"job": job}) if as_json else print(job)
+        _submit(config, as_json)
     else:
-        from radi.cli.tables import print_report
-        from radi.training import run
+        _train(config, as_json)
 
-        if evaluation := run.train(config):
-            (print_json if as_json else print_report)(evaluation.report)
+
+def _submit(config: Config, as_json: bool) -> None:
+    from radi.experiments.slurm import submit
+
+    job = submit(config)
+    if as_json:
+        print_json({"job": job})
+    else:
+        print(job)
+
+
+def _train(config: Config, as_json: bool) -> None:
+    from radi.cli.tables import print_report
+    from radi.training import run
+
+    evaluation = run.train(config)
+    if evaluation:
+        show = print_json if as_json else print_report
+        show(evaluation.report)
 
 
 def demo(
@@ -69,11 +82,13 @@ def demo(
 
     config = demo_config(data, overrides or [])
     check_paths(config)
-    if not as_json and (records := shipped_model_records()):
+    records = None if as_json else shipped_model_records()
+    if records:
         fallback = records[0].get("fallback_corpus")
         corpus = f"the fallback corpus '{fallback}'" if fallback else "the open corpus"
         _show_records(f"checkpoints/commongen-genie, a diffusion model, with {corpus}:", records)
-    if not (evaluation := run.train(config)):
+    evaluation = run.train(config)
+    if not evaluation:
         return
     if as_json:
         print_json(evaluation.report)
@@ -129,10 +144,13 @@ def _show_plan(config: Config, slurm: bool, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    count, about = found["parameters"], "" if found["parameters_exact"] else "about "
+    parameters = "unknown"
+    if found["parameters"]:
+        about = "" if found["parameters_exact"] else "about "
+        parameters = f"{about}{found['parameters']:,}"
     lines = [
         f"Data: {found['data'] or 'unknown'}",
-        f"Parameters: {f'{about}{count:,}' if count else 'unknown'}",
+        f"Parameters: {parameters}",
         f"Hardware, as seen from this machine: {found['hardware'] or 'unknown'}",
         f"Starts at step: {found['resumes_from'] or 0:,}",
         *(f"Missing: {problem}" for problem in found["missing"]),

@@ -57,7 +57,8 @@ def _torch() -> Iterator[Check]:
     yield Check("torch", True, f"{torch.__version__}, {os.cpu_count()} CPU cores")
     from radi.runs.devices import gpu_problem
 
-    if problem := gpu_problem():
+    problem = gpu_problem()
+    if problem:
         yield Check("gpu", False, problem)
     elif torch.cuda.is_available():
         yield Check("gpu", True, f"{torch.cuda.device_count()} x {torch.cuda.get_device_name()}")

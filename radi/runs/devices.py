@@ -31,18 +31,20 @@ def gpu_problem() -> str | None:
         visible = torch.cuda.is_available()
         if visible and all(map(_has_kernels, range(torch.cuda.device_count()))):
             return None
-    if found := _cards():
-        return _mismatch(found, visible)
+    if _cards():
+        return _mismatch(_cards(), visible)
     if visible:
         return f"torch {torch.__version__} has no kernels for this GPU; install a build that has"
     for name in _GRANTING:
-        if (value := os.environ.get(name)) and (name, value) != ("SLURM_GPUS_ON_NODE", "0"):
+        value = os.environ.get(name)
+        if value and (name, value) != ("SLURM_GPUS_ON_NODE", "0"):
             return f"{name}={value} gives this job GPUs, but none is visible; check nvidia-smi"
     return None
 
 
 def gpu_count() -> int:
-    if problem := gpu_problem():
+    problem = gpu_problem()
+    if problem:
         _warn_once(f"running on the CPU, as {problem}")
         return 0
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -51,7 +53,9 @@ def gpu_count() -> int:
 def visible_gpus() -> list[str]:
     """As `CUDA_VISIBLE_DEVICES` would name them."""
     count, named = gpu_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [gpu.strip() for gpu in named.split(",")][:count] if named else [*map(str, range(count))]
+    if named:
+        return [gpu.strip() for gpu in named.split(",")][:count]
+    return [str(gpu) for gpu in range(count)]
 
 
 def local_device() -> torch.device:
@@ -67,7 +71,8 @@ def device_name(device: torch.device) -> str:
 
 def available_devices(count: int | None, key: str) -> list[torch.device]:
     """The `count` that `key` asks for, or else every GPU. Without one, they are CPU workers."""
-    if not (gpus := gpu_count()):
+    gpus = gpu_count()
+    if not gpus:
         return [torch.device("cpu")] * (count or 1)
     if count and count > gpus:
         raise RadiError(f"{key}={count}, but only {gpus} GPU(s) are visible; lower it")
@@ -117,10 +122,12 @@ def _has_kernels(gpu: int) -> bool:
 def _mismatch(found: list[nvidia.Card], visible: bool) -> str:
     card, cuda = min(found, key=lambda card: card.capability), torch.version.cuda
     release = nvidia.older_torch(found)
-    remedy = f"run: pip install --force-reinstall torch{f'=={release}' if release else ''}"
+    package = f"torch=={release}" if release else "torch"
+    remedy = f"run: pip install --force-reinstall {package}"
     if not cuda:
         return f"torch {torch.__version__} lacks CUDA, so it cannot use the {card.name}; {remedy}"
-    if card.driver < (oldest := nvidia.OLDEST_DRIVER.get(cuda.partition(".")[0], 0)):
+    oldest = nvidia.OLDEST_DRIVER.get(cuda.partition(".")[0], 0)
+    if card.driver < oldest:
         if card.driver < min(nvidia.OLDEST_DRIVER.values()):
             remedy = "update the driver"
         return (

@@ -15,7 +15,15 @@ from radi.console import warn
 from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
 from radi.experiments.report.names import retriever_name
-from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Grid, Settings, row_label, slug
+from radi.experiments.sweep.grid import (
+    AT_EVALUATION,
+    EVALUATE,
+    Grid,
+    Settings,
+    row_label,
+    slug,
+    split_at_evaluation,
+)
 from radi.experiments.sweep.identity import result_digest, training_digest
 from radi.models.baselines import COPY, absolute_name, check_baseline, is_baseline
 from radi.models.keys import (
@@ -62,12 +70,15 @@ class Plan:
 
 
 class _Point(NamedTuple):
+    """A row of the grid at one seed. Points with one digest are one cell."""
+
     row: Settings
     model: str | None
     config: Config
     training: Config | None
     digest: str
     unread: dict[str, str]
+    """The keys that have no effect on it, each with the component that ignores it."""
 
 
 def plan_sweep(grid: Grid) -> Plan:
@@ -125,13 +136,12 @@ class _Resolver:
         self._found = cache(self._find)
 
     def point(self, row: Settings, seed: int | None) -> _Point:
-        given = self._grid.shared | ({} if seed is None else {"seed": seed}) | row
+        seeded = {} if seed is None else {"seed": seed}
+        given, later = split_at_evaluation(self._grid.shared | seeded | row)
         model = given.pop(EVALUATE, None)
-        late = {name: given.pop(name) for name in list(given) if name.startswith(AT_EVALUATION)}
-        late = {name.removeprefix(AT_EVALUATION): value for name, value in late.items()}
-        self._refuse_idle(late)
+        self._refuse_idle(later)
         if model is None:
-            return self._to_train(row, given, late)
+            return self._to_train(row, given, later)
         model = absolute_name(str(model))
         weights: object = model
         stored = self._found(model, given.get("data.task"))
@@ -141,10 +151,10 @@ class _Resolver:
             base, weights = stored.config, [model, stored.origin.get("step")]
         else:
             base = self._recipe or (stored.config if stored else Config())
-        config = self._changed(base, given | late)
+        config = self._changed(base, given | later)
         if is_baseline(model):
             check_baseline(model, config)
-        unread = unread_by(stored, config, [*row, *given, *late]) if stored else {}
+        unread = unread_by(stored, config, [*row, *given, *later]) if stored else {}
         unread |= {AT_EVALUATION + name: reader for name, reader in unread.items()}
         return _Point(row, model, config, None, result_digest(config, weights), unread)
 
@@ -156,7 +166,7 @@ class _Resolver:
                 raise
             return None  # Its own cells will say what is wrong, and the others can run.
 
-    def _to_train(self, row: Settings, given: Settings, late: Settings) -> _Point:
+    def _to_train(self, row: Settings, given: Settings, later: Settings) -> _Point:
         if self._recipe is None:
             raise RadiError(
                 f"{self._origin}: has nothing to run; name a recipe to train, or {EVALUATE}=MODEL"
@@ -167,20 +177,19 @@ class _Resolver:
                 f"{self._origin}: a retriever's run has no scores to compare; train it with "
                 "`radi train`, and sweep over retrieval.encoder or retrieval.reranker"
             )
-        config = self._changed(training, late)
+        config = self._changed(training, later)
         digest = result_digest(config, training_digest(training))
-        late_unread = {
-            AT_EVALUATION + name: v for name, v in unread_in_training(config, late).items()
-        }
-        return _Point(
-            row, None, config, training, digest, unread_in_training(training, given) | late_unread
-        )
+        unread = unread_in_training(training, given)
+        for name, reader in unread_in_training(config, later).items():
+            unread[AT_EVALUATION + name] = reader
+        return _Point(row, None, config, training, digest, unread)
 
     def _changed(self, config: Config, settings: Settings) -> Config:
         return with_absolute_paths(with_settings(config, settings, self._origin))
 
     def _refuse_idle(self, settings: Settings) -> None:
-        if idle := [name for name in settings if not is_usable(name, ONCE_TRAINED)]:
+        idle = [name for name in settings if not is_usable(name, ONCE_TRAINED)]
+        if idle:
             raise RadiError(
                 f"{self._origin}: {idle[0]} has no effect on a model that is already trained; "
                 "take it out of that part of the grid"
@@ -217,14 +226,11 @@ class _Folders:
         if digest not in self._runs:
             name = self._name(words, digest)
             run = RunFolder(self._folder / name)
-            if any(
-                (run.evaluations / split / "metrics.json").exists() for split in ("dev", "test")
-            ):
+            reports = (run.evaluations / split / "metrics.json" for split in ("dev", "test"))
+            if any(report.exists() for report in reports):  # It was scored with its own decoding.
                 training = load_config(str(run.config))
-            self._runs[digest] = (
-                name,
-                replace(training, run=replace(training.run, dir=str(run.path))),
-            )
+            training = replace(training, run=replace(training.run, dir=str(run.path)))
+            self._runs[digest] = name, training
         return self._runs[digest]
 
     def _name(self, words: str, digest: str) -> str:
@@ -244,8 +250,8 @@ def _with_encoders_named(point: _Point) -> Settings:
 
 def _baseline(grid: Grid, points: list[_Point]) -> _Point:
     """The first row with the settings that the sweep names; the first of all if none has them."""
-    wanted = (grid.baseline or {}).items()
-    matching = (p for p in points if all(p.row.get(name) == value for name, value in wanted))
-    if (found := next(matching, None)) is None:
-        warn(f"no row is the sweep's baseline, so the tests are against {row_label(points[0].row)}")
-    return found or points[0]
+    for point in points:
+        if all(point.row.get(name) == value for name, value in (grid.baseline or {}).items()):
+            return point
+    warn(f"no row is the sweep's baseline, so the tests are against {row_label(points[0].row)}")
+    return points[0]

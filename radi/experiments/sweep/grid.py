@@ -27,9 +27,10 @@ _MOST_CELLS = 10_000
 
 Settings = dict[str, Any]
 _Block = dict[str, list[Any]]
+"""The values of each axis. Its rows are all their combinations."""
 _RETRIEVERS = {"none": "no retrieval", "bm25": "BM25", "dpr": "DPR", "lucene": "Lucene"}
 """Folders are named by these, so "DPR" stays. What is printed names the encoder instead."""
-_LATE_ORDER = {f"{AT_EVALUATION}retrieval.kind": -1, f"{AT_EVALUATION}retrieval.top_k": 1}
+_PLACE_IN_LABEL = {"retrieval.kind": -1, "retrieval.top_k": 1}
 _LONGEST_SLUG = 60
 
 
@@ -48,7 +49,8 @@ def read_grid(sweep: str, overrides: Sequence[str] = ()) -> Grid:
     """An override replaces an axis's values, adds an axis if it is a list, or holds for all."""
     path = _find(sweep)
     saved = read_yaml(path)
-    if unknown := [name for name in saved if name not in _FIELDS]:
+    unknown = [name for name in saved if name not in _FIELDS]
+    if unknown:
         raise RadiError(
             f"{path}: a sweep has no field '{unknown[0]}'; it takes {', '.join(_FIELDS)}, "
             "and config keys go under set or grid"
@@ -57,6 +59,7 @@ def read_grid(sweep: str, overrides: Sequence[str] = ()) -> Grid:
     blocks = [_block(_mapping(one, "grid", path), path) for one in _listed(saved.get("grid"))]
     seeds = [_typed("seed", seed, path) for seed in _listed(saved.get("seeds")) if seed is not None]
     baseline = _typed_settings(_mapping(saved.get("baseline"), "baseline", path), path)
+    # A block that is only the baseline stays as it is, if another block has the axis.
     control = {name: [value] for name, value in baseline.items()}
     for name, values in _changes(overrides).items():
         having = [block for block in blocks if name in block]
@@ -102,8 +105,9 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _block(axes: Settings, path: Path) -> _Block:
-    if empty := [name for name, values in axes.items() if values == []]:
-        raise RadiError(f"{path}: the axis {empty[0]} has no values; write [[]] for an empty list")
+    for name, values in axes.items():
+        if values == []:
+            raise RadiError(f"{path}: the axis {name} has no values; write [[]] for an empty list")
     return {name: [_typed(name, v, path) for v in _listed(values)] for name, values in axes.items()}
 
 
@@ -122,9 +126,10 @@ def _changes(overrides: Sequence[str]) -> _Block:
     changes = {}
     for override in overrides:
         name, _, text = override.partition("=")
-        key = keys_beside(bare := name.removeprefix(AT_EVALUATION)).get(bare)
-        texts = [text]
-        if text[:1] + text[-1:] == "[]" and not (key and get_origin(key.type) is list):
+        bare = name.removeprefix(AT_EVALUATION)
+        key, texts = keys_beside(bare).get(bare), [text]
+        takes_a_list = key and get_origin(key.type) is list
+        if text.startswith("[") and text.endswith("]") and not takes_a_list:
             texts = [item.strip(" '\"") for item in text[1:-1].split(",")]
         if name == EVALUATE:
             changes[name] = [one or None for one in texts]
@@ -149,6 +154,17 @@ def _rows(blocks: Sequence[_Block], seeds: int, path: Path) -> list[Settings]:
     return rows
 
 
+def split_at_evaluation(settings: Settings) -> tuple[Settings, Settings]:
+    """The settings without that prefix, and those that had it."""
+    first, later = {}, {}
+    for name, value in settings.items():
+        if name.startswith(AT_EVALUATION):
+            later[name.removeprefix(AT_EVALUATION)] = value
+        else:
+            first[name] = value
+    return first, later
+
+
 def row_label(row: Settings, exact: bool = False) -> str:
     """`exact` spells keys and values out, for rows whose short labels would be equal."""
     if row.get("retrieval.kind") == "none":
@@ -156,16 +172,12 @@ def row_label(row: Settings, exact: bool = False) -> str:
     shown = {name: v for name, v in row.items() if name != "seed" and (name, v) != (EVALUATE, None)}
     if exact:
         return ", ".join(f"{name}={value}" for name, value in shown.items()) or "the recipe"
-    parts = [_part(name, v) for name, v in shown.items() if not name.startswith(AT_EVALUATION)]
-    # The retriever first and k last, wherever a merged block has put them.
-    shown = dict(sorted(shown.items(), key=lambda item: _LATE_ORDER.get(item[0], 0)))
-    late = [
-        _part(n.removeprefix(AT_EVALUATION), v)
-        for n, v in shown.items()
-        if n.startswith(AT_EVALUATION)
-    ]
-    if late:
-        parts.append(f"evaluated with {', '.join(late)}")
+    first, later = split_at_evaluation(shown)
+    parts = [_part(name, value) for name, value in first.items()]
+    if later:
+        # The retriever first and k last, wherever a merged block has put them.
+        names = sorted(later, key=lambda name: _PLACE_IN_LABEL.get(name, 0))
+        parts.append("evaluated with " + ", ".join(_part(name, later[name]) for name in names))
     return ", ".join(parts) or "the recipe"
 
 

@@ -137,8 +137,8 @@ def check_shared_inputs(jobs: Sequence[Job], download: bool = True) -> None:
         task_of(jobs[0].config).splits()
     retrievals = [job.config.retrieval for job in jobs]
     corpora = {() if one.fallback or one.chunk_characters else (*one.corpus,) for one in retrievals}
-    if len(corpora) == 1 and (corpus := corpora.pop()):
-        corpus_files(corpus)
+    if len(corpora) == 1 and () not in corpora:
+        corpus_files(corpora.pop())
 
 
 def _warn_of_untrained_retrievers(jobs: Sequence[Job]) -> None:
@@ -152,6 +152,7 @@ def _record(plan: Plan) -> None:
     if (plan.folder / MANIFEST).exists():
         current = {cell.results for cell in plan.manifest.cells}
         earlier = read_manifest(plan.folder).cells
-        if left := sum(c.finished(plan.folder) for c in earlier if c.results not in current):
+        left = sum(cell.finished(plan.folder) for cell in earlier if cell.results not in current)
+        if left:
             notice(f"{left} finished cell(s) of other settings stay in the folder, unreported.")
     plan.manifest.write(plan.folder)

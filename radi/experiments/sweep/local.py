@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import signal
 import sys
@@ -50,7 +51,7 @@ class _Scheduler:
         self._threads = max(cores // self._at_once, 1)
         self._gpus = dict.fromkeys(gpus, 0)
         """How many jobs each GPU has."""
-        self._jobs_a_gpu = -(-self._at_once // max(len(gpus), 1))
+        self._jobs_per_gpu = math.ceil(self._at_once / max(len(gpus), 1))
         on_cpus = sys.platform == "linux" and not gpus and all(job.devices == 1 for job in jobs)
         self._forks = on_cpus and len(jobs) > 1
 
@@ -82,7 +83,7 @@ class _Scheduler:
                 self._waiting.remove(job)
                 self._fail(job, f"its model was not trained; see {job.after.log}")
                 continue
-            free = [gpu for gpu, load in self._gpus.items() if load < self._jobs_a_gpu]
+            free = [gpu for gpu, load in self._gpus.items() if load < self._jobs_per_gpu]
             # A job that wants more GPUs than there are gets them all, and says what is wrong.
             wanted = min(job.devices, len(self._gpus))
             if len(free) >= wanted:
