@@ -1,1 +1,1 @@
-"""The Lightning module, data module and callbacks."""
+"""Training on Lightning. `run.py` drives it, and `module.py` holds the step."""

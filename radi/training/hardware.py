@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -78,31 +79,25 @@ class Hardware:
 def resolve_hardware(train: TrainConfig, launch: bool = True) -> Hardware:
     """Without `launch`, the job may be meant for other machines than this one."""
     gpus = _gpus(train.accelerator, launch)
-    _, started = _launcher()
-    devices, nodes = started or (train.devices or gpus or 1, train.nodes or 1)
-    for key, wanted, actual in (("devices", train.devices, devices), ("nodes", train.nodes, nodes)):
-        if wanted not in (None, actual):
-            raise RadiError(
-                f"train.{key}={wanted}, but the launcher started {nodes} node(s) with {devices} "
-                f"process(es) each; leave train.{key} unset, or launch as many"
-            )
-    if launch and 0 < gpus < devices:
-        raise RadiError(f"train.devices={devices}, but only {gpus} GPU(s) are visible; lower it")
-    if launch and nodes > 1 and not (started or "NODE_RANK" in os.environ):
-        raise RadiError(f"train.nodes={nodes} needs a launcher; add --slurm, or use torchrun")
+    devices, nodes = _devices_and_nodes(train, gpus, launch)
     world_size = devices * nodes
     if train.batch_size < world_size:
         raise RadiError(
             f"train.batch_size={train.batch_size} is global, and below the {world_size} devices; "
             "raise it"
         )
-    accumulation = -(-train.batch_size // (world_size * (train.micro_batch_size or 10**9)))
+    accumulation = 1
+    if train.micro_batch_size:
+        accumulation = math.ceil(train.batch_size / (world_size * train.micro_batch_size))
     sharded = train.strategy == "fsdp" and world_size > 1
     if launch and sharded and not gpus and not hasattr(torch.cpu.Stream, "record_event"):
         raise RadiError(
             f"torch {torch.__version__} cannot shard over CPU processes; "
             "set train.strategy=ddp, or upgrade torch"
         )
+    workers = train.workers
+    if workers is None:
+        workers = min(_MOST_WORKERS, core_count()) if gpus else 0
     return Hardware(
         on_gpu=gpus > 0,
         devices=devices,
@@ -111,9 +106,7 @@ def resolve_hardware(train: TrainConfig, launch: bool = True) -> Hardware:
         accumulation=min(accumulation, train.batch_size // world_size),
         precision=_precision(train, gpus > 0, sharded, launch),
         sharded=sharded,
-        workers=(min(_MOST_WORKERS, core_count()) if gpus else 0)
-        if train.workers is None
-        else train.workers,
+        workers=workers,
     )
 
 
@@ -136,13 +129,30 @@ def tuned_for_training(hardware: Hardware) -> Iterator[None]:
         yield
 
 
+def _devices_and_nodes(train: TrainConfig, gpus: int, launch: bool) -> tuple[int, int]:
+    _, started = _launcher()
+    devices, nodes = started or (train.devices or gpus or 1, train.nodes or 1)
+    for key, wanted, actual in (("devices", train.devices, devices), ("nodes", train.nodes, nodes)):
+        if wanted not in (None, actual):
+            raise RadiError(
+                f"train.{key}={wanted}, but the launcher started {nodes} node(s) with {devices} "
+                f"process(es) each; leave train.{key} unset, or launch as many"
+            )
+    if launch and 0 < gpus < devices:
+        raise RadiError(f"train.devices={devices}, but only {gpus} GPU(s) are visible; lower it")
+    if launch and nodes > 1 and not (started or "NODE_RANK" in os.environ):
+        raise RadiError(f"train.nodes={nodes} needs a launcher; add --slurm, or use torchrun")
+    return devices, nodes
+
+
 def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
-    """The environment and, if others started the processes, devices a node and nodes."""
+    """The environment and, if others started the processes, each node's devices and the nodes."""
     if "TORCHELASTIC_RUN_ID" in os.environ:
         devices = int(os.environ["LOCAL_WORLD_SIZE"])
         return TorchElasticEnvironment(), (devices, int(os.environ["WORLD_SIZE"]) // devices)
     # A single task, as in a batch script without srun, starts its own processes.
-    if (tasks := int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))) > 1:
+    tasks = int(os.environ.get("SLURM_STEP_NUM_TASKS", 1))
+    if tasks > 1:
         nodes = int(os.environ["SLURM_STEP_NUM_NODES"])
         if "SLURM_NTASKS_PER_NODE" not in os.environ:
             raise RadiError(
@@ -155,7 +165,8 @@ def _launcher() -> tuple[ClusterEnvironment, tuple[int, int] | None]:
 def _gpus(accelerator: str, launch: bool) -> int:
     if accelerator == "cpu":
         return 0
-    if problem := gpu_problem():
+    problem = gpu_problem()
+    if problem:
         if launch:
             raise RadiError(f"{problem}; or, to train without a GPU, set train.accelerator=cpu")
         return 0

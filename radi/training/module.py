@@ -71,6 +71,7 @@ class Training(LightningModule):
         self.stop_request = StopRequest()
         self._resumed: Checkpoint | None = None
         self._parts: list[dict[str, Tensor]] = []
+        """The values to log, for each batch that this step has accumulated so far."""
         self._feedback: list[Tensor] = []
         self._unread: list[tuple[list[dict[str, Tensor]], Tensor]] = []
         """Each step's parts and gradient norm, on the device."""
@@ -120,8 +121,8 @@ class Training(LightningModule):
         if self.hardware.sharded:
             mesh = self.device_mesh["data_parallel"]  # type: ignore[index]
             # Embedding tables stay outside the blocks, and so in float32.
-            halved = self.hardware.precision == "bf16"
-            policy = MixedPrecisionPolicy(torch.bfloat16 if halved else None, torch.float32)
+            dtype = torch.bfloat16 if self.hardware.precision == "bf16" else None
+            policy = MixedPrecisionPolicy(dtype, reduce_dtype=torch.float32)
             for block in self.model.blocks():
                 fully_shard(block, mesh=mesh, mp_policy=policy)
             fully_shard(self.model, mesh=mesh)
@@ -146,16 +147,16 @@ class Training(LightningModule):
         part = [len(self._parts)] if self.model.accumulates else []
         torch.manual_seed(derive_seed(self.config.seed, self.step, self.global_rank, *part))
         if isinstance(self.model, FSDPModule):  # Lightning does this only for DDP.
-            self.model.set_requires_gradient_sync(
-                len(self._parts) + 1 == self.hardware.accumulation
-            )
+            is_last_part = len(self._parts) + 1 == self.hardware.accumulation
+            self.model.set_requires_gradient_sync(is_last_part)
         loss = self.model(batch)
         values = {"loss": loss.total, **{f"loss_{name}": term for name, term in loss.terms.items()}}
         if "passages_read" in batch:
             values["passages_read"] = batch["passages_read"].sum() / self.hardware.batch_size
             values["truncated_share"] = batch["truncated"].sum() / self.hardware.batch_size
         self._parts.append({name: value.detach() for name, value in values.items()})
-        self._feedback += [] if loss.feedback is None else [loss.feedback]
+        if loss.feedback is not None:
+            self._feedback.append(loss.feedback)
         # The parts are shares of one mean, so undo the averaging over ranks and accumulation.
         return loss.total * (self.hardware.world_size * self.hardware.accumulation)
 
@@ -207,20 +208,21 @@ class Training(LightningModule):
         config, family, resumed = self.config, MODELS[family_of(self.config)], None
         examples = self._examples
         if self.step:
-            self._resumed = read_checkpoint(path := self.folder.checkpoint(self.step))
+            path = self.folder.checkpoint(self.step)
+            self._resumed = read_checkpoint(path)
             resumed = from_checkpoint(self._resumed, "raw", path)
             config = replace(config, model=resumed.config.model)
         config = with_lengths(family, config, examples)
         strategy = "fsdp" if self.hardware.sharded else "ddp"
         used = replace(config.train, precision=self.hardware.precision, strategy=strategy)
-        self.model = model = family.for_training(
-            replace(config, train=used), examples, resumed
-        ).train()
+        model = family.for_training(replace(config, train=used), examples, resumed).train()
         if self._resumed:
             model.load_training_state(self._resumed.training_state)
-        self.collator = collator = model.training_collator(config, examples)
-        for note in () if resumed else length_notes(collator, config, self.data, examples):
-            notice(note)
+        collator = model.training_collator(config, examples)
+        self.model, self.collator = model, collator
+        if not resumed:
+            for note in length_notes(collator, config, self.data, examples):
+                notice(note)
         order = model.order(config, self.data, examples, collator)
         self._steps = _Steps(order, collator, config.seed, self.hardware.parts(self.ranks.rank))
         self.stored = StoredModel(
@@ -263,25 +265,23 @@ class Training(LightningModule):
             parts, norm = [part for own, _ in of_ranks for part in own], of_ranks[0][1]
             values = {name: sum(part[name] for part in parts) for name in parts[0]}
             # Under loss scaling, an overflow in the gradients is expected, and its step is skipped.
-            overflow = not math.isfinite(norm)
-            if not math.isfinite(values["loss"]) or (
-                overflow and self.hardware.precision != "fp16"
-            ):
+            sound_gradients = math.isfinite(norm) or self.hardware.precision == "fp16"
+            if not (math.isfinite(values["loss"]) and sound_gradients):
                 self.ranks.fail(self._divergence(step, values["loss"], norm))
-        return (
-            values | {"learning_rate": self._rate} | ({} if overflow else {"gradient_norm": norm})
-        )
+        values["learning_rate"] = self._rate
+        if math.isfinite(norm):
+            values["gradient_norm"] = norm
+        return values
 
     def _divergence(self, step: int, loss: float, norm: float) -> RadiError:
         saved = self.folder.saved_steps()
         kept = f"{self.folder.checkpoint(saved[-1])} is intact" if saved else "nothing was saved"
-        halved = (
-            "" if self.hardware.precision == "fp32" else "resume with train.precision=fp32, or "
-        )
+        remedy = "start a run with a lower train.learning_rate"
+        if self.hardware.precision != "fp32":
+            remedy = f"resume with train.precision=fp32, or {remedy}"
         return RadiError(
             f"training stopped at step {step}, as the loss ({loss:.3g}) or its gradient norm "
-            f"({norm:.3g}) is not finite; {kept}; {halved}start a run with a lower "
-            "train.learning_rate"
+            f"({norm:.3g}) is not finite; {kept}; {remedy}"
         )
 
 

@@ -26,9 +26,10 @@ from radi.runs.folder import RunFolder, run_folder
 from radi.runs.ranks import Ranks
 from radi.store import new_model_in, open_model
 from radi.tasks.base import task_of
-from radi.training.callbacks import EvaluateHoldout, LogProgress, SaveCheckpoints
+from radi.training.callbacks import LogProgress, SaveCheckpoints
 from radi.training.checkpoints import best_checkpoint, resume_step
 from radi.training.hardware import resolve_hardware, tuned_for_training
+from radi.training.holdout import EvaluateHoldout
 from radi.training.module import Training
 from radi.training.preflight import check_settings, read_data
 from radi.training.signals import handlers_restored, ranks_ending_together
@@ -97,7 +98,8 @@ def _fit(module: Training, recorder: Recorder) -> torch.device:
     trainer._signal_connector.teardown = lambda: None  # type: ignore[method-assign]
     with tuned_for_training(module.hardware), handlers_restored(), ranks_ending_together():
         trainer.fit(module)
-    if number := max(module.ranks.gather(module.stop_request.number)):
+    number = max(module.ranks.gather(module.stop_request.number))
+    if number:
         name = signal.Signals(number).name
         notice(f"Stopped by {name}. Saved step {module.step:,}; the same command resumes.")
         module.ranks.fail(SystemExit(128 + number))

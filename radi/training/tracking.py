@@ -17,6 +17,7 @@ from radi.errors import import_extra
 from radi.runs.folder import Row, RunFolder, RunLog
 
 _COLUMNS = ["source", "prediction", "reference"]
+_Tracker = Callable[[Config, RunFolder, int], Logger]
 
 
 def _wandb(config: Config, folder: RunFolder, step: int) -> Logger:
@@ -108,6 +109,10 @@ class Recorder:
             warn(f"{name} failed ({type(error).__name__}); the run goes on, with log.jsonl alone")
 
 
-def _wanted(config: Config) -> dict[str, Callable[[Config, RunFolder, int], Logger]]:
-    wandb = {"wandb": _wandb} if config.tracking.wandb != "disabled" else {}
-    return wandb | ({"tensorboard": _tensorboard} if config.tracking.tensorboard else {})
+def _wanted(config: Config) -> dict[str, _Tracker]:
+    wanted: dict[str, _Tracker] = {}
+    if config.tracking.wandb != "disabled":
+        wanted["wandb"] = _wandb
+    if config.tracking.tensorboard:
+        wanted["tensorboard"] = _tensorboard
+    return wanted
