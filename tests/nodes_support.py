@@ -6,7 +6,6 @@ Their ranks are forked from one process that has done the slow imports.
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 import traceback
@@ -16,6 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from runs_support import started
+from slurm_support import free_port
 
 HUNG = -signal.SIGALRM
 _HUNG_AFTER_SECONDS = 120
@@ -24,12 +24,6 @@ _HUNG_AFTER_SECONDS = 120
 class Ended(NamedTuple):
     status: int
     err: str
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @contextmanager

@@ -4,11 +4,6 @@ from pathlib import Path
 
 import pytest
 
-PAPER = [
-    "no retrieval",
-    *(f"{retriever}, k={k}" for retriever in ("BM25", "all-MiniLM-L6-v2") for k in (3, 5, 10, 15)),
-]
-
 
 @pytest.fixture
 def plan(radi_cli, tmp_path, monkeypatch):
@@ -25,10 +20,13 @@ def column(result, name):
     return [cell[name] for cell in result.json()["cells"]]
 
 
-@pytest.mark.parametrize("name", ["ablation", "ablation-cpu"])
-def test_the_shipped_ablations_train_the_papers_cells(radi_cli, tmp_path, name):
+@pytest.mark.parametrize(
+    ("name", "dense"), [("ablation", "DPR"), ("ablation-cpu", "all-MiniLM-L6-v2")]
+)
+def test_the_shipped_ablations_train_the_papers_cells(radi_cli, tmp_path, name, dense):
+    paper = ["no retrieval", *(f"{one}, k={k}" for one in ("BM25", dense) for k in (3, 5, 10, 15))]
     listed = radi_cli("sweep", name, f"run.dir={tmp_path}/new", "--dry-run", "--json").json()
-    assert [cell["label"] for cell in listed["cells"] if cell["work"] == "train"] == PAPER
+    assert [cell["label"] for cell in listed["cells"] if cell["work"] == "train"] == paper
     assert not (tmp_path / "new").exists()
 
 

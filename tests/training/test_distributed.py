@@ -6,7 +6,6 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from nodes_support import free_port
 from runs_support import (
     FAMILIES,
     checkpoints,
@@ -18,6 +17,7 @@ from runs_support import (
     started,
     training,
 )
+from slurm_support import free_port
 
 from radi.config.training import TrainConfig
 from radi.experiments.gpu_check.backbones import save_t5
