@@ -61,6 +61,15 @@ def test_a_cell_runs_again_once_its_corpus_has_changed(sweep, corpus, tmp_path):
     assert json.loads(kept.read_text())["scores"] == before["scores"]
 
 
+@pytest.mark.parametrize("text", [COPYING, TRAINING])
+def test_a_key_that_no_cell_reads_leaves_their_folders_as_they_are(sweep, text):
+    def folders(*keys):
+        return [cell["results"] for cell in sweep(text, *keys, "--dry-run").json()["cells"]]
+
+    assert folders("masked.gen_length=9", "retrieval.temperature=2") == folders()
+    assert folders("data.holdout=9") != folders()
+
+
 @pytest.mark.slow
 def test_a_model_is_trained_again_once_its_data_has_changed(sweep, tmp_path):
     data = shutil.copytree(SAMPLE, tmp_path / "data", ignore=shutil.ignore_patterns("qa"))

@@ -24,7 +24,7 @@ from radi.experiments.sweep.grid import (
     slug,
     split_at_evaluation,
 )
-from radi.experiments.sweep.identity import result_digest, training_digest
+from radi.experiments.sweep.identity import Digest, result_digest, training_digest
 from radi.models.baselines import COPY, absolute_name, check_baseline, is_baseline
 from radi.models.keys import (
     ONCE_TRAINED,
@@ -76,7 +76,7 @@ class _Point(NamedTuple):
     model: str | None
     config: Config
     training: Config | None
-    digest: str
+    digest: Digest
     unread: dict[str, str]
     """The keys that have no effect on it, each with the component that ignores it."""
 
@@ -86,7 +86,7 @@ def plan_sweep(grid: Grid) -> Plan:
     points = [resolver.point(row, seed) for row in grid.rows for seed in grid.seeds]
     _check_keys_are_read(grid, points)
     points = _with_one_k_for_copying(points)
-    different: dict[str, _Point] = {}
+    different: dict[Digest, _Point] = {}
     for point in points:
         different.setdefault(point.digest, point)
     folders = _Folders(folder, list(different.values()))
@@ -113,7 +113,7 @@ def _check_keys_are_read(grid: Grid, points: list[_Point]) -> None:
 
 def _with_one_k_for_copying(points: list[_Point]) -> list[_Point]:
     """The top passage is the same for every k, so the first k stands for all."""
-    alike: dict[str, list[int]] = {}
+    alike: dict[Digest, list[int]] = {}
     for at, point in enumerate(points):
         if point.model == COPY:
             retrieval = replace(point.config.retrieval, top_k=1)
@@ -156,7 +156,7 @@ class _Resolver:
             check_baseline(model, config)
         unread = unread_by(stored, config, [*row, *given, *later]) if stored else {}
         unread |= {AT_EVALUATION + name: reader for name, reader in unread.items()}
-        return _Point(row, model, config, None, result_digest(config, weights), unread)
+        return _Point(row, model, config, None, result_digest(config, weights, stored), unread)
 
     def _find(self, model: str, task: str | None) -> StoredModel | None:
         try:
@@ -200,7 +200,7 @@ class _Folders:
     """Folders end in their digest, by which they are found again whatever their rows are called."""
 
     def __init__(self, folder: Path, points: list[_Point]) -> None:
-        self._folder, self._runs = folder, dict[str, tuple[str, Config]]()
+        self._folder, self._runs = folder, dict[Digest, tuple[str, Config]]()
         rows = {row_label(point.row, exact=True): point.row for point in points}.values()
         self._uses = Counter(row_label(row) for row in rows)
         self._seeded = len({point.config.seed for point in points}) > 1
@@ -216,7 +216,8 @@ class _Folders:
             if result_digest(training, training_digest(training)) == point.digest:
                 name, results = run, f"{run}/eval/{split}"
             else:
-                results = f"{run}/eval/{split}-{point.digest}"
+                ending = point.digest.within(RunFolder(self._folder / run).evaluations)
+                results = f"{run}/eval/{split}-{ending}"
         cell = Cell(name, shown, point.row, point.config.seed, point.model, run, results)
         title = shown if exact else row_label(_with_encoders_named(point))
         return Planned(cell, point.config, training, title)
@@ -233,9 +234,10 @@ class _Folders:
             self._runs[digest] = name, training
         return self._runs[digest]
 
-    def _name(self, words: str, digest: str) -> str:
-        earlier = sorted(self._folder.glob(f"*-{digest}"))
-        return earlier[0].name if earlier else f"{words}-{digest}"
+    def _name(self, words: str, digest: Digest) -> str:
+        ending = digest.within(self._folder)
+        earlier = sorted(self._folder.glob(f"*-{ending}"))
+        return earlier[0].name if earlier else f"{words}-{ending}"
 
 
 def _with_encoders_named(point: _Point) -> Settings:

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from radi.config.keys import all_keys, differences, keys_beside
 from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS, FILE
 from radi.config.schema import Config
 from radi.models.baselines import COPY, is_baseline
+from radi.models.keys import settings_read
 from radi.runs.fingerprint import fingerprint
+from radi.store import StoredModel
 
 _OPERATIONAL = ("run.", "tracking.", "slurm.")
 # Keys that a resumed run may change, though its result changes with them.
@@ -21,22 +25,38 @@ _MASKED_DECODING = tuple(
 _WITHOUT_RETRIEVAL = ("retrieval.kind", "retrieval.corpus", "retrieval.filter")
 
 
-def training_digest(config: Config) -> str:
+@dataclass(frozen=True)
+class Digest:
+    read: str
+    """Of the settings that the work reads."""
+    given: str = field(compare=False)
+    """Of all that were given, after which earlier releases named a folder."""
+
+    def within(self, folder: Path) -> str:
+        """The end of the name of this work's folder there."""
+        return self.given if any(folder.glob(f"*-{self.given}")) else self.read
+
+
+def training_digest(config: Config) -> Digest:
     settings = _effective(config)
     if config.train.export != "best":  # Else decoding the holdout chooses the weights.
         settings = _without(settings, (*_DECODING, *_MASKED_DECODING))
-    return fingerprint(settings)[:8]
+    return Digest(fingerprint(settings_read(settings, config))[:8], fingerprint(settings)[:8])
 
 
-def result_digest(config: Config, model: object) -> str:
-    """`model` is a baseline's name, or anything else that tells weights apart."""
-    settings = _effective(config)
+def result_digest(config: Config, model: object, stored: StoredModel | None = None) -> Digest:
+    """`model` is a training's digest, a baseline's name, or what else tells weights apart."""
     idle: tuple[str, ...] = ("llm.",)
     if isinstance(model, str) and is_baseline(model):
         idle = ("train.", "model.", "sample.", "masked.")
         if model == COPY:
             idle += ("seed", "llm.")
-    return fingerprint(model, _without(settings, idle))[:8]
+    settings = _without(_effective(config), idle)
+    read, given = (model.read, model.given) if isinstance(model, Digest) else (model, model)
+    return Digest(
+        fingerprint(read, settings_read(settings, config, stored))[:8],
+        fingerprint(given, settings)[:8],
+    )
 
 
 def _effective(config: Config) -> dict[str, Any]:
