@@ -214,13 +214,6 @@ class MaskedConfig:
     top_k: int | None = key(
         None, "Keep this many of the likeliest tokens.", minimum=1, may_change=True
     )
-    blend: float = key(
-        0.0,
-        "`spread` only: the weight of confidence beside relevance. 0 is the paper's score.",
-        minimum=0,
-        maximum=1,
-        may_change=True,
-    )
     shift_states: bool = key(
         True,
         "`spread` on Dream: score the state that predicts a token, one position before it.",

@@ -23,7 +23,7 @@ def backbone(folder):
 
 
 @torch.no_grad()
-def plain_spread(backbone, prompt, query, counts, blend, shift_states):
+def plain_spread(backbone, prompt, query, counts, shift_states):
     """The paper's algorithm in lists, on the stock model's whole output."""
 
     def run(tokens):
@@ -40,8 +40,7 @@ def plain_spread(backbone, prompt, query, counts, blend, shift_states):
     for count in counts:
         logits, states = run(canvas)
         score = {
-            at: (1 - blend) / (1 + math.exp(-cosine(states[at - (shift and shift_states)], centre)))
-            + blend * logits[at - shift].softmax(0).max().item()
+            at: 1 / (1 + math.exp(-cosine(states[at - (shift and shift_states)], centre)))
             for at in masks
         }
         for at in sorted(masks, key=score.get, reverse=True)[:count]:
@@ -51,15 +50,13 @@ def plain_spread(backbone, prompt, query, counts, blend, shift_states):
     return history
 
 
-@pytest.mark.parametrize(("blend", "shift_states"), [(0, True), (0, False), (0.3, True)])
-def test_spread_chooses_as_a_plain_calculation_does(backbone, blend, shift_states):
+@pytest.mark.parametrize("shift_states", [True, False])
+def test_spread_chooses_as_a_plain_calculation_does(backbone, shift_states):
     counts = [2, 2, 2, 3, 3, 4] if backbone.kind == "dream" else [3, 3, 3, 3, 2, 2]
     common = {"gen_length": 16, "steps": 6, "history": True, "query_ids": QUERIES}
-    history = unmask(
-        backbone, PROMPTS, strategy="spread", blend=blend, shift_states=shift_states, **common
-    )
+    history = unmask(backbone, PROMPTS, strategy="spread", shift_states=shift_states, **common)
     for at, (prompt, query) in enumerate(zip(PROMPTS, QUERIES, strict=True)):
-        expected = plain_spread(backbone, prompt, query, counts, blend, shift_states)
+        expected = plain_spread(backbone, prompt, query, counts, shift_states)
         assert history[:, at].tolist() == expected
     assert not torch.equal(history, unmask(backbone, PROMPTS, strategy="low-confidence", **common))
 

@@ -81,17 +81,15 @@ def entropy(proposals: Proposals) -> Tensor:
 class Spread:
     """The nearness of a mask's hidden state to the mean state of its query."""
 
-    def __init__(self, backbone: Backbone, queries: Sequence[Sequence[int]], blend: float) -> None:
+    def __init__(self, backbone: Backbone, queries: Sequence[Sequence[int]]) -> None:
         token_ids, attention_mask, _ = backbone.pad(queries)
         states = backbone.states(token_ids, attention_mask).float()
         states = states.masked_fill(~attention_mask[..., None], 0)
         self._queries = states.sum(dim=1) / attention_mask.sum(dim=1, keepdim=True)
-        self._blend = blend
 
     def __call__(self, proposals: Proposals) -> Tensor:
         nearness = cosine_similarity(proposals.states, self._queries[proposals.examples])
-        relevance = nearness.double().sigmoid()
-        return relevance.lerp(proposals.confidence, self._blend) if self._blend else relevance
+        return nearness.double().sigmoid()
 
 
 _BASELINES: dict[str, Strategy] = {
@@ -106,5 +104,5 @@ def strategy_for(
     backbone: Backbone, queries: Sequence[Sequence[int]], settings: MaskedConfig
 ) -> Strategy:
     if settings.strategy == "spread":
-        return Spread(backbone, queries, settings.blend)
+        return Spread(backbone, queries)
     return _BASELINES[settings.strategy]
