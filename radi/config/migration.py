@@ -28,6 +28,7 @@ class Retired(NamedTuple):
 RETIRED_KEYS = {
     "retrieval.fine_tune": Retired(False, "set model.family=dpr", {"model.family": "dpr"}),
     "masked.blend": Retired(0.0, "choose masked.strategy=spread or low-confidence"),
+    "masked.shift_states": Retired(True, "leave it out, as Dream's states are always shifted"),
 }
 RENAMED_KEYS: dict[str, str] = {}
 RENAMED_WEIGHTS: dict[str, dict[str, str]] = {}

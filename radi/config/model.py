@@ -214,11 +214,6 @@ class MaskedConfig:
     top_k: int | None = key(
         None, "Keep this many of the likeliest tokens.", minimum=1, may_change=True
     )
-    shift_states: bool = key(
-        True,
-        "`spread` on Dream: score the state that predicts a token, one position before it.",
-        may_change=True,
-    )
     threshold: float | None = key(
         None,
         "Approximate: a step also reveals every token that is at least this probable.",

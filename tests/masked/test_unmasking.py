@@ -23,7 +23,7 @@ def backbone(folder):
 
 
 @torch.no_grad()
-def plain_spread(backbone, prompt, query, counts, shift_states):
+def plain_spread(backbone, prompt, query, counts):
     """The paper's algorithm in lists, on the stock model's whole output."""
 
     def run(tokens):
@@ -39,10 +39,7 @@ def plain_spread(backbone, prompt, query, counts, shift_states):
     masks, history = list(range(len(prompt), len(canvas))), []
     for count in counts:
         logits, states = run(canvas)
-        score = {
-            at: 1 / (1 + math.exp(-cosine(states[at - (shift and shift_states)], centre)))
-            for at in masks
-        }
+        score = {at: 1 / (1 + math.exp(-cosine(states[at - shift], centre))) for at in masks}
         for at in sorted(masks, key=score.get, reverse=True)[:count]:
             canvas[at] = logits[at - shift].argmax().item()
             masks.remove(at)
@@ -50,13 +47,12 @@ def plain_spread(backbone, prompt, query, counts, shift_states):
     return history
 
 
-@pytest.mark.parametrize("shift_states", [True, False])
-def test_spread_chooses_as_a_plain_calculation_does(backbone, shift_states):
+def test_spread_chooses_as_a_plain_calculation_does(backbone):
     counts = [2, 2, 2, 3, 3, 4] if backbone.kind == "dream" else [3, 3, 3, 3, 2, 2]
     common = {"gen_length": 16, "steps": 6, "history": True, "query_ids": QUERIES}
-    history = unmask(backbone, PROMPTS, strategy="spread", shift_states=shift_states, **common)
+    history = unmask(backbone, PROMPTS, strategy="spread", **common)
     for at, (prompt, query) in enumerate(zip(PROMPTS, QUERIES, strict=True)):
-        expected = plain_spread(backbone, prompt, query, counts, shift_states)
+        expected = plain_spread(backbone, prompt, query, counts)
         assert history[:, at].tolist() == expected
     assert not torch.equal(history, unmask(backbone, PROMPTS, strategy="low-confidence", **common))
 

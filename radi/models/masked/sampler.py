@@ -115,13 +115,7 @@ def unmask_batch(
         for count in reveal_counts(backbone.kind, len(block), settings.steps // len(blocks)):
             uniform = _uniform(generators, length).to(device)
             if count and masked.any():
-                reading = backbone.read(
-                    token_ids,
-                    attention_mask,
-                    masked,
-                    shift_states=settings.shift_states,
-                    cache=cache,
-                )
+                reading = backbone.read(token_ids, attention_mask, masked, cache=cache)
                 calls += 1
                 if cache is not None:
                     cache.crop(block.start - length - backbone.shift)
