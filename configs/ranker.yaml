@@ -1,4 +1,4 @@
-# Trains a cross-encoder to order hits as the metric does, after DKMR² (arXiv 2210.11708).
+# Trains a cross-encoder to order hits as CIDEr does, after DKMR² (arXiv 2210.11708).
 #   radi train ranker data.path=COMMONGEN
 #   radi evaluate MODEL retrieval.reranker=runs/ranker
 data:

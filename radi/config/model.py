@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from radi.config.fields import Extensible, key
 from radi.errors import RadiError
-from radi.registry import LOSSES, METRICS, MODELS, SCHEDULES
+from radi.registry import LOSSES, MODELS, SCHEDULES
 
 STRATEGIES = ("random", "low-confidence", "maskgit-plus", "entropy", "spread")
 SHORTEST = {"source_length": 8, "target_length": 3}
@@ -112,11 +112,6 @@ class Seq2SeqConfig:
 
 
 @dataclass
-class RankerConfig:
-    metric: str = key("cider", "The metric that orders an example's hits.", choices=METRICS)
-
-
-@dataclass
 class ModelConfig(Extensible):
     family: str = key(
         "pointer",
@@ -153,7 +148,6 @@ class ModelConfig(Extensible):
     genie: GenieConfig = field(default_factory=GenieConfig)
     pointer: PointerConfig = field(default_factory=PointerConfig)
     seq2seq: Seq2SeqConfig = field(default_factory=Seq2SeqConfig)
-    ranker: RankerConfig = field(default_factory=RankerConfig)
 
     def __post_init__(self) -> None:
         for name, least in SHORTEST.items():

@@ -76,7 +76,7 @@ _RANKING = (
 )
 _RETRIEVERS = {
     "dpr": (*_RANKING, *DENSE_KEYS, "retrieval.temperature", "train.teacher"),
-    "ranker": (*_RANKING, "data.sentences_only", "model.pretrained", "model.ranker."),
+    "ranker": (*_RANKING, "data.sentences_only", "model.pretrained"),
 }
 _FAMILIES = {"genie": GENIE, "pointer": POINTER, "seq2seq": SEQ2SEQ, "masked": MASKED}
 _FAMILIES |= _RETRIEVERS
@@ -107,7 +107,7 @@ _FIXED_BY_INIT = (
 )
 _OF_MODELS = (
     *(*GENIE, *PRETRAINED_GENIE, *POINTER, *SEQ2SEQ, *MASKED),
-    *("model.ranker.", "retrieval.temperature", "llm."),
+    *("retrieval.temperature", "llm."),
 )
 _OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker select candidates"))
 _OPERATIONAL = (*_within("llm", "concurrency retries timeout"), "retrieval.devices", "eval.devices")

@@ -1,4 +1,4 @@
-"""A cross-encoder trained on the metric, and its distillation into the dense retriever."""
+"""A cross-encoder trained on CIDEr, and its distillation into the dense retriever."""
 
 import itertools
 import json
@@ -67,13 +67,9 @@ def test_distillation_compares_only_the_passages_that_the_teacher_scored():
     assert distillation_loss(torch.zeros(2, 3), teacher).item() == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(
-    ("start", "metric"), [("BertModel", "cider"), ("BertForSequenceClassification", "rouge_l")]
-)
-def test_it_learns_the_metrics_order_and_teaches_it(
-    settings, tiny_model, encoder, tmp_path, start, metric
-):
-    own = {"model.pretrained": str(tiny_model(start)), "model.ranker.metric": metric}
+@pytest.mark.parametrize("start", ["BertModel", "BertForSequenceClassification"])
+def test_it_learns_ciders_order_and_teaches_it(settings, tiny_model, encoder, tmp_path, start):
+    own = {"model.pretrained": str(tiny_model(start))}
     run, wanted = str(radi.train("ranker", settings | own)), like_a_reference(NOUNS[-1])
     assert top_hit(settings) != wanted
     assert top_hit(settings, reranker=run) == top_hit(settings, reranker=f"{run}/model") == wanted
@@ -140,7 +136,6 @@ def test_queries_scored_together_keep_their_own_scores(tiny_model, device, monke
     ("keys", "cause"),
     [
         ({"retrieval.top_k": 1}, "2 or more"),
-        ({"model.ranker.metric": "spice"}, "cannot order"),
         ({"model.pretrained": None}, "starts from model.pretrained"),
     ],
 )

@@ -1,10 +1,9 @@
-"""The `ranker` family: a cross-encoder that learns the order of a metric, as in DKMR²."""
+"""The `ranker` family: a cross-encoder that learns to order hits by CIDEr, as in DKMR²."""
 
 from __future__ import annotations
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from radi.config.evaluation import EvalConfig
 from radi.config.schema import Config
 from radi.console import notice
 from radi.data.order import Order, RandomOrder
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.metrics.base import Scoring
-from radi.metrics.scores import check_names
+from radi.metrics.overlap import cider
 from radi.models.base import Batch, Collator, Loss
 from radi.models.retrievers.base import PassageScorer
-from radi.registry import METRICS
 from radi.retrieval.dense.encoder import load_pretrained
 from radi.retrieval.dense.layout import (
     RANKER_FILE,
@@ -36,11 +32,10 @@ from radi.retrieval.selection import query_of
 from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.checksums import checksums_of
 from radi.store import StoredModel
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task
+from radi.tasks.training_data import TrainingData
 from radi.text.words import normalise
 
-_AS_GIVEN = "nlg-eval"
-"""The protocol that does not tokenise, and so needs no Java in a loader process."""
 _GROUPS = ("short", "long")
 """A batch's pairs run in groups of like length, which saves padding."""
 _UNLISTED = -1e4
@@ -53,11 +48,10 @@ def list_mle(scores: Tensor, listed: Tensor) -> Tensor:
 
 
 class _Lists(Collator):
-    """Draws k of an example's hits, and orders them by their score against all its references."""
+    """Draws k of an example's hits, and orders them by their CIDEr against all its references."""
 
-    def __init__(self, tokenizer: Any, metric: str, size: int, settings: EvalConfig) -> None:
+    def __init__(self, tokenizer: Any, size: int) -> None:
         self._tokenizer, self._size = tokenizer, size
-        self._metric = METRICS[metric](settings)
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
@@ -71,13 +65,12 @@ class _Lists(Collator):
         for example in examples:
             ranks = sorted(rng.permutation(len(example.passages))[: self._size])
             drawn.append([example.passages[rank].text for rank in ranks])
-        plain = [replace(one, references=(*map(normalise, one.references),)) for one in examples]
-        scoring = Scoring(
-            [normalise(text) for texts in drawn for text in texts],
-            [one for one, texts in zip(plain, drawn, strict=True) for _ in texts],
-            _AS_GIVEN,
-        )
-        scores = iter(self._metric.measure(scoring).times(self._metric.direction).by_example())
+        # Plain words, since the protocols' tokenisers would need Java in a loader process.
+        hits, references = [], []
+        for example, texts in zip(examples, drawn, strict=True):
+            hits += map(normalise, texts)
+            references += [list(map(normalise, example.references))] * len(texts)
+        scores = iter(cider(hits, references).by_example())
         # Ties keep the retriever's order.
         orders = [np.argsort([-next(scores) for _ in texts], kind="stable") for texts in drawn]
         return [[texts[at] for at in order] for texts, order in zip(drawn, orders, strict=True)]
@@ -127,17 +120,11 @@ class Ranker(PassageScorer):
 
     @classmethod
     def check(cls, config: Config) -> list[str]:
-        metric, retrieval = config.model.ranker.metric, config.retrieval
+        retrieval = config.retrieval
         if not config.model.pretrained or config.train.init:
             raise RadiError("a ranker starts from model.pretrained; set that, and not train.init")
         if retrieval.kind == "none" or retrieval.top_k < 2:
             raise RadiError("a ranker learns to order hits; set retrieval.top_k to 2 or more")
-        check_names([metric], _AS_GIVEN)
-        if METRICS[metric].slow or not METRICS[metric].direction:
-            raise RadiError(
-                f"{metric} cannot order each batch's hits; set model.ranker.metric to cider, "
-                "bleu4 or rouge_l"
-            )
         download(config.model.pretrained)
         return super().check(config)
 
@@ -154,8 +141,7 @@ class Ranker(PassageScorer):
         return train, cls.holdout_with_hits(task, data)
 
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
-        metric, size = config.model.ranker.metric, config.retrieval.top_k
-        return _Lists(self.scorer.tokenizer, metric, size, config.eval)
+        return _Lists(self.scorer.tokenizer, config.retrieval.top_k)
 
     def order(
         self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
