@@ -41,8 +41,6 @@ def main():
     budget = [f"train.steps={options.steps}", "train.batch_size=32", "train.checkpoint_every=50"]
     train(load_config("dpr", [*inputs, *budget, f"run.dir={run}"]))
     report(["dpr", "hybrid"], f"retrieval.encoder={run}")
-    for select in ("cover", "cover-stop"):
-        report(["bm25"], f"retrieval.select={select}")
 
 
 if __name__ == "__main__":

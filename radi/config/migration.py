@@ -30,6 +30,7 @@ RETIRED_KEYS = {
     "masked.blend": Retired(0.0, "choose masked.strategy=spread or low-confidence"),
     "masked.shift_states": Retired(True, "leave it out, as Dream's states are always shifted"),
     "model.ranker.metric": Retired("cider", "leave it out, as a ranker always learns CIDEr"),
+    "retrieval.select": Retired("rank", "leave it out, or set retrieval.reranker"),
 }
 RENAMED_KEYS: dict[str, str] = {}
 RENAMED_WEIGHTS: dict[str, dict[str, str]] = {}

@@ -15,7 +15,6 @@ DENSE_KEYS = tuple(
     )
 )
 POOLINGS = ("cls", "mean", "max", "last")
-SELECTIONS = ("rank", "cover", "cover-stop")
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 
 
@@ -92,13 +91,7 @@ class RetrievalConfig(Extensible):
         "A cross-encoder that reorders the candidates: a hub name, a folder, "
         "or a run of `radi train ranker`.",
     )
-    select: str = key(
-        "rank",
-        "`rank` takes the best hits. `cover` drops near-duplicates and picks candidates that "
-        "cover the concepts together; `cover-stop` also stops once none adds a concept.",
-        choices=SELECTIONS,
-    )
-    candidates: int = key(50, "Hits that the reranker and `cover` choose from.", minimum=1)
+    candidates: int = key(50, "Hits that the reranker chooses from.", minimum=1)
     temperature: float | None = key(
         None,
         "`model.family=dpr` only: divides the similarities. Unset: 0.05 for cosines, else 1.",

@@ -109,7 +109,7 @@ _OF_MODELS = (
     *(*GENIE, *PRETRAINED_GENIE, *POINTER, *SEQ2SEQ, *MASKED),
     *("retrieval.temperature", "llm."),
 )
-_OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker select candidates"))
+_OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker candidates"))
 _OPERATIONAL = (*_within("llm", "concurrency retries timeout"), "retrieval.devices", "eval.devices")
 _NOT_IN_EVALUATION = (
     *_within("eval", "every best_by prediction_column"),
@@ -247,8 +247,8 @@ def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[
         readers |= {f"retrieval.{name}": f"retrieval.kind={retrieval.kind}" for name in unused}
         if retrieval.reranker:
             readers.pop("retrieval.precision", None)
-        if not retrieval.reranker and retrieval.select == "rank":
-            readers["retrieval.candidates"] = "retrieval.select=rank without a reranker"
+        if not retrieval.reranker:
+            readers["retrieval.candidates"] = "a run without a reranker"
     readers |= {
         name: reader for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)
     }

@@ -1,4 +1,4 @@
-"""Giving examples their passages: search, filter, select, and remember the result."""
+"""Giving examples their passages: search, filter, rerank, and remember the result."""
 
 from __future__ import annotations
 
@@ -132,7 +132,8 @@ class PassageSearch:
         if not self._selector.active:
             return hits
         texts = list(map(leaks.texts, hits.rankings))
-        return Hits(self._selector.choose(examples, hits.rankings, texts, count), hits.removed)
+        chosen = self._selector.choose(list(map(query_of, examples)), hits.rankings, texts, count)
+        return Hits(chosen, hits.removed)
 
     def _filtered(
         self,
@@ -216,8 +217,7 @@ def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[
     warn_if_suspect(queries, rankings)
     if selector.active:
         texts = [[one.text for one in own] for own in with_passages(retriever.passages, rankings)]
-        examples = [Example(text=query) for query in queries]
-        rankings = selector.choose(examples, rankings, texts, config.top_k)
+        rankings = selector.choose(list(queries), rankings, texts, config.top_k)
     return with_passages(retriever.passages, rankings)
 
 

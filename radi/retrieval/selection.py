@@ -1,4 +1,4 @@
-"""Choosing among candidates: by a reranker's scores, and by the concepts that they cover."""
+"""What an example asks for, and choosing among its hits by a reranker's scores."""
 
 from __future__ import annotations
 
@@ -25,8 +25,6 @@ from radi.retrieval.dense.layout import (
     trained_model,
 )
 from radi.retrieval.hit_cache import Hits, cached
-from radi.text.copies import nearly_equal
-from radi.text.inflections import coverage
 from radi.text.words import FUNCTION_WORDS, normalised_words
 
 if TYPE_CHECKING:
@@ -41,37 +39,27 @@ class Selector:
     def __init__(self, config: RetrievalConfig) -> None:
         self._config = config
         self._reranker_folder = _reranker_folder(config.reranker) if config.reranker else None
-        self.active = bool(config.reranker) or config.select != "rank"
+        self.active = bool(config.reranker)
 
     @property
     def identity(self) -> object:
-        return self.active and (self._scorer, self._config.select, self._config.candidates)
+        return self.active and (self._scorer, self._config.candidates)
 
     def candidates(self, count: int) -> int:
         """How many hits it takes to choose `count` passages."""
         return max(count, self._config.candidates) if self.active else count
 
     def choose(
-        self, examples: Sequence[Example], hits: Sequence[Ranking], texts: Texts, count: int
+        self, queries: list[str], hits: Sequence[Ranking], texts: Texts, count: int
     ) -> list[Ranking]:
-        """Up to `count` of each example's `hits`, whose passages are `texts`."""
-        orders = [Ranking(np.arange(len(one.scores)), one.scores) for one in hits]
-        if self._reranker_folder:
-            queries = list(map(query_of, examples))
-            # Apart from the chosen hits, so that every k and every model shares the work.
-            key = (self._scorer, queries, texts)
-            orders = cached(key, len(queries), lambda: self._reranked(queries, texts)).rankings
-        chosen = []
-        for example, own, candidates, (ranks, scores) in zip(
-            track(examples, "Selecting"), hits, texts, orders, strict=True
-        ):
-            kept = list(range(len(ranks)))[:count]
-            if self._config.select != "rank":
-                ranked = [candidates[at] for at in ranks.tolist()]
-                stop = self._config.select == "cover-stop"
-                kept = cover(concepts_of(example), ranked, count, stop)
-            chosen.append(Ranking(own.positions[ranks[kept]], scores[kept]))
-        return chosen
+        """The best `count` of each query's `hits`, whose passages are `texts`."""
+        # Apart from the chosen hits, so that every k and every model shares the work.
+        key = (self._scorer, queries, texts)
+        orders = cached(key, len(queries), lambda: self._reranked(queries, texts)).rankings
+        return [
+            Ranking(own.positions[ranks[:count]], scores[:count])
+            for own, (ranks, scores) in zip(hits, orders, strict=True)
+        ]
 
     def _reranked(self, queries: Sequence[str], texts: Texts) -> Hits:
         orders, scored = [], self._reranker.score_each(queries, texts)
@@ -83,8 +71,7 @@ class Selector:
     @property
     def _scorer(self) -> object:
         """All that decides the reranker's scores."""
-        if not self._reranker_folder:
-            return None
+        assert self._reranker_folder
         weights = model_fingerprint(self._reranker_folder)
         return (weights, "bf16") if self._config.precision == "bf16" else weights
 
@@ -126,30 +113,3 @@ def concepts_of(example: Example) -> list[str]:
 
 def content_words(text: str) -> set[str]:
     return set(normalised_words(text.replace("-", " "))) - FUNCTION_WORDS
-
-
-def cover(concepts: Sequence[str], texts: Sequence[str], count: int, stop: bool) -> list[int]:
-    """Greedily pick up to `count` of the ranked `texts`, each adding the most unseen concepts.
-
-    When none adds a concept, either `stop` or begin to cover them all again. A near-duplicate
-    of a picked text is dropped, unless it holds a concept which that text lacks.
-    """
-    held = [{concept for concept in concepts if coverage([concept], text)} for text in texts]
-    words = [set(normalised_words(text)) for text in texts]
-    waiting, missing = list(range(len(texts))), set(concepts)
-    picked: list[int] = []
-    while waiting and len(picked) < count:
-        if not any(held[at] & missing for at in waiting):
-            if stop:
-                break
-            missing = set(concepts)
-        choice = max(waiting, key=lambda at: len(held[at] & missing))
-        picked.append(choice)
-        missing -= held[choice]
-        waiting = [
-            at
-            for at in waiting
-            if at != choice
-            and not (held[at] <= held[choice] and nearly_equal(words[at], words[choice]))
-        ]
-    return picked

@@ -63,7 +63,7 @@ def _refuse_columns(path: Path, lines: dict[int, str]) -> None:
 
 
 def run_lines(query: Query, hits: Sequence[Passage], system: str) -> Iterator[str]:
-    """trec_eval sorts by score, so hits that were chosen in another order score by their rank."""
+    """trec_eval sorts by score, so a plugin's hits in another order score by their rank."""
     descending = all(first.score >= second.score for first, second in pairwise(hits))
     for rank, hit in enumerate(hits, 1):
         score = hit.score if descending else len(hits) + 1 - rank

@@ -9,7 +9,10 @@ from runs_support import training
 
 import radi
 from radi.config.bundled import SAMPLE
+from radi.data.records import Passage
 from radi.registry import RETRIEVERS
+from radi.retrieval.base import Query
+from radi.retrieval.trec import run_lines
 
 CORPUS = SAMPLE / "corpus.txt"
 QUICK = ["eval.metrics=[bleu4]", "eval.protocol=nlg-eval", "retrieval.include_train=false"]
@@ -173,13 +176,18 @@ def test_a_plugin_gives_its_top_hits_for_an_id(copied, tmp_path, monkeypatch):
 def test_a_runs_scores_fall_with_its_ranks(radi_cli, tmp_path):
     radi_cli("index", CORPUS, "--out", tmp_path / "index")
     queries = write(tmp_path / "queries.txt", "dog frisbee kitchen knife", "", "cat sofa")
-    options = ["--queries", queries, "--format", "trec", "--select", "cover"]
+    options = ["--queries", queries, "--format", "trec"]
     rows = [
         line.split() for line in radi_cli("search", tmp_path / "index", *options).out.splitlines()
     ]
     assert {row[0] for row in rows} == {"1", "3"}
     scores = [float(row[4]) for row in rows if row[0] == "1"]
     assert scores == sorted(scores, reverse=True) and len(set(scores)) > 1
+
+
+def test_hits_whose_scores_rise_are_scored_by_their_ranks():
+    hits = [Passage("a", "A dog.", score=1), Passage("b", "A cat.", score=7)]
+    assert [line.split()[4] for line in run_lines(Query("1", "dog"), hits, "x")] == ["2", "1"]
 
 
 def test_queries_may_be_quoted_and_have_no_third_column(radi_cli, tmp_path):

@@ -11,43 +11,19 @@ from radi.data.records import Example
 from radi.retrieval.base import Ranking
 from radi.retrieval.hybrid import fuse
 from radi.retrieval.search import PassageSearch
-from radi.retrieval.selection import cover
 
-CONCEPTS = ["dog", "catch", "frisbee", "throw"]
-RANKED = [
-    "a dog caught the frisbee there",
-    "a dog caught the frisbee there today",
-    "dogs like frisbees",
-    "nothing to see",
-    "he threw it",
-]
 seeded = settings(derandomize=True, deadline=None, max_examples=50)
 
 
-def test_cover_skips_near_duplicates_and_reaches_down_for_a_missing_concept():
-    assert cover(CONCEPTS, RANKED, 10, stop=False) == [0, 4, 2, 3]
-    assert cover(CONCEPTS, RANKED, 10, stop=True) == [0, 4]
-    assert cover(["zebra"], RANKED, 10, stop=True) == []
-
-
-@seeded
-@given(st.lists(st.lists(st.sampled_from([*CONCEPTS, "x", "y"]), min_size=1).map(" ".join)))
-def test_cover_holds_all_that_the_candidates_hold(texts):
-    picked = cover(CONCEPTS, texts, len(CONCEPTS), stop=True)
-    held = {word for at in picked for word in texts[at].split()}
-    assert held >= set(" ".join(texts).split()) & set(CONCEPTS)
-    assert cover(CONCEPTS, texts, 10, stop=False)[: len(picked)] == picked
-
-
-def test_selection_chooses_among_the_candidates_only(write_corpus):
+def test_the_reranker_chooses_among_the_candidates_only(write_corpus, tiny_model):
     def chosen(**keys):
         config = RetrievalConfig(corpus=[str(corpus)], top_k=2, **keys)
         found = PassageSearch(config, [], []).attach([Example(("dog", "ball", "run"))] * 100)
-        return [passage.text for passage in found.examples[0].passages]
+        return {passage.text for passage in found.examples[0].passages}
 
     corpus = write_corpus(["dog ball", "dog ball park", *(f"run far {n}" for n in range(5))])
-    assert chosen() == chosen(select="cover", candidates=2) == ["dog ball", "dog ball park"]
-    assert chosen(select="cover") == ["dog ball", "run far 0"]
+    reranker = str(tiny_model("BertForSequenceClassification"))
+    assert chosen() == chosen(reranker=reranker, candidates=2) == {"dog ball", "dog ball park"}
 
 
 def test_the_reranker_orders_hits_by_its_logit(tiny_model, corpus, build, hits, radi_cli, encoder):

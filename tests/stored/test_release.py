@@ -17,6 +17,7 @@ from radi.retrieval.lucene import check_pyserini
 
 HERE = Path(__file__).parent
 QUERY = "the cat sleeps"
+RETIRED_FLAGS = {"search": ["--select"]}
 
 
 @pytest.fixture
@@ -34,11 +35,11 @@ def enter(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("number", [1, 2])
-def test_its_flags_remain_and_each_key_remains_or_is_migrated(number):
+def test_each_flag_and_key_remains_or_is_retired(number):
     then = json.loads((HERE / f"format-{number}/release/pinned.json").read_text())
     now = release.interface()
     for command, flags in then["flags"].items():
-        assert set(flags) <= set(now["flags"][command]), command
+        assert set(flags) <= {*now["flags"][command], *RETIRED_FLAGS.get(command, ())}, command
     # A digest leaves defaults out, so with another default it would name another result.
     defaults = now["defaults"] | {name: key.default for name, key in RETIRED_KEYS.items()}
     for old, default in then["defaults"].items():
