@@ -43,6 +43,11 @@ class Plugin(NamedTuple):
         """The dataclass of its keys."""
         return self.registry[self.name].Settings
 
+    def is_used_by(self, config: Config) -> bool:
+        choosing = [name for name, key in all_keys().items() if key.choices is self.registry]
+        chosen = [value_of(config, name) for name in choosing]
+        return any(self.name in (one if isinstance(one, list) else [one]) for one in chosen)
+
 
 @cache
 def all_keys() -> dict[str, Key]:

@@ -1,16 +1,17 @@
 """The keys that each model reads, so that changing any other is never taken for an ablation.
 
-They stand apart from the families so that a command can check its keys without importing torch.
+They stand apart from the families because those share most of them, and so that a command can
+check its keys without importing torch.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from radi.config.keys import all_keys, differences, plugin_of
 from radi.config.recipes import with_settings
-from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS, FILE
+from radi.config.retrieval import DENSE_KEYS, DENSE_KINDS, FILE, RetrievalConfig
 from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
@@ -26,19 +27,15 @@ def _within(section: str, names: str) -> Keys:
     return tuple(f"{section}.{name}" for name in names.split())
 
 
-COPYING = (
-    *_within("data", "source_column target_column"),
-    *_within("eval", "protocol oracle"),
-)
-PROMPTING = (*COPYING, "llm.", "qa.instruction")
+_COPYING = _within("eval", "protocol oracle")
+_PROMPTING = (*_COPYING, "llm.", "qa.instruction")
 _TRAINED_TO_WRITE = (
-    *COPYING,
+    *_COPYING,
     *_within("model", "source_length target_length verbatim passages_apart dropout"),
     *_within("sample", "candidates extra_word_penalty temperature batch_size precision length"),
     *_within("data", "sentences_only caption_files caption_examples limit"),
     *_within("train", "teacher teacher_coverage fewest_passages"),
 )
-SEQ2SEQ = (*_TRAINED_TO_WRITE, "model.pretrained", "model.seq2seq.", "sample.beams", "sample.draft")
 _DIFFUSION = (*_TRAINED_TO_WRITE, *_within("sample", "steps sampler guidance compile"))
 _ANY_GENIE = (
     *_DIFFUSION,
@@ -49,7 +46,6 @@ _ANY_GENIE = (
 _GENIE_SIZES = _within(
     "model.genie", "width heads encoder_feed_forward encoder_layers decoder_layers"
 )
-GENIE = (*_ANY_GENIE, *_GENIE_SIZES, "model.pretrained", "model.genie.timestep_sampler")
 _FROM_A_BACKBONE = (
     *_ANY_GENIE,
     *_within("model.genie", "frozen_layers common_tokens"),
@@ -61,31 +57,29 @@ _FROM_A_MASKED_LM = (
     *_within("model.genie", "lora_rank draft_share evidence_weight"),
     "sample.coverage_weight",
 )
-PRETRAINED_GENIE = (*_FROM_AN_ENCODER_DECODER, *_FROM_A_MASKED_LM)
-POINTER = (
-    *_DIFFUSION,
-    *("model.pretrained", "model.pointer.", "sample.block_words", "sample.exploration"),
-)
-MASKED = (
-    *("model.pretrained", "model.dropout", "masked.", "qa.instruction"),
-    *_within("data", "train_path source_column target_column"),
-)
-_RANKING = (
-    *_within("data", "source_column target_column limit"),
-    *("model.dropout", "eval.protocol"),
-)
-_RETRIEVERS = {
+_PRETRAINED_GENIE = (*_FROM_AN_ENCODER_DECODER, *_FROM_A_MASKED_LM)
+_RANKING = ("data.limit", "model.dropout", "eval.protocol")
+_READ_BY = {
+    "genie": (*_ANY_GENIE, *_GENIE_SIZES, "model.pretrained", "model.genie.timestep_sampler"),
+    "pointer": (
+        *_DIFFUSION,
+        *_within("model", "pretrained pointer."),
+        *_within("sample", "block_words exploration"),
+    ),
+    "seq2seq": (
+        *_TRAINED_TO_WRITE,
+        *_within("model", "pretrained seq2seq."),
+        *_within("sample", "beams draft"),
+    ),
+    "masked": ("model.pretrained", "model.dropout", "masked.", "qa.instruction", "data.train_path"),
     "dpr": (*_RANKING, *DENSE_KEYS, "retrieval.temperature", "train.teacher"),
     "ranker": (*_RANKING, "data.sentences_only", "model.pretrained"),
+    COPY: _COPYING,
+    "llm": _PROMPTING,
+    "endpoint": _PROMPTING,
 }
-_FAMILIES = {"genie": GENIE, "pointer": POINTER, "seq2seq": SEQ2SEQ, "masked": MASKED}
-_FAMILIES |= _RETRIEVERS
-_FAMILIES |= {COPY: COPYING, "llm": PROMPTING, "endpoint": PROMPTING}
-_NOT_FOR_A_RETRIEVER = (
-    *("model.", "sample.", "data.caption_", "data.sentences_only"),
-    *_within("eval", "split oracle trace"),
-    *_within("train", "init micro_batch_size strategy gradient_checkpointing"),
-)
+"""A key that no family lists is read by all. A plugin's family counts as `_DIFFUSION`."""
+_OF_MODELS = tuple(set(_PRETRAINED_GENIE).union(*_READ_BY.values()).difference(DENSE_KEYS))
 
 _SCORING = (
     *_within("data", "path task source_column target_column"),
@@ -105,11 +99,11 @@ _FIXED_BY_INIT = (
     *("model.pretrained", "model.pointer.pretrained_layers"),
     *_within("model.genie", "pretrained embedding_width lora_rank"),
 )
-_OF_MODELS = (
-    *(*GENIE, *PRETRAINED_GENIE, *POINTER, *SEQ2SEQ, *MASKED),
-    *("retrieval.temperature", "llm."),
+_NOT_FOR_DPR = (
+    *("model.", "sample.", "data.caption_", "data.sentences_only"),
+    *_within("eval", "split oracle trace"),
+    *_within("train", "init micro_batch_size strategy gradient_checkpointing"),
 )
-_OF_SEARCHING = (*DENSE_KEYS, *_within("retrieval", "index hits reranker candidates"))
 _OPERATIONAL = (*_within("llm", "concurrency retries timeout"), "retrieval.devices", "eval.devices")
 _NOT_IN_EVALUATION = (
     *_within("eval", "every best_by prediction_column"),
@@ -118,12 +112,8 @@ _NOT_IN_EVALUATION = (
 )
 
 
-def family_of(config: Config) -> str:
-    return config.model.family
-
-
 def ends_in_scores(config: Config) -> bool:
-    return config.model.family not in _RETRIEVERS
+    return config.model.family not in ("dpr", "ranker")
 
 
 def writes_sentences(config: Config) -> bool:
@@ -140,20 +130,17 @@ def settings_read(
     keys = all_keys()
     changed = {n: v for n, v in settings.items() if n not in keys or v != keys[n].default}
     ignored: Keys = _OPERATIONAL
-    if _is_in_the_tables(config, stored):
-        if stored:
-            ignored += (*_NOT_IN_EVALUATION, *unread_by(stored, config, changed))
-        else:
-            ignored += (*unread_in_training(config, changed),)
+    # A plugin may read any key, and `train.init` may be of any family.
+    if stored and _is_built_in(stored.family, config):
+        ignored += (*_NOT_IN_EVALUATION, *unread_by(stored, config, changed))
+    elif not (stored or config.train.init) and _is_built_in(config.model.family, config):
+        ignored += (*unread_in_training(config, changed),)
     return {name: value for name, value in changed.items() if not _is_in(name, ignored)}
 
 
-def _is_in_the_tables(config: Config, stored: StoredModel | None) -> bool:
-    """A plugin may read any key, and `train.init` may be of any family."""
-    if not stored and config.train.init:
-        return False
+def _is_built_in(family: str, config: Config) -> bool:
     return (
-        (stored.family if stored else config.model.family) in _FAMILIES
+        family in _READ_BY
         and config.data.task in TASKS.built_in
         and config.retrieval.kind in RETRIEVERS.built_in
     )
@@ -162,18 +149,17 @@ def _is_in_the_tables(config: Config, stored: StoredModel | None) -> bool:
 def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
     family = config.model.family
-    if family in _FAMILIES.keys() - {"dpr"} and (family == "masked") != (config.data.task == "qa"):
+    if family == "dpr":
+        for name in differences(config, Config()):
+            if name.startswith(_NOT_FOR_DPR) and name not in ("model.dropout", "model.family"):
+                starts = name in ("train.init", "model.pretrained")
+                remedy = "set retrieval.encoder instead" if starts else "leave it unset"
+                raise RadiError(f"{name} has no effect on training a retriever; {remedy}")
+    elif family in _READ_BY and (family == "masked") != (config.data.task == "qa"):
         raise RadiError(
             "training takes data.task=qa and model.family=masked only together; "
             "set both, or start from the recipe spread-cpu"
         )
-    if family != "dpr":
-        return
-    for name in differences(config, Config()):
-        if name.startswith(_NOT_FOR_A_RETRIEVER) and name not in ("model.dropout", "model.family"):
-            starts = name in ("train.init", "model.pretrained")
-            remedy = "set retrieval.encoder instead" if starts else "leave it unset"
-            raise RadiError(f"{name} has no effect on training a retriever; {remedy}")
 
 
 def usable_keys(stored: StoredModel, purpose: str) -> Keys:
@@ -199,80 +185,59 @@ def refuse_idle_keys(settings: Mapping[str, Any], allowed: Keys) -> None:
         raise RadiError(f"{idle[0]} has no effect on a trained model here; you can set {names}")
 
 
-def unread_in_training(config: Config, given: Iterable[str]) -> dict[str, str]:
+def unread_in_training(config: Config, given: Collection[str]) -> dict[str, str]:
     """Those of the `given` keys that a run with `config` ignores, each with what ignores it."""
-    given = list(given)
-    unread = _unread_by_a_run(config, given)
-    if "eval.devices" in given:
-        unread["eval.devices"] = "training, which evaluates on train.devices,"
-    return unread
-
-
-def _unread_by_a_run(config: Config, given: list[str]) -> dict[str, str]:
     family = config.model.family
-    reads, reader = _FAMILIES.get(family, _DIFFUSION), f"this {family} model"
-    if family == "dpr":
-        unread = [name for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)]
-        return _of_other_plugins(config, given) | dict.fromkeys(unread, "training a retriever")
+    reads, reader = _READ_BY.get(family, _DIFFUSION), f"this {family} model"
+    idle = {"eval.devices": "training, which evaluates on train.devices,"}
+    if config.train.init:
+        idle |= dict.fromkeys(_FIXED_BY_INIT, "a run with train.init")
+        if family in ("genie", "pointer"):  # The model that it starts from may be of the other.
+            reads = (*_READ_BY["genie"], *_PRETRAINED_GENIE, *_READ_BY["pointer"])
+    elif family == "genie" and config.model.genie.pretrained:
+        reads, reader = _PRETRAINED_GENIE, "a genie with model.genie.pretrained"
     if config.train.teacher and is_baseline(config.train.teacher):
         reads = (*reads, "llm.")
-    if config.train.init:
-        # The model that it starts from may be of another family than the recipe names.
-        if family in ("genie", "pointer"):
-            reads = (*reads, *GENIE, *PRETRAINED_GENIE, *POINTER)
-        fixed = dict.fromkeys(set(given).intersection(_FIXED_BY_INIT), "a run with train.init")
-        return _unread(reads, reader, config, given) | fixed
-    if family == "genie" and config.model.genie.pretrained:
-        reads, reader = PRETRAINED_GENIE, "a genie with model.genie.pretrained"
-    return _unread(reads, reader, config, given)
+    unread = _unread(reads, reader, config, given)
+    return unread | {name: idle[name] for name in given if name in idle}
 
 
-def unread_by(stored: StoredModel, config: Config, given: Iterable[str]) -> dict[str, str]:
+def unread_by(stored: StoredModel, config: Config, given: Collection[str]) -> dict[str, str]:
     """The same, for a model that is only evaluated."""
-    reads = _FAMILIES.get(stored.family, _DIFFUSION)
+    reads = _READ_BY.get(stored.family, _DIFFUSION)
     if stored.family == "genie" and "pretrained" in stored.description:
         reads = _FROM_A_MASKED_LM if "network" in stored.description else _FROM_AN_ENCODER_DECODER
     reader = stored.name if stored.bare else f"this {stored.family} model"
-    return _unread(reads, reader, config, list(given))
+    return _unread(reads, reader, config, given)
 
 
-def _unread(reads: Keys, reader: str, config: Config, given: list[str]) -> dict[str, str]:
-    retrieval, readers = config.retrieval, {}
-    if not retrieval.enabled:
-        readers = dict.fromkeys(_OF_SEARCHING, "a run without retrieval")
-    else:
-        if retrieval.kind not in DENSE_KINDS:
-            readers = dict.fromkeys(DENSE_KEYS, f"retrieval.kind={retrieval.kind}")
-        unused = ("index", "include_train") if retrieval.kind == FILE else ("hits",)
-        readers |= {f"retrieval.{name}": f"retrieval.kind={retrieval.kind}" for name in unused}
-        if retrieval.reranker:
-            readers.pop("retrieval.precision", None)
-        if not retrieval.reranker:
-            readers["retrieval.candidates"] = "a run without a reranker"
-    readers |= {
-        name: reader for name in given if _is_in(name, _OF_MODELS) and not _is_in(name, reads)
-    }
-    return _of_other_plugins(config, given) | {
-        name: readers[name] for name in given if name in readers
-    }
-
-
-def _of_other_plugins(config: Config, given: list[str]) -> dict[str, str]:
-    in_use: dict[str, Sequence[str | None]] = {
-        "task": [config.data.task],
-        "retriever": [config.retrieval.kind],
-        "model": [config.model.family],
-        "metric": config.eval.metrics,
-        "sampler": [config.sample.sampler],
-        "guidance": config.sample.guidance,
-        "schedule": [config.model.genie.schedule],
-        "loss": [config.model.genie.loss],
-    }
-    unread = {}
+def _unread(reads: Keys, reader: str, config: Config, given: Collection[str]) -> dict[str, str]:
+    not_searched, unread = _unread_in_retrieval(config.retrieval), {}
     for name in given:
         plugin = plugin_of(name)
-        if plugin and plugin.name not in in_use[plugin.registry.kind]:
+        if plugin and not plugin.is_used_by(config):
             unread[name] = f"a run without the {plugin.registry.kind} {plugin.name}"
+        elif _is_in(name, reads):
+            continue
+        elif _is_in(name, _OF_MODELS):
+            unread[name] = reader
+        elif name in not_searched:
+            unread[name] = not_searched[name]
+    return unread
+
+
+def _unread_in_retrieval(retrieval: RetrievalConfig) -> dict[str, str]:
+    if not retrieval.enabled:
+        names = (*DENSE_KEYS, *_within("retrieval", "index hits reranker candidates"))
+        return dict.fromkeys(names, "a run without retrieval")
+    names = _within("retrieval", "index include_train" if retrieval.kind == FILE else "hits")
+    if retrieval.kind not in DENSE_KINDS:
+        names += DENSE_KEYS
+    unread = dict.fromkeys(names, f"retrieval.kind={retrieval.kind}")
+    if retrieval.reranker:
+        unread.pop("retrieval.precision", None)
+    else:
+        unread["retrieval.candidates"] = "a run without a reranker"
     return unread
 
 
