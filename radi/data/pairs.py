@@ -95,10 +95,8 @@ class Columns:
             return [name] if name in row and name not in sources[-1:] else []
         usual = [name for name in _TARGET_COLUMNS if name not in sources]
         target = choose_column(usual, row, location, "target", "data.target_column")
-        numbered = list(filter(_NUMBERED_TARGET.fullmatch, row))
-        if target:
-            return [target, *numbered]
-        return [] if numbered == sources else numbered
+        numbered = [name for name in row if _NUMBERED_TARGET.fullmatch(name)]
+        return [name for name in (target, *numbered) if name and name not in sources]
 
 
 def read_table(path: Path, columns: Columns) -> Iterator[Pair]:

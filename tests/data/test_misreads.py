@@ -142,6 +142,14 @@ def test_gems_target_stands_in_for_empty_references(saved, name):
     assert [one.references for one in load_split(str(path), "train")] == [(MILL,), (BRIDGE, MILL)]
 
 
+@pytest.mark.parametrize("other", ["ref2", "target"])
+def test_a_numbered_column_that_is_the_source_is_no_reference(saved, other):
+    path = saved("dev.jsonl", {"ref1": MILL, other: BRIDGE})
+    settings = {"data": {"path": str(path), "task": "text", "source_column": "ref1"}}
+    (example,) = task_of(with_settings(Config(), settings, "test")).read("dev")
+    assert (example.text, example.references) == (MILL, (BRIDGE,))
+
+
 def test_an_unknown_target_column_is_named_with_its_key(saved):
     with pytest.raises(RadiError, match=r"data\.target_column"):
         radi.score([MILL], saved("dev.jsonl", {"src": "mill", "trg": MILL}))
