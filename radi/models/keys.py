@@ -150,6 +150,8 @@ def check_family(config: Config) -> None:
     """Refuse a task, or a key, that the family cannot be trained with."""
     family = config.model.family
     if family == "dpr":
+        if config.data.task == "text":  # The family refuses that task, which sets such keys itself.
+            return
         for name in differences(config, Config()):
             if name.startswith(_NOT_FOR_DPR) and name not in ("model.dropout", "model.family"):
                 starts = name in ("train.init", "model.pretrained")

@@ -78,7 +78,7 @@ def test_fine_tuning_teaches_each_query_its_reference(
 
 def test_the_task_text_is_refused(keys):
     with pytest.raises(RadiError, match=r"leave data\.task unset"):
-        DualEncoder.check(load_config("dpr", keys("run", "data.task=text")))
+        train(load_config("dpr", keys("run", "data.task=text")))
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(keys, tmp_path, monkeypatch):
