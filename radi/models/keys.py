@@ -219,6 +219,8 @@ def _unread(reads: Keys, reader: str, config: Config, given: Collection[str]) ->
         plugin = plugin_of(name)
         if plugin and not plugin.is_used_by(config):
             unread[name] = f"a run without the {plugin.registry.kind} {plugin.name}"
+        elif name == "sample.extra_word_penalty" and config.sample.candidates == 1:
+            unread[name] = "a run with sample.candidates=1"
         elif _is_in(name, reads):
             continue
         elif _is_in(name, _OF_MODELS):

@@ -52,6 +52,19 @@ def test_only_unread_overrides_of_a_run_get_a_warning(radi_cli):
     assert (result.status, warned) == (0, ["model.pointer.width", "retrieval.pooling"])
 
 
+@pytest.mark.parametrize(("candidates", "warns"), [(1, True), (2, False)])
+def test_the_penalty_needs_several_candidates(candidates, warns, radi_cli):
+    keys = (f"sample.candidates={candidates}", "sample.extra_word_penalty=0.1")
+    result = radi_cli("generate", STORED / "pointer/model", "dog ball", *keys)
+    assert (result.status, "extra_word_penalty has no effect" in result.err) == (0, warns)
+
+
+def test_an_axis_that_only_the_evaluation_reads_is_kept(radi_cli, tmp_path):
+    fixed = "{sample.candidates: 1, at_evaluation.sample.candidates: 2}"
+    text = f"recipe: tiny\nset: {fixed}\ngrid: {{sample.extra_word_penalty: [0, 0.1]}}"
+    assert len(plan(radi_cli, tmp_path, text).out.splitlines()) == 2
+
+
 @pytest.mark.parametrize(("family", "warns"), [("genie", True), ("pointer", False)])
 def test_a_trained_model_warns_of_another_familys_key(family, warns, radi_cli):
     result = radi_cli("generate", STORED / family / "model", "dog ball", "sample.block_words=2")

@@ -179,7 +179,8 @@ class _Resolver:
             )
         config = self._changed(training, later)
         digest = result_digest(config, training_digest(training))
-        unread = unread_in_training(training, given)
+        # What training ignores may still be read at evaluation.
+        unread = unread_in_training(config, unread_in_training(training, given))
         for name, reader in unread_in_training(config, later).items():
             unread[AT_EVALUATION + name] = reader
         return _Point(row, None, config, training, digest, unread)
