@@ -107,6 +107,11 @@ def settings_of_result(report: Mapping[str, Any]) -> dict[str, Any]:
     return {"step": step} | migrated_record(report.get("settings", {}))
 
 
+def is_sound_interval(bounds: list[float], report: Mapping[str, Any]) -> bool:
+    """The first two releases stored one even for under 6 examples, or for equal resamples."""
+    return bool(report["count"] >= 6 and bounds[1] - bounds[0] > 1e-9)
+
+
 def contents_of_result(report: Mapping[str, Any], origin: Mapping[str, Any]) -> Any:
     """Its fingerprints. The first release stored none, so the training's corpus stands in."""
     corpus = origin.get("fingerprints", {}).get("corpus")

@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import Any, TypeGuard
 
 from radi.config.data import DataConfig
-from radi.config.keys import flatten
+from radi.config.migration import is_sound_interval, settings_of_result
 from radi.data.constraints import read_constraints
 from radi.data.files import parse_json, read_json_lines
 from radi.data.records import Example, Passage
 from radi.errors import RadiError
 from radi.evaluation.contents import changed
 from radi.experiments.report.names import KIND, only, unique
-from radi.metrics.bootstrap import interval
 from radi.metrics.scores import FORMAT_VERSION
 from radi.reading import read_text
 from radi.registry import TASKS
@@ -63,7 +62,7 @@ class Result:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        return only(self.report["system"], ["step"]) | flatten(self.report["settings"])
+        return settings_of_result(self.report)
 
     @cached_property
     def queries(self) -> tuple[str, ...]:
@@ -93,10 +92,9 @@ class Result:
         }
 
     def bounds(self, metric: str) -> list[float]:
-        """Earlier releases stored an interval even where the bootstrap has none to give."""
         pair: Any = self.report["intervals"].get(metric)
         valid = isinstance(pair, list) and len(pair) == 2 and all(map(is_number, pair))
-        return pair if valid and interval(pair, self.report["count"]) else [math.nan, math.nan]
+        return pair if valid and is_sound_interval(pair, self.report) else [math.nan, math.nan]
 
     def of_copying(self) -> Result:
         """The result of copying the top passage, which an evaluation scores beside its own."""
