@@ -11,13 +11,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, overload
 
-from filelock import FileLock
-
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.progress import track
 from radi.reading import read_lines
-from radi.runs.atomic import PARTIAL_SUFFIX, atomic_file, write_error
+from radi.runs.atomic import PARTIAL_SUFFIX, atomic_file, exclusive
 from radi.runs.cache import cache_folder
 from radi.runs.fingerprint import fingerprint
 
@@ -71,16 +69,12 @@ def _cached(files: list[Path]) -> Path:
     path = cache_folder("paragraphs", f"{name}.bin").absolute()
     if _is_whole(path):
         return path
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_suffix(".lock")):
-            if not _is_whole(path):
-                # A killed pass leaves a file as large as the corpus.
-                for abandoned in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):
-                    abandoned.unlink()
-                _write(path, files)
-    except OSError as error:
-        raise write_error(path, error) from error
+    with exclusive(path.with_suffix(".lock"), "reading the paragraphs"):
+        if not _is_whole(path):
+            # A killed pass leaves a file as large as the corpus.
+            for abandoned in path.parent.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):
+                abandoned.unlink()
+            _write(path, files)
     return path
 
 

@@ -23,7 +23,7 @@ def contents_of(task: Task, stored: StoredModel | None, whole: Sequence[Example]
         (e.query, e.references, [p.text for p in e.passages], *e.constraints.given().items())
         for e in whole
     ]
-    found = {"data": fingerprint(examples), "corpus": task.corpus_fingerprint(split)}
+    found = {"data": fingerprint(examples), "corpus": task.texts_fingerprint(split)}
     encoders = "".join(map(_of_path, models_in_use(retrieval)))
     found["retriever"] = encoders + hits_fingerprint(retrieval)
     if stored and stored.weights_file:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from radi.config.retrieval import RetrievalConfig
-from radi.data import delimited
 from radi.data.cells import (
     PASSAGE_COLUMNS,
     as_list,
@@ -20,9 +19,10 @@ from radi.data.cells import (
     parse_concepts,
 )
 from radi.data.documents import titled
-from radi.data.files import ending, fields_of, has_records, read_records
+from radi.data.files import MAX_DATA_SET, fields_of
 from radi.data.pairs import SOURCE_COLUMNS
 from radi.data.records import MOST_LOST, Passage
+from radi.data.rows import Row, is_plain_text, rows
 from radi.errors import RadiError
 from radi.progress import track
 from radi.retrieval.base import Query, Ranking, Retriever
@@ -68,8 +68,10 @@ class HitsFile(Retriever):
         runs = {file: read_run(file) for file in files if _is_a_run(file)}
         hits = self._with_texts(runs) if runs else {}
         for file in (file for file in files if file not in runs):
-            for place, row in track(_rows(file), f"Reading {file.name}"):
-                hits |= dict.fromkeys(_keys(row), _passages(row, file.name, place))
+            table = rows(file, PASSAGE_COLUMNS, limit=MAX_DATA_SET) or ()
+            for row in track(table, f"Reading {file.name}"):
+                fields = _fields(row)
+                hits |= dict.fromkeys(_keys(fields), _passages(fields, file.name, row.location))
         return hits
 
     @cached_property
@@ -116,26 +118,15 @@ def hits_files(config: RetrievalConfig) -> list[Path]:
 
 
 def _is_a_run(file: Path) -> bool:
-    return not (has_records(file) or _header(file))
+    return is_plain_text(file) or rows(file, PASSAGE_COLUMNS) is None
 
 
-def _header(file: Path) -> tuple[int, str, list[str]] | None:
-    if ending(file) not in delimited.DELIMITED:
-        return None
-    return delimited.find_header(file, lambda keys: any(key in PASSAGE_COLUMNS for key in keys))
-
-
-def _rows(file: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    header = _header(file)
-    if not header:
-        yield from ((place, fields_of(value)) for _, place, value in read_records(file))
-        return
-    line, delimiter, keys = header
-    for number, cells in delimited.read_cells(file, delimiter, after=line):
-        delimited.check_width(cells, keys, file, number)
-        row: dict[str, Any] = dict(zip(keys, map(as_list, cells), strict=False))
-        printed = (name for name in PASSAGE_COLUMNS if isinstance(row.get(name), str))
-        yield f"{file}, line {number}", row | {name: as_literal(row[name]) for name in printed}
+def _fields(row: Row) -> dict[str, Any]:
+    if not row.printed:
+        return fields_of(row.value)
+    fields: dict[str, Any] = {name: as_list(cell) for name, cell in row.fields.items()}
+    printed = [name for name in PASSAGE_COLUMNS if isinstance(fields.get(name), str)]
+    return fields | {name: as_literal(fields[name]) for name in printed}
 
 
 def _keys(row: dict[str, Any]) -> Iterator[tuple[str, str]]:

@@ -38,7 +38,7 @@ class Retrieved(NamedTuple):
 
 def check_retrieval(config: RetrievalConfig) -> None:
     """Refuse settings that cannot retrieve. It fetches the models named, but builds nothing."""
-    if not retrieves(config):
+    if not config.enabled:
         return
     if config.corpus and config.chunk_characters:
         document_files(config.corpus)
@@ -61,7 +61,7 @@ def corpus_fingerprint(config: RetrievalConfig) -> str:
 
 
 def texts_fingerprint(config: RetrievalConfig) -> str:
-    if not retrieves(config):
+    if not config.enabled:
         return ""
     index = given_index(config)
     if index:
@@ -70,7 +70,7 @@ def texts_fingerprint(config: RetrievalConfig) -> str:
 
 
 def hits_fingerprint(config: RetrievalConfig) -> str:
-    hits = hits_files(config) if retrieves(config) and config.kind == FILE else []
+    hits = hits_files(config) if config.enabled and config.kind == FILE else []
     return "".join(map(remembered_fingerprint, hits))
 
 
@@ -107,7 +107,7 @@ class PassageSearch:
 
         A training example never gets a copy or near copy of one of its own references.
         """
-        if not (retrieves(self._config) and examples) or self._sources.empty:
+        if not (self._config.enabled and examples) or self._sources.empty:
             return Retrieved([replace(one, passages=()).composed() for one in examples], 0)
         asked = [(sorted(example.concepts), example.text) for example in examples]
         own = _references_of_each_source(examples) if training else [()] * len(examples)
@@ -198,13 +198,9 @@ def _references_of_each_source(examples: Sequence[Example]) -> list[tuple[str, .
     return [(*shared[source_key(e.text)],) if e.text else e.references for e in examples]
 
 
-def retrieves(config: RetrievalConfig) -> bool:
-    return config.kind != "none" and config.top_k > 0
-
-
 def models_in_use(config: RetrievalConfig) -> list[str]:
     """The encoders and the reranker that are named and used. Stored digests rest on the order."""
-    if not retrieves(config):
+    if not config.enabled:
         return []
     dense = [config.encoder, config.query_encoder] if config.kind in DENSE_KINDS else []
     return [name for name in (*dense, config.reranker) if name]
@@ -223,12 +219,7 @@ def search_index(config: RetrievalConfig, queries: Sequence[str]) -> list[tuple[
 
 def fallback_mark(config: RetrievalConfig) -> dict[str, str]:
     """The field that records and reports have when their passages are the fallback corpus's."""
-    if (
-        retrieves(config)
-        and not config.index
-        and config.corpus
-        and config.corpus == config.fallback
-    ):
+    if config.enabled and not config.index and config.corpus and config.corpus == config.fallback:
         return {"fallback_corpus": ", ".join(config.corpus)}
     return {}
 
@@ -236,7 +227,7 @@ def fallback_mark(config: RetrievalConfig) -> dict[str, str]:
 def fall_back(retrieval: RetrievalConfig) -> None:
     """Put `retrieval.fallback` in place of a corpus that is absent."""
     absent = [path for path in retrieval.corpus if not corpus_path(path).exists()]
-    if absent and retrieval.fallback and retrieves(retrieval) and not retrieval.index:
+    if absent and retrieval.fallback and retrieval.enabled and not retrieval.index:
         remedy = (
             "run 'radi setup corpus'" if absent == [OPEN_NAME] else "give retrieval.corpus=PATH"
         )

@@ -32,7 +32,6 @@ from radi.retrieval.search import (
     check_retrieval,
     corpus_fingerprint,
     digest_id,
-    retrieves,
     texts_fingerprint,
 )
 from radi.retrieval.selection import query_of
@@ -166,7 +165,7 @@ class Task(Component):
     def check_retrieval(self) -> None:
         check_retrieval(self.config.retrieval)
 
-    def corpus_fingerprint(self, split: str) -> str:
+    def texts_fingerprint(self, split: str) -> str:
         """Of the texts that are searched for a split, less its own examples and files of hits."""
         return texts_fingerprint(self.config.retrieval)
 
@@ -183,7 +182,7 @@ class Task(Component):
     def note_own_passages(self, split: str) -> None:
         """Say which setting uses the passages that a split's rows have."""
         column = self.columns(split).get("passages")
-        if column and retrieves(self.config.retrieval) and self.config.retrieval.kind != FILE:
+        if column and self.config.retrieval.enabled and self.config.retrieval.kind != FILE:
             notice(
                 f"The hits of {self.config.retrieval.kind} replace the `{column}` of the {split} "
                 "rows; to read those, give retrieval.kind=file retrieval.hits=FILE_OF_THE_ROWS."

@@ -35,7 +35,7 @@ from radi.metrics.base import Scoring
 from radi.metrics.scores import Measured
 from radi.registry import METRICS, RETRIEVERS
 from radi.retrieval.corpora import Corpus, document_corpus, own_corpus
-from radi.retrieval.search import PassageSearch, check_retrieval, retrieves
+from radi.retrieval.search import PassageSearch, check_retrieval
 from radi.runs.checksums import remembered_fingerprint
 from radi.tasks.base import Task
 from radi.tasks.long_answers import derive_split, most_words
@@ -117,9 +117,9 @@ class Questions(Task):
     def check_retrieval(self) -> None:
         check_retrieval(replace(self.config.retrieval, include_train=True))
 
-    def corpus_fingerprint(self, split: str) -> str:
+    def texts_fingerprint(self, split: str) -> str:
         if not self._searches_own(self.config.retrieval):
-            return super().corpus_fingerprint(split)
+            return super().texts_fingerprint(split)
         files = corpus_beside(path_of(self.config.data, split), split)
         return "".join(map(remembered_fingerprint, files))
 
@@ -255,7 +255,7 @@ class Questions(Task):
 
     def _searches_own(self, retrieval: RetrievalConfig) -> bool:
         elsewhere = retrieval.corpus or retrieval.index
-        return retrieves(retrieval) and not (
+        return retrieval.enabled and not (
             elsewhere or RETRIEVERS[retrieval.kind].has_own_passages()
         )
 
