@@ -4,6 +4,7 @@ import json
 import os
 from contextlib import suppress
 
+import pyarrow.parquet
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -44,6 +45,13 @@ def read(tmp_path_factory):
 )
 def test_an_empty_prediction_keeps_its_place_in_every_layout(read, name, text):
     assert read(name, text).sentences == SENTENCES
+
+
+def test_parquet_is_read_with_its_passages(tmp_path):
+    table = pyarrow.table({"Prediction": SENTENCES, "passages": [["a", "b"], None, []]})
+    pyarrow.parquet.write_table(table, tmp_path / "a.parquet")
+    system = read_predictions(tmp_path / "a.parquet", EXAMPLES)
+    assert (system.sentences, list(map(len, system.passages))) == (SENTENCES, [2, 0, 0])
 
 
 def test_a_table_keeps_the_passages_and_the_unfiltered_mark(read):
