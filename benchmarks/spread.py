@@ -13,7 +13,6 @@ import transformers
 from workload import DEVICE, hardware, seconds
 
 from radi.masked import Backbone, load_backbone, unmask
-from radi.metrics.bootstrap import interval
 from radi.models.masked.vocabulary import Vocabulary
 
 PROMPT_TOKENS, QUERY_TOKENS, CANVAS_TOKENS = 2500, 20, 512
@@ -67,7 +66,7 @@ def main():
     print(f"{hardware()}; {length:,} + {CANVAS_TOKENS} tokens, {options.steps} steps")
     # Single rounds differ by far more than the effect, so their range would say nothing.
     resampled = np.random.default_rng(0).choice(ratios, (10_000, len(ratios)))
-    low, high = interval(np.median(resampled, axis=1))
+    low, high = np.quantile(np.median(resampled, axis=1), [0.025, 0.975])
     print(
         f"SPREAD's extra time over low-confidence: {np.median(ratios):.1f}% "
         f"(95% interval of the median: {low:.1f} to {high:.1f})"
