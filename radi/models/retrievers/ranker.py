@@ -66,7 +66,8 @@ class _Lists(Collator):
             ranks = sorted(rng.permutation(len(example.passages))[: self._size])
             drawn.append([example.passages[rank].text for rank in ranks])
         # Plain words, since the protocols' tokenisers would need Java in a loader process.
-        hits, references = [], []
+        hits: list[str] = []
+        references: list[list[str]] = []
         for example, texts in zip(examples, drawn, strict=True):
             hits += map(normalise, texts)
             references += [list(map(normalise, example.references))] * len(texts)
