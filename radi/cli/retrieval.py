@@ -15,7 +15,6 @@ from radi.config.retrieval import (
     DENSE_KINDS,
     FILE,
     POOLINGS,
-    SELECTIONS,
     RetrievalConfig,
 )
 from radi.errors import RadiError
@@ -117,9 +116,6 @@ def search(
     reranker: Annotated[
         str | None, typer.Option(metavar="MODEL", help="A cross-encoder that reorders the hits.")
     ] = None,
-    select: Annotated[
-        str, typer.Option(metavar="|".join(SELECTIONS), help="How hits are chosen.")
-    ] = "rank",
     layout: Annotated[
         str, typer.Option("--format", metavar="text|trec", help="trec is a run for trec_eval.")
     ] = "text",
@@ -136,7 +132,7 @@ def search(
     if layout not in ("text", "trec") or (json and layout == "trec"):
         raise RadiError(f"--format cannot be '{layout}' here; give text or trec, or else --json")
     dense = {"encoder": encoder, "query_encoder": query_encoder}
-    config = _settings(top_k=top_k, reranker=reranker, select=select, **dense)
+    config = _settings(top_k=top_k, reranker=reranker, **dense)
     config.index = str(index)
     config.kind = _checked(kind) if kind else read_index(index.expanduser()).plan.kind
     _refuse_unused(config.kind, dense)

@@ -14,7 +14,6 @@ from radi.data.records import MOST_LOST, Example, Passage
 from radi.errors import RadiError
 from radi.models.alphabet import Alphabet
 from radi.models.generator import source_characters
-from radi.retrieval.search import retrieves
 from radi.runs.folder import run_folder
 
 if TYPE_CHECKING:
@@ -87,7 +86,7 @@ def length_notes(
 
 def with_stand_in_passages(config: Config, examples: Sequence[Example]) -> list[Example]:
     """Training targets in place of hits, for an estimate that needs no index."""
-    count = config.retrieval.top_k if retrieves(config.retrieval) else 0
+    count = config.retrieval.top_k if config.retrieval.enabled else 0
     texts = cycle(Passage("", example.references[0]) for example in examples if example.references)
     return [replace(example, passages=tuple(islice(texts, count))) for example in examples]
 

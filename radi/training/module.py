@@ -22,7 +22,7 @@ from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.acceleration import compiled
 from radi.models.base import Batch, Collator, Model
-from radi.models.keys import family_of, writes_sentences
+from radi.models.keys import writes_sentences
 from radi.models.lengths import length_notes, with_lengths
 from radi.models.lookup import find_teacher
 from radi.registry import MODELS, plugin_packages
@@ -200,12 +200,12 @@ class Training(LightningModule):
         )
 
     def _retrieve(self) -> None:
-        family = MODELS[family_of(self.config)]
+        family = MODELS[self.config.model.family]
         with tf32(False):  # Hits are cached for runs of any precision.
             self._examples, self.holdout = family.with_passages(self.task, self.data)
 
     def _prepare(self) -> None:
-        config, family, resumed = self.config, MODELS[family_of(self.config)], None
+        config, family, resumed = self.config, MODELS[self.config.model.family], None
         examples = self._examples
         if self.step:
             path = self.folder.checkpoint(self.step)

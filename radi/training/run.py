@@ -18,7 +18,6 @@ from radi.config.schema import Config
 from radi.console import is_first_process, notice
 from radi.evaluation.evaluator import Evaluation, Evaluator
 from radi.metrics.scores import warn_of_missing_metrics
-from radi.models.keys import family_of
 from radi.pipeline import Pipeline
 from radi.registry import MODELS
 from radi.runs.atomic import write_text
@@ -48,7 +47,7 @@ def train(config: Config) -> Evaluation | None:
         step = 0
         if is_first_process():
             if not folder.saved_steps():
-                MODELS[family_of(config)].check_init(config)
+                MODELS[config.model.family].check_init(config)
             stack.enter_context(folder.claimed())
             step = resume_step(folder, config, data)
             write_text(folder.config, to_yaml(config))

@@ -11,7 +11,6 @@ from radi.config.recipes import load_config
 from radi.data.records import Example, Passage
 from radi.diffusion.samplers import RowNoise
 from radi.experiments.gpu_check.backbones import SMALL_BERT, save_bert, save_t5
-from radi.models.keys import family_of
 from radi.registry import MODELS
 
 PASSAGES = (Passage("", "A dog runs in the park."), Passage("", "A man throws a ball."))
@@ -53,7 +52,7 @@ def build(backbones):
     def model_and_batch(family, *overrides):
         recipe, *keys = (key.format(**backbones) for key in RECIPES[family])
         config = load_config(recipe, [*keys, *overrides])
-        model = MODELS[family_of(config)].for_training(config, EXAMPLES, None).eval()
+        model = MODELS[config.model.family].for_training(config, EXAMPLES, None).eval()
         collator = model.training_collator(config, EXAMPLES)
         return config, model, collator.training_batches(EXAMPLES, 0, [slice(None)])[0]
 

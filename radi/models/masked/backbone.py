@@ -72,13 +72,7 @@ class Backbone:
         return output.last_hidden_state.to(self.device)
 
     def read(
-        self,
-        token_ids: Tensor,
-        attention_mask: Tensor,
-        wanted: Tensor,
-        *,
-        shift_states: bool = True,
-        cache: Any = None,
+        self, token_ids: Tensor, attention_mask: Tensor, wanted: Tensor, *, cache: Any = None
     ) -> Reading:
         """The predictions for the `wanted` positions. The output layer sees no others.
 
@@ -91,9 +85,8 @@ class Backbone:
 
         def keep_wanted(module: Any, inputs: Any, output: Any) -> None:
             hidden = output.last_hidden_state
-            at = rows.to(hidden.device)
-            chosen = hidden[at, predicting.to(hidden.device)]
-            states.append(chosen if shift_states else hidden[at, columns.to(hidden.device)])
+            chosen = hidden[rows.to(hidden.device), predicting.to(hidden.device)]
+            states.append(chosen)
             output["last_hidden_state"] = chosen[None]
 
         # Each architecture has its own head, but all of them read the base model's output.
