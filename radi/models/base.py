@@ -23,7 +23,8 @@ from radi.registry import MODELS, RETRIEVERS, Component
 from radi.runs.devices import local_device
 from radi.runs.fingerprint import weights_fingerprint
 from radi.store import SENTENCES, StoredModel, open_model, write_folder
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task
+from radi.tasks.training_data import TrainingData
 
 Batch = dict[str, Any]
 """Tensors and plain values. `passages_read` and `truncated`, if there, are logged: a tensor each

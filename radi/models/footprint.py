@@ -21,7 +21,7 @@ from radi.models.lengths import length_notes
 
 if TYPE_CHECKING:
     from radi.models.base import Model
-    from radi.tasks.base import TrainingData
+    from radi.tasks.training_data import TrainingData
 
 
 class Footprint(NamedTuple):

@@ -19,8 +19,6 @@ class Generator:
     """Override `generate_batch`."""
 
     batch_size = 16
-    section = "sample"
-    """The config section that steers it."""
     selection = "one sample"
     traces = False
     """Whether it can give the `steps` of an output."""

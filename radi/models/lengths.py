@@ -18,7 +18,7 @@ from radi.runs.folder import run_folder
 
 if TYPE_CHECKING:
     from radi.models.base import Collator, Model
-    from radi.tasks.base import TrainingData
+    from radi.tasks.training_data import TrainingData
 
 _LONGEST_UNASKED = {"source_length": 512, "target_length": 256}
 _SPARE = {"source_length": 128, "target_length": 0}

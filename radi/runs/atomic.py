@@ -133,13 +133,17 @@ def _partial(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def exclusive(path: Path, work: str) -> Iterator[None]:
-    """Hold the lock file `path`, however long that takes. A killed holder frees it."""
+def exclusive(path: Path, work: str, remedy: str | None = None) -> Iterator[None]:
+    """Hold the lock file `path`, which a kill frees. With a `remedy`, refuse rather than wait."""
     lock = FileLock(path)
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         lock.acquire(timeout=2)
-    except Timeout:
+    except Timeout as error:
+        if remedy:
+            raise RadiError(
+                f"{path.parent}: another job is {work}; wait for it to end, or {remedy}"
+            ) from error
         notice(f"Waiting for another process, which is {work}.")
         lock.acquire()
     except OSError as error:

@@ -9,11 +9,9 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
-
 from radi.config.schema import Config
 from radi.errors import RadiError
-from radi.runs.atomic import PARTIAL_SUFFIX, remove_partial, write_error, write_json, write_text
+from radi.runs import atomic
 
 FORMAT_VERSION = 1
 Row = dict[str, Any]
@@ -42,7 +40,7 @@ class RunFolder:
 
     def mark_best(self, step: int) -> None:
         """Point `best.ckpt` at a step, where the file system has symbolic links."""
-        link = self.checkpoints / f".best{PARTIAL_SUFFIX}"
+        link = self.checkpoints / f".best{atomic.PARTIAL_SUFFIX}"
         with suppress(OSError):
             link.unlink(missing_ok=True)
             link.symlink_to(self.checkpoint(step).name)
@@ -63,27 +61,15 @@ class RunFolder:
     def claimed(self) -> Iterator[None]:
         """Hold the folder for this job. The system frees it when the process ends, in any way."""
         self.refuse_foreign_files()
-        lock = FileLock(self.path / ".lock")
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            lock.acquire(timeout=2)
-        except Timeout as error:
-            raise RadiError(
-                f"{self.path}: another job is writing this run; "
-                "wait for it to end, or choose another run.dir"
-            ) from error
-        except OSError as error:
-            raise write_error(self.path, error) from error
-        try:
+        with atomic.exclusive(self.path / ".lock", "writing this run", "choose another run.dir"):
             if not self.exists():
-                write_json(self.marker, {"format_version": FORMAT_VERSION, "id": uuid4().hex[:12]})
+                identity = {"format_version": FORMAT_VERSION, "id": uuid4().hex[:12]}
+                atomic.write_json(self.marker, identity)
             self.identity()
             for folder in (self.path, self.checkpoints):
-                for leftover in folder.glob(f".*{PARTIAL_SUFFIX}"):
-                    remove_partial(leftover)
+                for leftover in folder.glob(f".*{atomic.PARTIAL_SUFFIX}"):
+                    atomic.remove_partial(leftover)
             yield
-        finally:
-            lock.release()
 
     def refuse_foreign_files(self) -> None:
         ours = (self.config, self.log, self.checkpoints, self.model, self.evaluations)
@@ -111,7 +97,7 @@ class RunLog:
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(json.dumps(row) + "\n")
         except OSError as error:
-            raise write_error(self.path, error) from error
+            raise atomic.write_error(self.path, error) from error
 
     def fingerprints(self) -> dict[str, str]:
         """Of the inputs that the run was started with."""
@@ -121,7 +107,7 @@ class RunLog:
     def rewind(self, step: int) -> None:
         """Drop the rows after `step`, whose work is about to be done again."""
         kept = [row for row in self.rows() if row.get("step", 0) <= step]
-        write_text(self.path, "".join(json.dumps(row) + "\n" for row in kept))
+        atomic.write_text(self.path, "".join(json.dumps(row) + "\n" for row in kept))
 
 
 def run_folder(config: Config) -> RunFolder:

@@ -16,7 +16,7 @@ from radi.models.keys import settings_read
 from radi.runs.checkpoint import TornCheckpointError, read_checkpoint
 from radi.runs.folder import RunFolder, RunLog
 from radi.store import StoredModel, from_checkpoint
-from radi.tasks.base import TrainingData
+from radi.tasks.training_data import TrainingData
 
 _FREE_SECTIONS = ("run.", "eval.", "sample.", "tracking.", "slurm.")
 _COMPARED_BY_CONTENT = (

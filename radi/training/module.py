@@ -33,7 +33,8 @@ from radi.runs.fingerprint import derive_seed
 from radi.runs.folder import RunFolder
 from radi.runs.ranks import Ranks
 from radi.store import StoredModel, from_checkpoint, open_model
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task
+from radi.tasks.training_data import TrainingData
 from radi.training import optimiser as optim
 from radi.training.distillation import with_teachers_targets
 from radi.training.hardware import Hardware

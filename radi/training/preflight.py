@@ -21,7 +21,8 @@ from radi.models.footprint import Footprint
 from radi.models.keys import check_family
 from radi.registry import METRICS, MODELS
 from radi.runs.folder import run_folder
-from radi.tasks.base import Task, TrainingData, task_of
+from radi.tasks.base import Task, task_of
+from radi.tasks.training_data import TrainingData
 from radi.training.checkpoints import resume_step
 from radi.training.hardware import Hardware, resolve_hardware
 from radi.training.tracking import check_trackers

@@ -65,7 +65,7 @@ def open_baseline(name: str, task: Task) -> tuple[Generator, dict[str, Any]]:
 
 
 class _Copy(Generator):
-    section, selection, batch_size = "llm", "the top passage", 1024
+    selection, batch_size = "the top passage", 1024
 
     def generate_batch(self, examples: Sequence[Example], traced: bool) -> list[Output]:
         tops = (example.passages[:1] for example in examples)

@@ -52,7 +52,6 @@ class Reply(NamedTuple):
 
 
 class EndpointGenerator(Generator):
-    section = "llm"
     follows = NAMES  # As far as it obeys its prompt.
 
     def __init__(self, name: str, task: Task) -> None:

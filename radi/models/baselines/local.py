@@ -24,7 +24,6 @@ _UNSTATED_CONTEXT = 10**9
 
 
 class LocalGenerator(Generator):
-    section = "llm"
     follows = NAMES  # As far as it obeys its prompt.
 
     def __init__(self, name: str, task: Task) -> None:

@@ -21,7 +21,8 @@ from radi.models.genie.pretrained.model import PretrainedGenie
 from radi.runs.checksums import remembered_fingerprint
 from radi.runs.fingerprint import fingerprint
 from radi.store import StoredModel
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task
+from radi.tasks.training_data import TrainingData
 
 _PARAGRAPHS_FOR_A_VOCABULARY = 20_000
 

@@ -41,7 +41,7 @@ from radi.models.masked.loader import (
 )
 from radi.models.masked.sampler import check_canvas, check_decoding
 from radi.store import StoredModel, write_folder
-from radi.tasks.base import TrainingData
+from radi.tasks.training_data import TrainingData
 
 # The paper's 512 masks and 128 steps take half a minute for an answer of three words.
 _CANVAS_FOR_AN_ANSWER, _STEPS_FOR_AN_ANSWER = 64, 16

@@ -19,7 +19,8 @@ from radi.models.footprint import Footprint
 from radi.models.generator import Generator
 from radi.retrieval.selection import query_of
 from radi.store import StoredModel
-from radi.tasks.base import Task, TrainingData
+from radi.tasks.base import Task
+from radi.tasks.training_data import TrainingData
 
 _HOLDOUT_HITS = 20
 _CAPTION_TOKENS = 32

@@ -28,7 +28,8 @@ from radi.runs.atomic import atomic_folder, write_json
 from radi.runs.checksums import checksums_of
 from radi.runs.ranks import Ranks
 from radi.store import StoredModel
-from radi.tasks.base import Task, TrainingData, task_of
+from radi.tasks.base import Task, task_of
+from radi.tasks.training_data import TrainingData
 from radi.text.inflections import coverage
 from radi.text.words import normalise
 

@@ -54,7 +54,8 @@ class MaskedLmGenie(SubwordGenie):
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> MaskedLmGenie:
         choices, genie = cls.choices(config), config.genie
-        facts, tokenizer, weights = read_pretrained(name := str(genie.pretrained))
+        name = str(genie.pretrained)
+        facts, tokenizer, weights = read_pretrained(name)
         # A local folder is never read again, and its path would mean nothing to others.
         name = name if facts["revision"] else Path(name).name
         sizes: dict[str, Any] = {

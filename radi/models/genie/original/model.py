@@ -37,7 +37,7 @@ from radi.models.genie.original.settings import (
     settings_around_bert,
     training_choices,
 )
-from radi.tasks.base import TrainingData
+from radi.tasks.training_data import TrainingData
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
