@@ -48,7 +48,7 @@ def measure(options):
             }
         )
         print(points[-1], flush=True)
-        write_json(options.out, {"title": options.title or pipeline.model.family, "points": points})
+        write_json(options.out, {"title": options.title or pipeline.model.name, "points": points})
 
 
 def plot(files, picture):

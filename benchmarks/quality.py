@@ -37,7 +37,7 @@ def measure(options):
     examples, usual = scored_examples(default), default.config.sample
     curve = json.loads(options.out.read_text()) if options.out.exists() else {"points": {}}
     curve["default"] = f"{usual.sampler} {usual.steps} fp32"
-    curve["title"] = options.title or f"{default.model.family}, {usual.candidates} candidate(s)"
+    curve["title"] = options.title or f"{default.model.name}, {usual.candidates} candidate(s)"
     wanted = [(usual.sampler, usual.steps, precision) for precision in ("fp32", "int8", "bf16")]
     wanted += [
         (s, int(n), "fp32") for n in options.steps.split(",") for s in options.samplers.split(",")

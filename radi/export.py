@@ -20,7 +20,6 @@ from radi.errors import RadiError
 from radi.models.card import model_card
 from radi.models.keys import refuse_idle_keys, usable_keys
 from radi.reading import read_text
-from radi.registry import MODELS
 from radi.retrieval.sources import Sources
 from radi.store import StoredModel, check_destination, new_model_in, open_model, run_of
 from radi.tasks.base import task_of
@@ -41,10 +40,9 @@ def export_model(
     """`settings` become the exported model's defaults."""
     check_destination(out)
     stored = open_model(name, weights)
-    family = MODELS[stored.family]
     if stored.bare:
         raise RadiError(f"{name}: is a bare backbone, with nothing to export; use it as it is")
-    family.check_use(stored, stored.config)
+    stored.storage.check_use(stored, stored.config)
     refuse_idle_keys(settings, usable_keys(stored, "export"))
     # The run's scores are not those of other settings, or of rounded weights.
     report = None if settings or compact else _own_report(name, stored)
@@ -67,7 +65,7 @@ def export_model(
     if compact:
         _strip(stored, settings)
     with new_model_in(out, stored.family, overwrite) as place:
-        family.save(stored, place, model_card(stored, task, report), compact)
+        stored.storage.save(stored, place, model_card(stored, task, report), compact)
         copy_into(place, sources)
     return stored
 

@@ -83,7 +83,7 @@ class Pipeline(ModelInputs):
         else:
             self.model = stored.load(device, config)
             self.generator = self.model.generator(config)
-            self.identity = self.model.identity(stored, config)
+            self.identity = stored.storage.identity(self.model, stored, config)
         if self.identity.get("approximate"):
             notice(APPROXIMATE)
 

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from radi.models.base import Device, Model
+    from radi.models.storage import Storage
     from radi.runs.checkpoint import Checkpoint
 
 FORMAT_VERSION = 1
@@ -68,10 +69,14 @@ class StoredModel:
     bare: bool = False
     """Not trained by radi: a pre-trained backbone or a baseline, with default settings."""
 
+    @property
+    def storage(self) -> Storage:
+        return MODELS[self.family].storage
+
     def load(self, device: Device = "cpu", config: Config | None = None) -> Model:
         """In evaluation mode. Every weight must fit."""
         try:
-            return MODELS[self.family].load(self, config or self.config, device).eval()
+            return self.storage.load(self, config or self.config, device).eval()
         except (ValueError, KeyError, TypeError, OSError, RuntimeError) as error:
             raise _damaged(self.name, error) from error
 
@@ -86,7 +91,7 @@ class StoredModel:
             **({"checksums": checksums} if checksums else {}),
         }
         files = {CONFIG: json.dumps(description, indent=2).encode(), **self.files}
-        if SENTENCES in MODELS[self.family].file_names:
+        if SENTENCES in self.storage.file_names:
             sentences = {"train": self.train_sentences, "guarded": self.blocked_references}
             files[SENTENCES] = gzip.compress(json.dumps(sentences).encode(), 4, mtime=0)
         return files
@@ -143,7 +148,7 @@ def from_checkpoint(checkpoint: Checkpoint, weights: str | None, path: Path) -> 
 
 def new_model_in(folder: Path, family: str, overwrite: bool) -> AbstractContextManager[Path]:
     """The place to write a model to, which then becomes `folder`. The user's files there stay."""
-    ours = {CONFIG, WEIGHTS, BUNDLE, *MODELS[family].file_names}
+    ours = {CONFIG, WEIGHTS, BUNDLE, *MODELS[family].storage.file_names}
     return renewed_folder(folder, ours, overwrite)
 
 
@@ -229,12 +234,11 @@ def _open_folder(name: str) -> StoredModel:
 
     description = parsed(read(CONFIG)[1], CONFIG, json.loads, name)
     if isinstance(description, dict) and "format_version" not in description:
-        for family in MODELS:
-            config = MODELS[family].defaults_for(name, description)
-            if config:
-                return StoredModel(family, config, description, bare=True)
-        raise _lacks(name, "radi model")
-    folder, files = read(CONFIG, WEIGHTS, *_family(description, name).file_names)
+        config = MODELS["masked"].storage.defaults_for(name, description)
+        if config is None:
+            raise _lacks(name, "radi model")
+        return StoredModel("masked", config, description, bare=True)
+    folder, files = read(CONFIG, WEIGHTS, *_family(description, name).storage.file_names)
     read_weights = partial(_read_weights, folder / WEIGHTS, description)
     stored = _from_files(files, name)
     if BUNDLED in str(description["config"].get("retrieval")):
@@ -271,13 +275,14 @@ def _from_files(files: Mapping[str, bytes], path: object) -> StoredModel:
         stored = StoredModel(
             family.name, config, description.get("model", {}), description["origin"]
         )
-        if SENTENCES in family.file_names:
+        if SENTENCES in family.storage.file_names:
             sentences = parsed(files, SENTENCES, _unzipped_json, path)
             stored.train_sentences = sentences["train"]
             stored.blocked_references = sentences["guarded"]
     except (KeyError, TypeError) as error:
         raise _damaged(path, error) from error
-    own = {name: files[name] for name in family.file_names if name in files and name != SENTENCES}
+    names = (name for name in family.storage.file_names if name != SENTENCES)
+    own = {name: files[name] for name in names if name in files}
     return replace(stored, files=own, name=str(path), version=description["format_version"])
 
 

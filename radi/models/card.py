@@ -9,7 +9,6 @@ from radi.bundle import BUNDLE, BUNDLED, is_local, paths_in_use, to_supply
 from radi.config.retrieval import FILE
 from radi.config.schema import Config
 from radi.data.corpus import OPEN_NAME
-from radi.registry import MODELS
 from radi.store import SENTENCES, StoredModel
 from radi.tasks.base import Task
 
@@ -39,7 +38,7 @@ def _facts(stored: StoredModel) -> dict[str, Any]:
     leak_filter = "on" if stored.blocked_references else None
     return {
         "Family": stored.family,
-        **MODELS[stored.family].card_facts(stored),
+        **stored.storage.card_facts(stored),
         "Weights": origin.get("weights"),
         "Bits a weight": origin.get("bits"),
         "Step": origin.get("step"),
@@ -74,7 +73,7 @@ def _contents(stored: StoredModel) -> str:
     if stored.train_sentences:
         held = f"the training sentences, which are part of the corpus, and {held}"
     sentences = ["`config.json` has every setting."]
-    if SENTENCES in MODELS[stored.family].file_names:
+    if SENTENCES in stored.storage.file_names:
         sentences.append(f"`{SENTENCES}` has {held}: their licence applies to this folder.")
     else:
         sentences.append("The backbone's licence applies to this folder.")

@@ -40,6 +40,7 @@ class Footprint(NamedTuple):
 def footprint_of(
     model: Model, config: Config, data: TrainingData, examples: Sequence[Example]
 ) -> Footprint:
+    model.check_sampling(config.sample)
     weights = list(model.parameters())
     notes: Sequence[str] = ()
     if examples:

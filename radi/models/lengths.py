@@ -17,7 +17,8 @@ from radi.models.generator import source_characters
 from radi.runs.folder import run_folder
 
 if TYPE_CHECKING:
-    from radi.models.base import Collator, Model
+    from radi.models.base import Collator
+    from radi.models.training_setup import TrainingSetup
     from radi.tasks.training_data import TrainingData
 
 _LONGEST_UNASKED = {"source_length": 512, "target_length": 256}
@@ -27,14 +28,14 @@ _WHAT = {"source_length": "sources with their passages", "target_length": "targe
 _EXAMPLES, _LONGEST_EXAMPLES = 1000, 50
 
 
-def with_lengths(family: type[Model], config: Config, examples: Sequence[Example]) -> Config:
+def with_lengths(setup: TrainingSetup, config: Config, examples: Sequence[Example]) -> Config:
     """`config` with a number for each length that is 0."""
     unset = [name for name in SHORTEST if not getattr(config.model, name)]
     if not unset:
         return config
     # The tokenizer comes with the model, and does not depend on the lengths.
     short = _with_model(config, SHORTEST)
-    collator = family.for_training(short, examples, None).training_collator(short, examples[:1])
+    collator = setup.initial_model(short, examples).training_collator(short, examples[:1])
     needed = _needed(collator, _sample(config, examples))
     if not needed:
         return _with_model(config, {name: getattr(ModelConfig, name) for name in unset})

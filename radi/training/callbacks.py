@@ -55,7 +55,7 @@ class LogProgress(StepCallback):
         }
         self.ranks.on_first(lambda: self._recorder.start(step, row))
         notice(
-            f"{self.module.model.family}, {parameters:,} parameters, on {hardware.describe()}; "
+            f"{self.module.model.name}, {parameters:,} parameters, on {hardware.describe()}; "
             f"{'resuming' if step else 'starting'} at step {step:,} of {self.config.train.steps:,}."
         )
         self._first_step = self._logged_step = step

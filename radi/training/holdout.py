@@ -21,6 +21,7 @@ from radi.metrics.outputs import output_statistics, source_statistics
 from radi.metrics.scores import measure
 from radi.models.generator import Generator
 from radi.models.keys import ends_in_scores
+from radi.models.training_setup import setup_of
 from radi.runs.fingerprint import derive_seed
 from radi.training.callbacks import StepCallback
 from radi.training.checkpoints import prune
@@ -48,7 +49,7 @@ class EvaluateHoldout(StepCallback):
     def _evaluate_if_due(self, step: int) -> None:
         if not (self.module.holdout and self.module.is_due(self.config.eval.every)):
             return
-        if self.module.model.generates_in_place:
+        if setup_of(self.config).generates_in_place:
             generator, outputs = self._generate_in_place()
         else:
             generator, outputs = self._generate_on_a_copy()
@@ -92,7 +93,7 @@ class EvaluateHoldout(StepCallback):
         if ends_in_scores(self.config):
             with suppress(RadiError):  # No answer of the holdout fits the canvas.
                 config = replace(self.config, train=plain)
-                return module.model.order(config, data, module.holdout, module.collator)
+                return module.collator.order(config, data, module.holdout)
         return None
 
     def _generate_on_a_copy(self) -> tuple[Generator, list[Output]]:

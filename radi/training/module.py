@@ -25,7 +25,8 @@ from radi.models.base import Batch, Collator, Model
 from radi.models.keys import writes_sentences
 from radi.models.lengths import length_notes, with_lengths
 from radi.models.lookup import find_teacher
-from radi.registry import MODELS, plugin_packages
+from radi.models.training_setup import setup_of
+from radi.registry import plugin_packages
 from radi.runs import provenance
 from radi.runs.checkpoint import Checkpoint, read_checkpoint
 from radi.runs.devices import release_memory, tf32
@@ -132,7 +133,7 @@ class Training(LightningModule):
         train, resumed, first = self.config.train, self._resumed, self.step + 1
         # Lightning leaves gradients scaled for a fused optimiser, which would spoil their norm.
         optimiser = optim.adamw(self.model, train, fused=self.hardware.precision != "fp16")
-        decay = self.model.ema_decay(train)
+        decay = setup_of(self.config).ema_decay(train)
         self.averaged = optim.AveragedWeights(self.model, decay, resumed.ema if resumed else None)
         if resumed:
             optim.load_optimiser_state(optimiser, self.model, resumed.optimizer)
@@ -145,7 +146,7 @@ class Training(LightningModule):
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         self.report = None
         # Dropout is all that draws from the global generator.
-        part = [len(self._parts)] if self.model.accumulates else []
+        part = [len(self._parts)] if self.collator.accumulates else []
         torch.manual_seed(derive_seed(self.config.seed, self.step, self.global_rank, *part))
         if isinstance(self.model, FSDPModule):  # Lightning does this only for DDP.
             is_last_part = len(self._parts) + 1 == self.hardware.accumulation
@@ -174,9 +175,10 @@ class Training(LightningModule):
         super().optimizer_step(*arguments, **keywords)
         self.step += 1
         self.averaged.update(self.step)
-        if self._feedback:
-            self.model.observe(self.ranks.joined(torch.cat(self._feedback)))
-            self._feedback = []
+        if self.model.loss_observer:
+            timesteps, losses = self.ranks.joined(torch.cat(self._feedback)).unbind(1)
+            self.model.loss_observer.observe(timesteps.long(), losses)
+        self._feedback = []
         train, stop_signal = self.config.train, max(self.ranks.numbers(self.stop_request.number))
         schedules = (train.log_every, train.checkpoint_every, self.config.eval.every)
         read = self.step == 1 or stop_signal or any(map(self.is_due, schedules))
@@ -189,45 +191,49 @@ class Training(LightningModule):
 
     def snapshot(self) -> Checkpoint:
         """All that resuming needs, whole on the first rank. All ranks must call this together."""
-        kept = self.ranks.is_first
+        kept, observer = self.ranks.is_first, self.model.loss_observer
         return Checkpoint(
             step=self.step,
             files=self._files,
             raw=optim.whole(self.model.stored_weights(), kept),
             ema=optim.whole(self.averaged.averages, kept),
             optimizer=optim.optimiser_state(self.trainer.optimizers[0], self.model, kept),
-            training_state=optim.whole(self.model.training_state(), kept),
+            training_state=optim.whole(observer.state() if observer else {}, kept),
             loss_scaler=self.trainer.precision_plugin.state_dict(),
         )
 
     def _retrieve(self) -> None:
-        family = MODELS[self.config.model.family]
         with tf32(False):  # Hits are cached for runs of any precision.
-            self._examples, self.holdout = family.with_passages(self.task, self.data)
+            self._examples, self.holdout = setup_of(self.config).with_passages(self.task, self.data)
 
     def _prepare(self) -> None:
-        config, family, resumed = self.config, MODELS[self.config.model.family], None
+        config, setup, resumed = self.config, setup_of(self.config), None
         examples = self._examples
         if self.step:
             path = self.folder.checkpoint(self.step)
             self._resumed = read_checkpoint(path)
             resumed = from_checkpoint(self._resumed, "raw", path)
             config = replace(config, model=resumed.config.model)
-        config = with_lengths(family, config, examples)
+        config = with_lengths(setup, config, examples)
         strategy = "fsdp" if self.hardware.sharded else "ddp"
-        used = replace(config.train, precision=self.hardware.precision, strategy=strategy)
-        model = family.for_training(replace(config, train=used), examples, resumed).train()
-        if self._resumed:
-            model.load_training_state(self._resumed.training_state)
+        train = replace(config.train, precision=self.hardware.precision, strategy=strategy)
+        used = replace(config, train=train)
+        if resumed:
+            model = setup.resumed_model(used, resumed).train()
+        else:
+            model = setup.initial_model(used, examples).train()
+        model.check_sampling(config.sample)
+        if self._resumed and model.loss_observer:
+            model.loss_observer.load_state(self._resumed.training_state)
         collator = model.training_collator(config, examples)
         self.model, self.collator = model, collator
         if not resumed:
             for note in length_notes(collator, config, self.data, examples):
                 notice(note)
-        order = model.order(config, self.data, examples, collator)
+        order = collator.order(config, self.data, examples)
         self._steps = _Steps(order, collator, config.seed, self.hardware.parts(self.ranks.rank))
         self.stored = StoredModel(
-            model.family,
+            model.name,
             config,
             model.describe(),
             resumed.origin if resumed else self._origin(),

@@ -18,8 +18,10 @@ from radi.data.records import Example, Output, Passage
 from radi.errors import AmbiguousColumnsError, RadiError
 from radi.metrics.scores import measure
 from radi.models.footprint import Footprint
-from radi.models.keys import check_family
-from radi.registry import METRICS, MODELS
+from radi.models.keys import check_family, writes_sentences
+from radi.models.lookup import find_teacher
+from radi.models.training_setup import setup_of
+from radi.registry import METRICS
 from radi.runs.folder import run_folder
 from radi.tasks.base import Task, task_of
 from radi.tasks.training_data import TrainingData
@@ -36,9 +38,9 @@ def check_settings(task: Task) -> list[str]:
     """Refuse keys that contradict each other, and return what the user may not have meant."""
     config, resumes = task.config, bool(run_folder(task.config).saved_steps())
     check_family(config)
-    notes = MODELS[config.model.family].check(config)
-    if config.train.teacher:
-        MODELS[config.model.family].check_teacher(config)
+    notes = setup_of(config).check(config)
+    if config.train.teacher and writes_sentences(config):
+        find_teacher(config)
     task.check_metrics(stored=resumes)
     evaluates = config.eval.every and config.data.holdout
     if evaluates and config.eval.best_by not in (None, *task.holdout_metrics, *config.eval.metrics):
@@ -54,7 +56,7 @@ def check_settings(task: Task) -> list[str]:
 def read_data(task: Task) -> TrainingData:
     config = task.config
     task.check_retrieval()
-    data = MODELS[config.model.family].training_data(task)
+    data = setup_of(config).training_data(task)
     if config.train.export == "best" and not (config.eval.every and data.holdout and task.metrics):
         raise RadiError(
             "train.export=best needs holdout scores; set data.holdout and eval.every above 0"
@@ -71,7 +73,7 @@ def plan(config: Config) -> dict[str, Any]:
     found: dict[str, Any] = {"settings": as_dict(config), "notes": [], "missing_metrics": {}}
     found |= dict.fromkeys(("data", "hardware", "parameters", "resumes_from"))
     found |= {"parameters_exact": False, "missing": []}
-    task, family, data = task_of(config), MODELS[config.model.family], TrainingData("", {})
+    task, setup, data = task_of(config), setup_of(config), TrainingData("", {})
 
     @contextmanager
     def noting() -> Iterator[None]:
@@ -98,7 +100,7 @@ def plan(config: Config) -> dict[str, Any]:
             # The data by itself, so that a missing corpus does not hide missing data.
             data = read_data(task_of(replace(config, retrieval=RetrievalConfig(kind="none"))))
     with noting():
-        size = family.footprint(config, data)
+        size = setup.footprint(config, data)
         found["parameters"], found["parameters_exact"] = size.parameters, size.exact
         found["notes"] += size.notes
     with noting():
@@ -109,7 +111,7 @@ def plan(config: Config) -> dict[str, Any]:
 def check(config: Config, here: bool = True) -> dict[str, Any]:
     """Refuse a run that lacks anything; else give its size. It fetches what the run would."""
     config = with_absolute_paths(config)
-    task, family, folder = task_of(config), MODELS[config.model.family], run_folder(config)
+    task, setup, folder = task_of(config), setup_of(config), run_folder(config)
     notes, hardware = check_settings(task), resolve_hardware(config.train, launch=here)
     data = read_data(task)
     folder.refuse_foreign_files()
@@ -120,13 +122,13 @@ def check(config: Config, here: bool = True) -> dict[str, Any]:
         # The model that it started from may be gone.
         config = replace(config, train=replace(config.train, init=str(folder.checkpoint(step))))
     else:
-        family.check_init(config)
+        setup.check_init(config)
     for name, why in _missing_metrics(task).items():
         raise RadiError(f"{name} cannot be computed: {why}; or leave it out of eval.metrics")
     if not here and config.slurm.gpus:
         precision = "bf16" if config.train.precision == "auto" else config.train.precision
         hardware = replace(hardware, precision=precision)
-    size = family.footprint(config, data)
+    size = setup.footprint(config, data)
     memory = memory_gb(size, hardware)
     if here and hardware.on_gpu:
         room = torch.cuda.get_device_properties(0).total_memory / 1e9

@@ -18,8 +18,8 @@ from radi.config.schema import Config
 from radi.console import is_first_process, notice
 from radi.evaluation.evaluator import Evaluation, Evaluator
 from radi.metrics.scores import warn_of_missing_metrics
+from radi.models.training_setup import setup_of
 from radi.pipeline import Pipeline
-from radi.registry import MODELS
 from radi.runs.atomic import write_text
 from radi.runs.folder import RunFolder, run_folder
 from radi.runs.ranks import Ranks
@@ -47,7 +47,7 @@ def train(config: Config) -> Evaluation | None:
         step = 0
         if is_first_process():
             if not folder.saved_steps():
-                MODELS[config.model.family].check_init(config)
+                setup_of(config).check_init(config)
             stack.enter_context(folder.claimed())
             step = resume_step(folder, config, data)
             write_text(folder.config, to_yaml(config))
@@ -112,7 +112,7 @@ def _export(config: Config, folder: RunFolder) -> None:
     stored.config = replace(config, model=stored.config.model)  # With the lengths that it got.
     stored.origin["trained_to"] = config.train.steps
     with new_model_in(folder.model, stored.family, overwrite=True) as place:
-        MODELS[stored.family].save(stored, place)
+        stored.storage.save(stored, place, card=None, compact=False)
     notice(f"Wrote the weights of step {stored.origin['step']:,} to {folder.model}")
     if best:
         notice(

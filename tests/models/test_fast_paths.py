@@ -96,7 +96,7 @@ def test_draws_that_share_an_encoding_equal_repeated_examples(prediction):
 def memory(model, examples):
     """The encoder's states at the first example's positions."""
     batch = model.collator().sampling_batch(examples, 1)
-    if model.family == "pointer":
+    if model.name == "pointer":
         source = model.encoder(batch, model.vectors(batch))
         return source.states[0, source.visible[0]]
     state = model.reverse(model, batch, SampleConfig())

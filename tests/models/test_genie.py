@@ -25,6 +25,10 @@ WHOLE = [slice(None)]
 each_prediction = pytest.mark.parametrize("prediction", ["x0", "noise"])
 
 
+def observe(model, feedback):
+    model.loss_observer.observe(feedback[:, 0].long(), feedback[:, 1])
+
+
 def small_model(dropout=0.0, **keys):
     torch.manual_seed(0)
     genie = GenieConfig(**{**SIZES, "encoder_layers": 1, "decoder_layers": 1, **keys})
@@ -60,7 +64,7 @@ def learn(model, steps=200, device="cpu"):
             loss = model(moved(whole_batch(model, step, EXAMPLES * 2), device))
         loss.total.backward()
         optimiser.step()
-        model.observe(loss.feedback)
+        observe(model, loss.feedback)
     return model.eval()
 
 
@@ -123,7 +127,7 @@ def test_at_temperature_zero_all_candidates_agree():
 @each_prediction
 def test_parts_add_up_to_the_global_batch(prediction):
     model = small_model(prediction=prediction, diffusion_steps=4)
-    model.observe(torch.tensor([[0, 1], [1, 2], [2, 3], [3, 4.0]]).repeat(10, 1))
+    observe(model, torch.tensor([[0, 1], [1, 2], [2, 3], [3, 4.0]]).repeat(10, 1))
     parts = model.collator().training_batches(EXAMPLES, 0, [slice(0, 1), slice(1, 4), slice(4, 7)])
     whole, losses = model(whole_batch(model)), [model(part) for part in parts]
     total = sum(loss.total for loss in losses)
@@ -139,9 +143,9 @@ def test_only_observe_changes_the_timesteps_and_their_state_is_restored():
     model, restored = small_model(diffusion_steps=2), small_model(diffusion_steps=2)
     batch = whole_batch(model)
     assert set(model(batch).feedback[:, 0].tolist()) == {0, 1}
-    assert not model.training_state()["timestep_counts"].any()
-    model.observe(torch.tensor([[0, 0], [1, 5.0]]).repeat(10, 1))
-    restored.load_training_state(model.training_state())
+    assert not model.loss_observer.state()["timestep_counts"].any()
+    observe(model, torch.tensor([[0, 0], [1, 5.0]]).repeat(10, 1))
+    restored.loss_observer.load_state(model.loss_observer.state())
     loss = restored(batch)
     assert loss.feedback[:, 0].tolist() == [1] * 7
     torch.testing.assert_close(loss.total, loss.feedback[:, 1].mean() / (2 * 0.9995))

@@ -11,7 +11,7 @@ from radi.config.recipes import load_config
 from radi.data.records import Example, Passage
 from radi.diffusion.samplers import RowNoise
 from radi.experiments.gpu_check.backbones import SMALL_BERT, save_bert, save_t5
-from radi.registry import MODELS
+from radi.models.training_setup import setup_of
 
 PASSAGES = (Passage("", "A dog runs in the park."), Passage("", "A man throws a ball."))
 EXAMPLES = [
@@ -52,7 +52,7 @@ def build(backbones):
     def model_and_batch(family, *overrides):
         recipe, *keys = (key.format(**backbones) for key in RECIPES[family])
         config = load_config(recipe, [*keys, *overrides])
-        model = MODELS[config.model.family].for_training(config, EXAMPLES, None).eval()
+        model = setup_of(config).initial_model(config, EXAMPLES).eval()
         collator = model.training_collator(config, EXAMPLES)
         return config, model, collator.training_batches(EXAMPLES, 0, [slice(None)])[0]
 
@@ -110,7 +110,7 @@ def test_the_host_never_waits_for_a_loss(build, family):
         gpu.waits.clear()
         loss = model(batch)
         if loss.feedback is not None:
-            model.observe(loss.feedback)
+            model.loss_observer.observe(loss.feedback[:, 0].long(), loss.feedback[:, 1])
         assert gpu.waits == []
         float(loss.total)
         assert len(gpu.waits) == 1

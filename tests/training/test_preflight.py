@@ -127,6 +127,11 @@ def test_what_is_missing_fails_the_check_and_a_submission(
     assert not (tmp_path / "run").exists()
 
 
+def test_sampling_that_the_model_could_not_do_fails_the_check(radi_cli, tmp_path):
+    command = training(tmp_path / "run", "sample.steps=9999")
+    assert "does not fit this model's schedule" in radi_cli(*command, "--check").refusal()
+
+
 def test_a_backbone_without_its_weights_fails_the_check(radi_cli, tmp_path):
     bert = save_bert(tmp_path / "bert", num_hidden_layers=1, **SMALL_BERT)
     command = ["train", "spread-cpu", f"model.pretrained={bert}", "eval.metrics=[f1]", "--check"]

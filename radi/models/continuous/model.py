@@ -19,6 +19,7 @@ from radi.models.acceleration import accelerated
 from radi.models.base import Batch, Collator, Model
 from radi.models.continuous.compact import changes, packed, unpacked, with_changes
 from radi.models.generator import Generator
+from radi.models.storage import Storage
 from radi.runs.fingerprint import derive_seed
 from radi.store import CHANGES_VERSION, FORMAT_VERSION, SENTENCES, StoredModel, parsed, write_folder
 from radi.text.words import write_sentence
@@ -66,8 +67,21 @@ class SamplingCollator(Collator):
         raise NotImplementedError
 
 
+class _Storage(Storage):
+    def save(self, stored: StoredModel, folder: Path, card: str | None, compact: bool) -> None:
+        model: Any = stored.load()
+        weights, files, version = model.state_dict(), model.files(), FORMAT_VERSION
+        if compact:
+            start = model.hub_weights()
+            weights = packed(changes(weights, start))
+            if start:
+                version = CHANGES_VERSION
+                files = {} if model.tokenizer_on_hub else files
+        write_folder(folder, replace(stored, version=version, files=files), weights, card)
+
+
 class DiffusionModel(Model):
-    file_names = (TOKENIZER, SENTENCES)
+    storage = _Storage(TOKENIZER, SENTENCES)
     steady_shapes: ClassVar[bool]
     """Whether a batch's calls of the denoiser all have the same shapes, as CUDA graphs need."""
     tokenizer_on_hub: ClassVar[bool] = False
@@ -98,9 +112,6 @@ class DiffusionModel(Model):
     def collator(self) -> SamplingCollator:
         raise NotImplementedError
 
-    def check_sampling(self, settings: SampleConfig) -> None:
-        """Refuse settings that `sample` could not follow."""
-
     def sample(
         self,
         examples: Sequence[Example],
@@ -126,39 +137,15 @@ class DiffusionModel(Model):
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
         return self.collator()
 
-    @classmethod
-    def for_training(
-        cls, config: Config, examples: Sequence[Example], resumed: StoredModel | None
-    ) -> Model:
-        model = super().for_training(config, examples, resumed)
-        if isinstance(model, DiffusionModel):
-            model.check_sampling(config.sample)  # Now, not at the first evaluation.
-        return model
-
     def files(self) -> dict[str, bytes]:
         return {TOKENIZER: self.tokenizer.to_str().encode()}
 
     @classmethod
     def from_stored(cls, stored: StoredModel) -> DiffusionModel:
         tokenizer = parsed(stored.files, TOKENIZER, Tokenizer.from_buffer, stored.name)
-        return cls.from_description(stored.description, tokenizer)
-
-    def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
+        model = cls.from_description(stored.description, tokenizer)
         weights = unpacked(stored.read_weights())
         if stored.version == CHANGES_VERSION:
-            return with_changes(self.hub_weights(), weights)
-        return weights
-
-    @classmethod
-    def save(
-        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
-    ) -> None:
-        model: Any = stored.load()
-        weights, files, version = model.state_dict(), model.files(), FORMAT_VERSION
-        if compact:
-            start = model.hub_weights()
-            weights = packed(changes(weights, start))
-            if start:
-                version = CHANGES_VERSION
-                files = {} if model.tokenizer_on_hub else files
-        write_folder(folder, replace(stored, version=version, files=files), weights, card)
+            weights = with_changes(model.hub_weights(), weights)
+        model.load_state_dict(weights)
+        return model

@@ -181,7 +181,7 @@ def import_checkpoint(
     config = load_config("radi4gcr", ["retrieval.kind=none"])
     config = with_settings(config, {"model": described}, str(checkpoint))
     origin = {"imported_from": checkpoint.name}
-    stored = StoredModel(model.family, config, model.describe(), origin, model.files())
+    stored = StoredModel(model.name, config, model.describe(), origin, model.files())
     with new_model_in(out, stored.family, overwrite) as place:
         write_folder(place, stored, model.state_dict())
     return model

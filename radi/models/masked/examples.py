@@ -12,13 +12,16 @@ import torch
 from torch import Tensor
 
 from radi.config.schema import Config
+from radi.console import notice
 from radi.data.documents import chunked
-from radi.data.order import PairOrder
+from radi.data.order import Order, PairOrder
 from radi.data.records import Example, Passage
+from radi.errors import RadiError
 from radi.models.base import Batch, Collator
 from radi.models.masked.backbone import Backbone, pad_rows
 from radi.models.masked.generator import Prompter
 from radi.runs.fingerprint import derive_seed
+from radi.tasks.training_data import TrainingData
 from radi.text.spans import spans_of
 
 
@@ -89,7 +92,25 @@ class AnswerCollator(Collator):
         self._vocabulary, self._kind = backbone.vocabulary, backbone.kind
         self._prompter, self._settings = Prompter(backbone, config), config.masked
 
-    def fits(self, answer: str) -> bool:
+    def order(self, config: Config, data: TrainingData, examples: Sequence[Example]) -> Order:
+        taught = []
+        for question, found in zip(data.train, examples, strict=True):
+            answers = list(filter(self._fits, question.references))
+            if answers:
+                taught.append(with_evidence(question, found.passages, answers, config))
+        length = f"masked.gen_length={config.masked.gen_length}"
+        if not taught:
+            raise RadiError(f"no training answer fits {length} tokens; raise it")
+        left_out = len(examples) - len(taught)
+        if left_out:
+            loss = "drops {} of the questions for long answers"
+            data.refuse_loss(config, "masked.gen_length", left_out / len(examples), loss, "MORE")
+            notice(
+                f"Left out {left_out:,} training questions whose answers exceed {length} tokens."
+            )
+        return AnswerOrder(taught, config, self.padded_length)
+
+    def _fits(self, answer: str) -> bool:
         return 0 < len(self._vocabulary.answer(answer)) <= self._settings.gen_length
 
     def padded_length(self, example: Example) -> int:

@@ -18,8 +18,9 @@ from radi.config.schema import Config
 from radi.console import notice
 from radi.data.records import Example
 from radi.errors import RadiError
-from radi.models.base import Batch, Collator, Loss
-from radi.models.retrievers.base import PassageScorer
+from radi.models.base import Batch, Collator, Loss, set_dropout
+from radi.models.retrievers.base import PassageScorer, ScorerSetup, ScorerStorage
+from radi.models.training_setup import TrainAndHoldout
 from radi.retrieval.dense.encoder import Encoder, Inputs
 from radi.retrieval.dense.layout import PAIR_FILE, PAIR_VERSION
 from radi.retrieval.dense.towers import find_towers
@@ -72,6 +73,8 @@ def distillation_loss(scores: Tensor, teacher: Tensor) -> Tensor:
 class _WholeBatch(Collator):
     """A rank encodes its share of the texts, and scores all queries against all passages."""
 
+    accumulates = False
+
     def __init__(self, query: Inputs, passage: Inputs, ranks: Ranks, taught: bool) -> None:
         self._query, self._passage, self._rank, self._size = query, passage, ranks.rank, ranks.size
         self._taught = taught
@@ -96,13 +99,63 @@ class _WholeBatch(Collator):
         return inputs.padded(inputs.token_ids(texts[start:end]))
 
 
+class _Setup(ScorerSetup):
+    def check(self, config: Config) -> list[str]:
+        if config.data.task == "text":
+            raise RadiError(
+                "dpr learns to find targets, and data.task=text searches among sources; "
+                "leave data.task unset to train it on these pairs"
+            )
+        find_towers(config.retrieval)
+        if config.train.teacher:
+            if config.retrieval.kind == "none" or config.retrieval.top_k < 2:
+                raise RadiError(
+                    "train.teacher compares an example's hits; set retrieval.top_k to 2 or more"
+                )
+            Selector(_scored_by_the_teacher(config).retrieval)
+        return super().check(config)
+
+    def with_passages(self, task: Task, data: TrainingData) -> TrainAndHoldout:
+        """Without a teacher, a hit with all the concepts is no negative: DPR's hold no answer."""
+        config = task.config
+        searching = task_of(_scored_by_the_teacher(config)) if config.train.teacher else task
+        search = searching.search("train", data.train_sentences, data.blocked_references)
+        extra = config.train.extra_passages
+        train = search.attach(task.limited(data.train), extra=extra, training=True).examples
+        if not config.train.teacher:
+            train = list(map(_with_negatives, train))
+        return train, self.holdout_with_hits(task, data)
+
+
+class _Storage(ScorerStorage):
+    usage = "retrieval.encoder, with retrieval.kind=dpr"
+
+    def save(self, stored: StoredModel, folder: Path, card: str | None, compact: bool) -> None:
+        """In the form that `retrieval.encoder` reads."""
+        model: Any = stored.load()
+        folders = {"passage": "passage", "query": "passage" if model.tied else "query"}
+        sides = {
+            side: {"folder": folders[side], "pooling": tower.pooling, "prefix": tower.prefix}
+            for side, tower in model.towers._asdict().items()
+        }
+        with atomic_folder(folder) as partial:
+            for side in set(folders.values()):
+                _save_encoder(getattr(model, side), partial / side)
+            record = {"version": PAIR_VERSION, **sides, "checksums": checksums_of(partial)}
+            write_json(partial / PAIR_FILE, record)
+        setting = shlex.quote(f"retrieval.encoder={folder.parent}")
+        notice(f"Give retrieval.kind=dpr {setting} to 'radi evaluate-retrieval' or 'radi train'.")
+
+
 class DualEncoder(PassageScorer):
     """Where both towers are one model, they stay one: they share their weights."""
 
-    name, accumulates, usage = "dpr", False, "retrieval.encoder, with retrieval.kind=dpr"
+    name = "dpr"
+    training_setup = _Setup()
+    storage = _Storage()
 
     def __init__(self, config: Config) -> None:
-        super().__init__(config)
+        super().__init__()
         self.towers = towers = find_towers(config.retrieval)
         self.tied = towers.passage.name == towers.query.name
         self.passage, self.query = towers.passage.load(), towers.query.load()
@@ -111,7 +164,7 @@ class DualEncoder(PassageScorer):
             self.query.projections = self.passage.projections
         for name, weight in self.named_parameters():
             weight.requires_grad_(".pooler." not in name)  # BERT's own pooler is never used.
-        self.set_dropout(config.model.dropout)
+        set_dropout(self, config.model.dropout)
         usual = _COSINE_TEMPERATURE if self.passage.layout.normalise else 1.0
         self._temperature, self._ranks = config.retrieval.temperature or usual, Ranks()
 
@@ -130,68 +183,9 @@ class DualEncoder(PassageScorer):
     def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
         return self.passage.encode(texts) @ self.query.encode([query])[0]
 
-    @classmethod
-    def check(cls, config: Config) -> list[str]:
-        if config.data.task == "text":
-            raise RadiError(
-                "dpr learns to find targets, and data.task=text searches among sources; "
-                "leave data.task unset to train it on these pairs"
-            )
-        find_towers(config.retrieval)
-        return super().check(config)
-
-    @classmethod
-    def check_teacher(cls, config: Config) -> None:
-        if config.retrieval.kind == "none" or config.retrieval.top_k < 2:
-            raise RadiError(
-                "train.teacher compares an example's hits; set retrieval.top_k to 2 or more"
-            )
-        Selector(_scored_by_the_teacher(config).retrieval)
-
-    @classmethod
-    def with_passages(
-        cls, task: Task, data: TrainingData
-    ) -> tuple[Sequence[Example], list[Example]]:
-        """Without a teacher, a hit with all the concepts is no negative: DPR's hold no answer."""
-        config = task.config
-        searching = task_of(_scored_by_the_teacher(config)) if config.train.teacher else task
-        search = searching.search("train", data.train_sentences, data.blocked_references)
-        extra = config.train.extra_passages
-        train = search.attach(task.limited(data.train), extra=extra, training=True).examples
-        if not config.train.teacher:
-            train = list(map(_with_negatives, train))
-        return train, cls.holdout_with_hits(task, data)
-
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
         taught = bool(config.train.teacher)
         return _WholeBatch(self.query.inputs, self.passage.inputs, self._ranks, taught)
-
-    def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
-        """Averages of shared weights are stored under the passage tower's names alone."""
-        weights = stored.read_weights()
-        if not self.tied:
-            return weights
-        shared = [name for name in weights if name.startswith("passage.")]
-        return weights | {name.replace("passage.", "query.", 1): weights[name] for name in shared}
-
-    @classmethod
-    def save(
-        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
-    ) -> None:
-        """In the form that `retrieval.encoder` reads."""
-        model: Any = stored.load()
-        folders = {"passage": "passage", "query": "passage" if model.tied else "query"}
-        sides = {
-            side: {"folder": folders[side], "pooling": tower.pooling, "prefix": tower.prefix}
-            for side, tower in model.towers._asdict().items()
-        }
-        with atomic_folder(folder) as partial:
-            for side in set(folders.values()):
-                _save_encoder(getattr(model, side), partial / side)
-            record = {"version": PAIR_VERSION, **sides, "checksums": checksums_of(partial)}
-            write_json(partial / PAIR_FILE, record)
-        setting = shlex.quote(f"retrieval.encoder={folder.parent}")
-        notice(f"Give retrieval.kind=dpr {setting} to 'radi evaluate-retrieval' or 'radi train'.")
 
 
 def _scored_by_the_teacher(config: Config) -> Config:

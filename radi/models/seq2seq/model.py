@@ -22,9 +22,11 @@ from radi.data.pretrained import load_with_tokenizer, loading, whole_model
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.models.acceleration import pack_for_bf16
-from radi.models.base import Batch, Loss, Model, tied_weights
+from radi.models.base import Batch, Loss, Model, load_tied, set_dropout, tied_weights
 from radi.models.generator import Generator
 from radi.models.seq2seq.collator import IGNORED, Collator
+from radi.models.storage import Storage
+from radi.models.training_setup import TrainingSetup
 from radi.store import SENTENCES, StoredModel
 
 TOKENIZER = "tokenizer.zip"
@@ -33,8 +35,19 @@ _TOKEN_IDS = ("decoder_start", "bos", "eos", "pad", "forced_bos")
 """All that is kept of a checkpoint's advice on decoding, which is for another task."""
 
 
+class _Setup(TrainingSetup):
+    def check(self, config: Config) -> list[str]:
+        if not (config.model.pretrained or config.train.init):
+            raise RadiError(
+                "model.family=seq2seq fine-tunes an encoder-decoder; "
+                "name one, such as model.pretrained=google/flan-t5-small"
+            )
+        return super().check(config)
+
+
 class Seq2Seq(Model):
-    file_names = (TOKENIZER, SENTENCES)
+    training_setup = _Setup()
+    storage = Storage(TOKENIZER, SENTENCES)
 
     def __init__(self, network: Any, tokenizer: Any, config: ModelConfig) -> None:
         super().__init__()
@@ -55,21 +68,11 @@ class Seq2Seq(Model):
                 part.requires_grad_(False)
             network.get_decoder().get_input_embeddings().requires_grad_(False)
             layers[frozen:].requires_grad_(True)
+        set_dropout(network, config.dropout)
         for part in network.modules():
-            if isinstance(part, nn.Dropout):
-                part.p = config.dropout
             for name in ("dropout", "attention_dropout", "activation_dropout"):
                 if isinstance(getattr(part, name, None), float):
                     setattr(part, name, config.dropout)
-
-    @classmethod
-    def check(cls, config: Config) -> list[str]:
-        if not (config.model.pretrained or config.train.init):
-            raise RadiError(
-                "model.family=seq2seq fine-tunes an encoder-decoder; "
-                "name one, such as model.pretrained=google/flan-t5-small"
-            )
-        return super().check(config)
 
     @classmethod
     def create(cls, config: ModelConfig, examples: Sequence[Example]) -> Seq2Seq:
@@ -136,17 +139,11 @@ class Seq2Seq(Model):
 
     def stored_weights(self) -> dict[str, Tensor]:
         """Shared weights once, under the name that their average has."""
-        repeats = {f"network.{name}" for name in tied_weights(self.network)}
+        repeats = tied_weights(self)
         return {name: value for name, value in self.state_dict().items() if name not in repeats}
 
-    def read_weights(self, stored: StoredModel) -> dict[str, Tensor]:
-        weights = dict(stored.read_weights())
-        for name, first in tied_weights(self.network).items():
-            weights[f"network.{name}"] = weights[f"network.{first}"]
-        return weights
-
     @classmethod
-    def from_stored(cls, stored: StoredModel) -> Seq2Seq:
+    def from_stored(cls, stored: StoredModel) -> Model:
         described = stored.description
         with loading(stored.name, "copy or export it again"), TemporaryDirectory() as folder:
             archive = zipfile.ZipFile(io.BytesIO(stored.files[TOKENIZER]))
@@ -163,7 +160,7 @@ class Seq2Seq(Model):
                 )
         _tie_only(network, described["shared"])
         network.generation_config = _generation_config(described["token_ids"])
-        return cls(network, tokenizer, stored.config.model)
+        return load_tied(cls(network, tokenizer, stored.config.model), stored.read_weights())
 
 
 def _token_ids(network: Any) -> dict[str, Any]:

@@ -19,11 +19,11 @@ from radi.diffusion.rounding import evidence, random_embeddings
 from radi.errors import RadiError
 from radi.models.acceleration import pack_for_bf16
 from radi.models.base import Batch, Loss
-from radi.models.continuous.compact import needing_the_hub
+from radi.models.continuous.compact import needing_the_hub, unpacked, with_changes
 from radi.models.continuous.model import DiffusionModel
 from radi.models.generator import Generator
 from radi.models.genie.masked_lm.attention import Layout
-from radi.models.genie.masked_lm.backbone import Settings, read_pretrained, read_tokenizer
+from radi.models.genie.masked_lm.backbone import Settings, read_pretrained
 from radi.models.genie.masked_lm.collator import Collator
 from radi.models.genie.masked_lm.denoiser import Denoiser
 from radi.models.genie.masked_lm.lora import merge_adapters
@@ -76,8 +76,10 @@ class MaskedLmGenie(SubwordGenie):
         if stored.version != CHANGES_VERSION:
             return super().from_stored(stored)
         settings = Settings(**stored.description)
-        with needing_the_hub(settings.pretrained, settings.revision):
-            return cls(settings, read_tokenizer(settings.pretrained, str(settings.revision)))
+        tokenizer, start = _from_the_hub(settings.pretrained, str(settings.revision))
+        model = cls(settings, tokenizer)
+        model.load_state_dict(with_changes(start, unpacked(stored.read_weights())))
+        return model
 
     @classmethod
     def choices(cls, config: ModelConfig) -> dict[str, Any]:
@@ -92,9 +94,7 @@ class MaskedLmGenie(SubwordGenie):
 
     def hub_weights(self) -> dict[str, Tensor]:
         name, revision = self.settings.pretrained, self.settings.revision
-        with needing_the_hub(name, revision):
-            weights = read_pretrained(name, revision).weights if revision else {}
-        return {f"denoiser.backbone.{key}": value for key, value in weights.items()}
+        return _from_the_hub(name, revision)[1] if revision else {}
 
     def collator(self) -> Collator:
         return Collator(self.tokenizer, self.settings, self.counts)
@@ -134,3 +134,9 @@ class MaskedLmGenie(SubwordGenie):
         merge_adapters(self)
         pack_for_bf16(self.denoiser, config.sample)
         return super().generator(config)
+
+
+def _from_the_hub(name: str, revision: str) -> tuple[Tokenizer, dict[str, Tensor]]:
+    with needing_the_hub(name, revision):
+        _, tokenizer, weights = read_pretrained(name, revision)
+    return tokenizer, {f"denoiser.backbone.{key}": value for key, value in weights.items()}

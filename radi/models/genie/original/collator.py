@@ -12,6 +12,8 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
+from radi.config.schema import Config
+from radi.data.order import Order, RandomOrder
 from radi.data.records import Example
 from radi.diffusion.samplers import RowNoise
 from radi.models.base import Batch
@@ -22,6 +24,7 @@ from radi.models.genie.original.settings import Settings
 from radi.models.patterns import Spelling
 from radi.models.source import UNUSED, fit_source, packed, passage_groups, source_size
 from radi.runs.fingerprint import derive_seed
+from radi.tasks.training_data import TrainingData
 from radi.text.words import join_verbatim
 
 _NOT_A_WORD = re.compile(r"\[\w+\]")
@@ -172,6 +175,9 @@ class PairCollator(SamplingCollator):
 
 class ParagraphCollator(PairCollator):
     """Continuous paragraph denoise: one [MASK] stands for 30% of a text, which is the target."""
+
+    def order(self, config: Config, data: TrainingData, examples: Sequence[Example]) -> Order:
+        return RandomOrder(examples, config)
 
     def _pair(self, example: Example, generator: random.Random) -> tuple[Source, list[int]]:
         tokens = self._encode(example.query)

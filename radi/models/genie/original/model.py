@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from radi.config.model import ModelConfig
 from radi.config.schema import Config
 from radi.console import notice
-from radi.data.order import Order, RandomOrder
 from radi.data.records import Example
 from radi.diffusion.corruption import level_of_rows, noised
 from radi.diffusion.losses import Draw, prior_loss, rounding_loss
@@ -37,7 +36,6 @@ from radi.models.genie.original.settings import (
     settings_around_bert,
     training_choices,
 )
-from radi.tasks.training_data import TrainingData
 
 _TIMESTEP_SAMPLERS = {"uniform": UniformTimesteps, "loss-aware": LossAwareTimesteps}
 _COLLATORS = {"pairs": PairCollator, "paragraph-denoise": ParagraphCollator}
@@ -54,6 +52,7 @@ class OriginalGenie(Genie):
         usual_loss = "mse" if settings.prediction == "x0" else "noise-mse"
         super().__init__(settings, tokenizer, usual_loss)
         self.timesteps = _TIMESTEP_SAMPLERS[settings.timestep_sampler](settings.diffusion_steps)
+        self.loss_observer = self.timesteps
         self.encoder = Encoder(settings)
         self.denoiser = Denoiser(settings)
         self.words = nn.Embedding(settings.vocabulary, settings.embedding_width)
@@ -102,13 +101,6 @@ class OriginalGenie(Genie):
             return self.collator()  # Pre-training seldom meets a paragraph twice.
         texts = {text for e in examples for text in (*e.references, *(p.text for p in e.passages))}
         return PairCollator(self.tokenizer, self.settings, TokenCache(self.tokenizer, texts))
-
-    def order(
-        self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
-    ) -> Order:
-        if self.settings.objective != "pairs":
-            return RandomOrder(examples, config)
-        return super().order(config, data, examples, collator)
 
     def blocks(self) -> list[nn.Module]:
         return [*self.encoder.layers, *self.denoiser.layers]
@@ -161,15 +153,6 @@ class OriginalGenie(Genie):
             "rounding": rounding.mean(dim=1),
             "prior": prior_loss(x0, self.schedule.level(-1)).mean(dim=1),
         }
-
-    def observe(self, feedback: Tensor) -> None:
-        self.timesteps.observe(feedback[:, 0].long(), feedback[:, 1])
-
-    def training_state(self) -> dict[str, Tensor]:
-        return self.timesteps.state()
-
-    def load_training_state(self, state: dict[str, Tensor]) -> None:
-        self.timesteps.load_state(state)
 
     def encode(self, batch: Batch) -> tuple[Tensor, Tensor | None]:
         """The memory, and which of it cross-attention may see."""
