@@ -14,7 +14,6 @@ from radi.config.schema import Config
 from radi.errors import RadiError
 from radi.models.baselines import check_baseline, describe_baseline, is_baseline
 from radi.models.keys import is_usable, refuse_idle_keys, unread_by, usable_keys, warn_of_unread
-from radi.registry import MODELS
 from radi.retrieval.paths import check_paths
 from radi.runs.folder import RunFolder
 from radi.store import StoredModel, open_model
@@ -34,7 +33,7 @@ def check_use(stored: StoredModel, config: Config) -> None:
     if stored.bare and is_baseline(stored.name):
         check_baseline(stored.name, config)
     else:
-        MODELS[stored.family].check_use(stored, config)
+        stored.storage.check_use(stored, config)
 
 
 def model_and_settings(

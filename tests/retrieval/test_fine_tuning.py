@@ -58,7 +58,8 @@ def test_the_loss_excuses_other_right_answers():
 def test_hard_negatives_are_hits_that_miss_a_concept(keys, write_corpus, sentences):
     corpus = write_corpus(["A warm onion.", "Onion soup."])
     config = load_config("dpr", keys("run", f"retrieval.corpus={corpus}"))
-    first = DualEncoder.with_passages(task := task_of(config), task.training_data())[0][0]
+    task = task_of(config)
+    first = DualEncoder.training_setup.with_passages(task, task.training_data())[0][0]
     assert {p.text for p in first.passages} == {"Onion soup.", sentences[2], sentences[4]}
 
 

@@ -93,7 +93,8 @@ def test_no_unseen_reference_and_no_copy_of_its_own_is_among_a_lists_hits(tiny_m
     dev = task_of(load_config("ranker", keys)).read("dev")
     leaked = {reference for example in dev for reference in example.references}
     task = task_of(load_config("ranker", [*keys, f"retrieval.corpus={write_corpus(leaked)}"]))
-    train, _ = Ranker.with_passages(task, data := Ranker.training_data(task))
+    data = Ranker.training_setup.training_data(task)
+    train, _ = Ranker.training_setup.with_passages(task, data)
     assert len(train) > 100
     unseen = leaked | {reference for one in data.holdout for reference in one.references}
     for example in train:

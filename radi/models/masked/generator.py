@@ -29,7 +29,7 @@ class Prompter:
 
 
 class MaskedGenerator(Generator):
-    section, traces = "masked", True
+    traces = True
 
     def __init__(self, backbone: Backbone, config: Config) -> None:
         check_decoding(backbone.kind, config.masked)

@@ -17,8 +17,9 @@ from radi.data.order import Order, RandomOrder
 from radi.data.records import Example
 from radi.errors import RadiError
 from radi.metrics.overlap import cider
-from radi.models.base import Batch, Collator, Loss
-from radi.models.retrievers.base import PassageScorer
+from radi.models.base import Batch, Collator, Loss, set_dropout
+from radi.models.retrievers.base import PassageScorer, ScorerSetup, ScorerStorage
+from radi.models.training_setup import TrainAndHoldout
 from radi.retrieval.dense.encoder import load_pretrained
 from radi.retrieval.dense.layout import (
     RANKER_FILE,
@@ -52,6 +53,9 @@ class _Lists(Collator):
 
     def __init__(self, tokenizer: Any, size: int) -> None:
         self._tokenizer, self._size = tokenizer, size
+
+    def order(self, config: Config, data: TrainingData, examples: Sequence[Example]) -> Order:
+        return RandomOrder(examples, config)
 
     def training_batches(
         self, examples: Sequence[Example], seed: int, parts: Sequence[slice]
@@ -94,18 +98,54 @@ class _Lists(Collator):
         return batch
 
 
-class Ranker(PassageScorer):
+class _Setup(ScorerSetup):
+    def check(self, config: Config) -> list[str]:
+        retrieval = config.retrieval
+        if not config.model.pretrained or config.train.init:
+            raise RadiError("a ranker starts from model.pretrained; set that, and not train.init")
+        if retrieval.kind == "none" or retrieval.top_k < 2:
+            raise RadiError("a ranker learns to order hits; set retrieval.top_k to 2 or more")
+        download(config.model.pretrained)
+        return super().check(config)
+
+    def with_passages(self, task: Task, data: TrainingData) -> TrainAndHoldout:
+        search = task.search("train", data.train_sentences, data.blocked_references)
+        extra = task.config.train.extra_passages
+        found = search.attach(task.limited(task.targets(data)), extra=extra, training=True)
+        train = [example for example in found.examples if len(example.passages) > 1]
+        if not train:
+            raise RadiError("no training example has two hits to order; name a larger corpus")
+        return train, self.holdout_with_hits(task, data)
+
+
+class _Storage(ScorerStorage):
     usage = "retrieval.reranker"
 
+    def save(self, stored: StoredModel, folder: Path, card: str | None, compact: bool) -> None:
+        """In the form that `retrieval.reranker` reads."""
+        model: Any = stored.load()
+        with atomic_folder(folder) as partial:
+            for part in (model.scorer.network, model.scorer.tokenizer):
+                part.save_pretrained(partial / RANKER_FOLDER)
+            record = {"version": RANKER_VERSION, "checksums": checksums_of(partial)}
+            write_json(partial / RANKER_FILE, record)
+        setting = shlex.quote(f"retrieval.reranker={folder.parent}")
+        notice(f"Give {setting} to 'radi evaluate' or 'radi train'.")
+
+
+class Ranker(PassageScorer):
+    training_setup = _Setup()
+    storage = _Storage()
+
     def __init__(self, config: Config) -> None:
-        super().__init__(config)
+        super().__init__()
         folder = download(str(config.model.pretrained))
         head = {} if is_cross_encoder(folder) else {"num_labels": 1, "new_head": True}
         network, tokenizer = load_pretrained(folder, "AutoModelForSequenceClassification", **head)
         self.scorer = Reranker(network, tokenizer)
         # Most words are in no batch, and their vectors are half of a small encoder's weights.
         self.scorer.network.get_input_embeddings().requires_grad_(False)
-        self.set_dropout(config.model.dropout)
+        set_dropout(self, config.model.dropout)
 
     def forward(self, batch: Batch) -> Loss:
         groups = [
@@ -119,46 +159,5 @@ class Ranker(PassageScorer):
     def score(self, query: str, texts: Sequence[str]) -> np.ndarray:
         return self.scorer.score(query, texts)
 
-    @classmethod
-    def check(cls, config: Config) -> list[str]:
-        retrieval = config.retrieval
-        if not config.model.pretrained or config.train.init:
-            raise RadiError("a ranker starts from model.pretrained; set that, and not train.init")
-        if retrieval.kind == "none" or retrieval.top_k < 2:
-            raise RadiError("a ranker learns to order hits; set retrieval.top_k to 2 or more")
-        download(config.model.pretrained)
-        return super().check(config)
-
-    @classmethod
-    def with_passages(
-        cls, task: Task, data: TrainingData
-    ) -> tuple[Sequence[Example], list[Example]]:
-        search = task.search("train", data.train_sentences, data.blocked_references)
-        extra = task.config.train.extra_passages
-        found = search.attach(task.limited(task.targets(data)), extra=extra, training=True)
-        train = [example for example in found.examples if len(example.passages) > 1]
-        if not train:
-            raise RadiError("no training example has two hits to order; name a larger corpus")
-        return train, cls.holdout_with_hits(task, data)
-
     def training_collator(self, config: Config, examples: Sequence[Example]) -> Collator:
         return _Lists(self.scorer.tokenizer, config.retrieval.top_k)
-
-    def order(
-        self, config: Config, data: TrainingData, examples: Sequence[Example], collator: Any
-    ) -> Order:
-        return RandomOrder(examples, config)
-
-    @classmethod
-    def save(
-        cls, stored: StoredModel, folder: Path, card: str | None = None, compact: bool = False
-    ) -> None:
-        """In the form that `retrieval.reranker` reads."""
-        model: Any = stored.load()
-        with atomic_folder(folder) as partial:
-            for part in (model.scorer.network, model.scorer.tokenizer):
-                part.save_pretrained(partial / RANKER_FOLDER)
-            record = {"version": RANKER_VERSION, "checksums": checksums_of(partial)}
-            write_json(partial / RANKER_FILE, record)
-        setting = shlex.quote(f"retrieval.reranker={folder.parent}")
-        notice(f"Give {setting} to 'radi evaluate' or 'radi train'.")

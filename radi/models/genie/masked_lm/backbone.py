@@ -87,12 +87,6 @@ def read_pretrained(name: str, revision: str | None = None) -> Pretrained:
     return Pretrained(facts, plain_tokenizer(loaded), weights)
 
 
-def read_tokenizer(name: str, revision: str) -> Tokenizer:
-    from radi.data.pretrained import SMALL_FILES, load_tokenizer, plain_tokenizer
-
-    return plain_tokenizer(load_tokenizer(name, model_folder(name, SMALL_FILES, revision)))
-
-
 class Backbone(nn.Module):
     """It ends before the product with the word vectors, which stay frozen."""
 
