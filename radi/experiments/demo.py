@@ -1,4 +1,4 @@
-"""The demo: the shipped model writes, and then a small one trains for a few minutes."""
+"""The demo: the shipped model writes, and then a `genie` trains for a few minutes."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
@@ -66,11 +67,14 @@ def next_command(config: Config) -> str:
 
 
 def _folder_for(config: Config) -> str:
-    """runs/demo, or runs/demo-2 and so on where a demo on other data lies there."""
-    name, number = config.run.dir, 1
-    while (earlier := RunFolder(Path(name)).config).is_file():
-        if load_config(str(earlier)).data.path == config.data.path:
-            break
-        number += 1
-        name = f"{config.run.dir}-{number}"
-    return name
+    """runs/demo, or runs/demo-2 and so on where a demo of other data or another family is."""
+    numbered = (f"{config.run.dir}-{number}" for number in count(2))
+    return next(name for name in chain([config.run.dir], numbered) if _is_free(name, config))
+
+
+def _is_free(folder: str, config: Config) -> bool:
+    recipe = RunFolder(Path(folder)).config
+    if not recipe.is_file():
+        return True
+    earlier = load_config(str(recipe))
+    return (earlier.data.path, earlier.model.family) == (config.data.path, config.model.family)

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from runs_support import SMALL_POINTER
 from support import ROOT, hub_model
 
 import radi
@@ -71,7 +70,7 @@ def test_other_scenes_come_from_the_passages_and_no_draft_loses_its_end():
 
 def test_the_demo_shows_genie_first(radi_cli):
     hub_model("google/flan-t5-small")
-    quick = [*SMALL_POINTER, "train.steps=1", "eval.limit=2", "model.pretrained=null"]
+    quick = ["train.steps=1", "train.batch_size=2", "eval.limit=2", "sample.candidates=1"]
     shipped, trained = radi_cli("demo", "--data", "sample", *quick).out.split("just trained")
     assert shipped.startswith("checkpoints/commongen-genie") and "fallback corpus" in shipped
     assert (shipped.count("written: "), trained.count("written: ")) == (5, 2)

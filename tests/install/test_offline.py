@@ -61,10 +61,11 @@ def test_cached_models_make_no_connection(tmp_path, silent_server):
     (tmp_path / "notes.txt").write_text("A dog catches a frisbee.\nThe cat sleeps.\n")
     corpus = f"retrieval.corpus={tmp_path / 'notes.txt'}"
     short = ("train.steps=1", "train.batch_size=4", "eval.limit=2", "eval.metrics=[bleu4]")
+    short += ("sample.candidates=1", "data.holdout=8")
     commands = [
         ["index", str(tmp_path / "notes.txt"), "--kind", "dpr", "--out", "index"],
         ["search", "index", "dog", "--reranker", reranker],
-        ["train", "demo", "data.path=sample", corpus, "sample.candidates=1", *short],
+        ["train", "commongen-cpu", "data.path=sample", corpus, "data.caption_examples=0", *short],
         ["answer", masked, "Who sleeps?", corpus, "--recipe", "spread-cpu"],
         ["answer", f"llm:{language_model}", "Who sleeps?", corpus, "--recipe", "spread-cpu"],
     ]
