@@ -64,12 +64,13 @@ def finished(starts, tmp_path_factory):
 def test_unpadded_rows_give_the_logits_of_transformers_own_attention(starts, kind):
     backbone = new_model(starts[kind]).eval().denoiser.backbone
     original = transformers.AutoModelForMaskedLM.from_pretrained(starts[kind]).eval()
-    rows = [torch.randint(5, 200, (size,)) for size in (30, 3, 7)]
-    layout = Layout.of([[30], [3, 7]])
+    rows = [torch.randint(5, 200, (size,)) for size in (30, 2, 3, 7)]
+    layout = Layout.of([[30], [2, 3, 7]])
     states, _ = backbone(backbone.vectors[torch.cat(rows)], layout.places, layout)
     expected = torch.cat([original(row[None]).logits[0] for row in rows])
     ours = states @ backbone.vectors.T + backbone.output_bias
-    torch.testing.assert_close(ours, expected, rtol=1e-4, atol=1e-4)
+    agree = torch.isclose(ours, expected, rtol=1e-4, atol=1e-4).all(-1)
+    assert (~agree).nonzero().flatten().tolist() == [30, 31]  # A query sees its passages too.
 
 
 @pytest.mark.parametrize(
@@ -128,7 +129,7 @@ def test_the_source_is_read_once_and_every_step_reads_the_whole_sentence(starts,
     model.blocks()[0].register_forward_pre_hook(lambda _, given: sizes.append(given[0].shape[1]))
     writer = DiffusionGenerator(model, SampleConfig(steps=5, length=length), seed=0)
     (output,) = writer.generate(EXAMPLES[2:3], traced=True)
-    _passages, _query, *steps = sizes
+    _source, *steps = sizes
     assert steps == steps[:1] * 5 and steps[0] >= length + 2  # With the full stop and the end.
     assert len(output.steps) == output.model_calls == 5
 
@@ -136,7 +137,7 @@ def test_the_source_is_read_once_and_every_step_reads_the_whole_sentence(starts,
 def test_the_network_reads_the_passages(starts):
     model = new_model(starts["roberta"]).eval()
     batches = [model.collator().sampling_batch([e], 1) for e in (EXAMPLES[1], EXAMPLES[1])]
-    batches[1]["passage_ids"][1] += 1
+    batches[1]["source_ids"][-2] += 1
     perturbed(model)
     first, second = (model.denoiser.encode(batch, model.counts).length_mean for batch in batches)
     assert first != second

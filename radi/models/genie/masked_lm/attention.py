@@ -1,4 +1,4 @@
-"""Attention over unpadded tokens, and over the keys and values that earlier passes left.
+"""Attention over unpadded tokens, and over the keys and values that the source left.
 
 Transformers' own layers call it, through their `AttentionInterface`. They see a batch as one row
 of tokens, so no matrix product is spent on padding.
@@ -58,66 +58,66 @@ class Layout(NamedTuple):
 
     def padded(self, values: Tensor) -> Tensor:
         """(N, ...) as (examples, most tokens, ...)."""
-        zeros = values.new_zeros(self.segments.numel(), *values.shape[1:])
-        return zeros.index_copy_(0, self.slots, values).unflatten(0, self.segments.shape)
+        if len(values) < self.segments.numel():
+            zeros = values.new_zeros(self.segments.numel(), *values.shape[1:])
+            values = zeros.index_copy_(0, self.slots, values)
+        return values.unflatten(0, self.segments.shape)
+
+    def unpadded(self, values: Tensor) -> Tensor:
+        """The reverse of `padded`."""
+        values = values.flatten(0, 1)
+        return values.index_select(0, self.slots) if len(self.slots) < len(values) else values
 
 
 class Memory(NamedTuple):
-    """What earlier passes have read of each example: M tokens, with padding."""
+    """What a pass has read of each example: M tokens, with padding."""
 
-    layers: dict[int, list[tuple[Tensor, Tensor]]]
-    """Each pass's keys and values, (examples, heads, its tokens, head width)."""
+    layers: dict[int, tuple[Tensor, Tensor]]
+    """Keys and values, (examples, heads, M, head width)."""
     used: Tensor  # (examples, M)
     positions: Tensor  # (examples, M)
 
 
 class Pass:
-    """One pass through the network. Each token sees its segment, and its example's memory."""
+    """One pass through the network, in which each token sees its own segment.
 
-    def __init__(self, layout: Layout, positions: Tensor, memory: Memory | None) -> None:
-        self._layout, self._earlier = layout, memory.layers if memory else {}
-        segments, self._positions = layout.segments, layout.padded(positions)
-        used, positions = segments != UNUSED, self._positions
+    Given the `source`, it sees that too. Without one it reads the source, whose first segment, the
+    query, also sees the passages.
+    """
+
+    def __init__(self, layout: Layout, positions: Tensor, source: Memory | None) -> None:
+        self._layout, self._source, segments = layout, source, layout.segments
+        self.memory = Memory({}, segments != UNUSED, layout.padded(positions))
+        """Its own tokens, once it has run."""
         visible = segments[:, :, None] == segments[:, None, :]
-        if memory:
-            remembered = memory.used[:, None].expand(-1, segments.shape[1], -1)
+        self._seen_positions = self.memory.positions
+        if source:
+            remembered = source.used[:, None].expand(-1, segments.shape[1], -1)
             visible = torch.cat([remembered, visible], dim=-1)
-            used = torch.cat([memory.used, used], dim=1)
-            positions = torch.cat([memory.positions, positions], dim=1)
+            self._seen_positions = torch.cat([source.positions, self.memory.positions], dim=1)
+        else:
+            is_query = segments == segments[:, :1]
+            visible |= is_query[:, :, None] & self.memory.used[:, None, :]
         self._visible = visible[:, None]
-        self.memory = Memory({}, used, positions)
-        """The earlier memory with this pass's tokens, once it has run."""
 
     def attend(
         self, layer: int, parts: Sequence[Tensor], window: int | None, scale: float, dropout: float
     ) -> Tensor:
         layout, visible = self._layout, self._visible
         queries, keys, values = (
-            layout.padded(part[0].transpose(0, 1)).transpose(1, 2).contiguous() for part in parts
+            layout.padded(part[0].transpose(0, 1)).transpose(1, 2) for part in parts
         )
-        self.memory.layers[layer] = passes = [*self._earlier.get(layer, ()), (keys, values)]
-        if window:  # ModernBERT's local layers.
-            distances = self._positions[:, :, None] - self.memory.positions[:, None]
-            visible = visible & (distances.abs() < window)[:, None]
-        if queries.is_cpu:
-            mixed = _attend_in_parts(scale * queries, passes, visible, dropout)
+        if self._source:
+            source_keys, source_values = self._source.layers[layer]
+            keys = torch.cat([source_keys, keys], dim=2)
+            values = torch.cat([source_values, values], dim=2)
         else:
-            keys, values = (torch.cat(part, dim=2) for part in zip(*passes, strict=True))
-            mixed = F.scaled_dot_product_attention(
-                queries, keys, values, visible, dropout, scale=scale
-            )
-        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, layout.slots)[None]
-
-
-def _attend_in_parts(
-    queries: Tensor, passes: Sequence[tuple[Tensor, Tensor]], visible: Tensor, dropout: float
-) -> Tensor:
-    """On a CPU, joining the keys and the fused kernel each take longer than all of this."""
-    scores = torch.cat([queries @ keys.mT for keys, _ in passes], dim=-1)
-    weights = F.dropout(scores.masked_fill_(~visible, -torch.inf).softmax(-1), dropout)
-    shares = weights.split([keys.shape[2] for keys, _ in passes], dim=-1)
-    first, *rest = (share @ values for share, (_, values) in zip(shares, passes, strict=True))
-    return sum(rest, first)
+            self.memory.layers[layer] = keys.contiguous(), values.contiguous()
+        if window:  # ModernBERT's local layers.
+            distances = self.memory.positions[:, :, None] - self._seen_positions[:, None]
+            visible = visible & (distances.abs() < window)[:, None]
+        mixed = F.scaled_dot_product_attention(queries, keys, values, visible, dropout, scale=scale)
+        return layout.unpadded(mixed.transpose(1, 2))[None]
 
 
 def attention(

@@ -122,10 +122,10 @@ class Backbone(nn.Module):
         return list(base.layers if hasattr(base, "layers") else base.encoder.layer)
 
     def forward(
-        self, vectors: Tensor, positions: Tensor, layout: Layout, memory: Memory | None = None
+        self, vectors: Tensor, positions: Tensor, layout: Layout, source: Memory | None = None
     ) -> tuple[Tensor, Memory]:
-        """States (N, width) of the input `vectors` (N, width), and the memory with them in it."""
-        reading = Pass(layout, positions, memory)
+        """States (N, width) of the input `vectors` (N, width), and a source's memory."""
+        reading = Pass(layout, positions, source)
         position_ids = positions[None] + self._first_position
         output = self.network(
             inputs_embeds=vectors[None], position_ids=position_ids, radi_pass=reading

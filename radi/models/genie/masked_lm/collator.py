@@ -1,4 +1,4 @@
-"""Examples to unpadded tokens: the passages, the query, and the target.
+"""Examples to unpadded tokens: the query, the passages, and the target.
 
 Positions are those of `start target end ... end query end passages end`.
 """
@@ -76,20 +76,20 @@ class Collator(SubwordCollator):
 
     def _encoder_inputs(self, sources: Sequence[Source]) -> Batch:
         settings, end = self._settings, self._end
-        queries = [[end, *source.query, end] for source in sources]
-        passages, positions = [], []
-        for source, query in zip(sources, queries, strict=True):
+        segments, positions = [], []
+        for source in sources:
+            query = [end, *source.query, end]
             texts = source.passages if settings.passages_apart else [[*chain(*source.passages)]]
-            passages.append([[settings.start_id, *ids, end] for ids in texts or [[]]])
-            first = settings.target_length + len(query)
-            for ids in passages[-1]:
-                positions += [0, *range(first, first + len(ids) - 1)]
+            passages = [[settings.start_id, *ids, end] for ids in texts or [[]]]
+            segments.append([query, *passages])
+            after_query = settings.target_length + len(query)
+            positions += range(settings.target_length, after_query)
+            for ids in passages:
+                positions += [0, *range(after_query, after_query + len(ids) - 1)]
         return {
-            "query_ids": torch.tensor([*chain(*queries)]),
-            **Layout.of([[len(query)] for query in queries]).named("query"),
-            "passage_ids": torch.tensor([*chain(*chain(*passages))]),
-            "passage_positions": torch.tensor(positions),
-            **Layout.of([list(map(len, own)) for own in passages]).named("passage"),
+            "source_ids": torch.tensor([*chain(*chain(*segments))]),
+            "source_positions": torch.tensor(positions),
+            **Layout.of([list(map(len, own)) for own in segments]).named("source"),
         }
 
     def _forms(self, sources: Sequence[Source], index: dict[int, int]) -> Tensor:

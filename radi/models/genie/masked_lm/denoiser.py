@@ -31,7 +31,8 @@ class Context(NamedTuple):
 
     batch: Batch
     memory: Memory
-    vectors: Tensor  # (V, width)
+    vectors: Tensor  # (V, width), in autocast's precision, so that no step converts them
+    concepts: Tensor  # (examples, concepts, width): the mean vector of each one's forms
     output_bias: Tensor  # (examples, V): -inf for a token that the example may not use
     frequency: Tensor  # (V,)
     log_prior: Tensor  # (examples, V)
@@ -51,30 +52,33 @@ class Beliefs(NamedTuple):
 class Denoiser(nn.Module):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
-        self._query_start, self._mask_id = settings.target_length, settings.mask_id
+        self._mask_id = settings.mask_id
         self.backbone, width = Backbone(settings), settings.network["hidden_size"]
         self.plan, self.gates = Plan(width), Gates(width)
         self.length = Probe(width, [math.log(_USUAL_LENGTH), math.log(0.25)])
 
     def encode(self, batch: Batch, counts: Tensor) -> Context:
-        """Read the passages, and then the query, which attends to them."""
+        """Read the query and the passages, once for all steps."""
         vectors, vocabulary = self.backbone.vectors, batch["vocabulary"]
-        passages, query = Layout.read(batch, "passage"), Layout.read(batch, "query")
+        source = Layout.read(batch, "source")
         # The passages need their gradient, though they are most of the tokens. Without it, training
         # shifts the other keys against theirs, which shift along, and the logits grow without end.
-        _, memory = self.backbone(
-            vectors[batch["passage_ids"]], batch["passage_positions"], passages
+        states, memory = self.backbone(
+            vectors[batch["source_ids"]], batch["source_positions"], source
         )
-        positions = self._query_start + query.places
-        states, memory = self.backbone(vectors[batch["query_ids"]], positions, query, memory)
-        mean, log_spread = self.length(query.padded(states)[:, 0]).unbind(-1)
+        mean, log_spread = self.length(source.padded(states)[:, 0]).unbind(-1)
         frequency = frequencies(counts, vocabulary)
         prior = _prior(batch, frequency)
         barred = batch.get("allowed", torch.ones_like(prior)).float().log()
         bias = self.backbone.output_bias[vocabulary] + barred
         log_prior = prior.log() + barred
+        words, forms = vectors[vocabulary], batch["forms"]
+        shares = F.normalize((forms != END).float(), p=1, dim=-1)
+        concepts = (shares[..., None] * words[forms]).sum(2)
+        if torch.is_autocast_enabled(words.device.type):
+            words = words.to(torch.get_autocast_dtype(words.device.type))
         return Context(
-            batch, memory, vectors[vocabulary], bias, frequency, log_prior, mean, log_spread.exp()
+            batch, memory, words, concepts, bias, frequency, log_prior, mean, log_spread.exp()
         )
 
     def log_beliefs(self, evidence: Tensor, layout: Layout, context: Context) -> Tensor:
@@ -126,10 +130,7 @@ class Plan(nn.Module):
         self.of_counts = nn.Parameter(torch.zeros(5 + _FARTHEST_END, width))
 
     def forward(self, beliefs: Beliefs, layout: Layout, context: Context) -> Tensor:
-        forms = context.batch["forms"]
-        shares = F.normalize((forms != END).float(), p=1, dim=-1)
-        concepts = (shares[..., None] * context.vectors[forms]).sum(2)
-        unsaid = (beliefs.unsaid[..., None] * concepts[layout.examples]).sum(1)
+        unsaid = (beliefs.unsaid[..., None] * context.concepts[layout.examples]).sum(1)
         count, room = beliefs.unsaid.sum(-1), beliefs.room
         counts = [
             count / 2,

@@ -69,7 +69,8 @@ class SentenceReverse(Reverse):
         return self._tokens
 
     def scores(self, steps: int) -> tuple[Sequence[float | None], Sequence[float]]:
-        if (count := self.settings.candidates) == 1:
+        count = self.settings.candidates
+        if count == 1:
             return super().scores(steps)
         rows = zip(self._tokens.tolist(), self._sizes, strict=True)
         sentences = [(at // count, tuple(row[:size])) for at, (row, size) in enumerate(rows)]
