@@ -15,6 +15,7 @@ from support import ROOT, unavailable
 
 import radi
 from radi.registry import REGISTRIES
+from radi.runs.checkpoint import read_checkpoint
 
 EXAMPLE = ROOT / "examples/plugin"
 QUICK = {"train.steps": 3, "eval.every": 3, "eval.limit": 4}
@@ -130,6 +131,7 @@ def test_a_task_and_a_model_train_resume_export_score_and_report(radi_cli):
         def create(cls, config, examples):
             model = cls()
             model.logits = torch.nn.Parameter(torch.zeros(cls.settings_from(config).rows, 4))
+            model.tied = model.logits
             return model
 
         def of(self, examples):
@@ -157,6 +159,8 @@ def test_a_task_and_a_model_train_resume_export_score_and_report(radi_cli):
     assert rows(run, "start")[-1]["resumed_from"] == 2
     assert radi_cli("export", run, "--out=exported").status == 0
     assert radi.load("exported").generate(["101", "102"]) == ["green", "blue"]
+    averaged = read_checkpoint(run / "checkpoints/step-0000006.ckpt").ema["logits"]
+    assert torch.equal(radi.load("exported").model.tied, averaged)
     assert radi.evaluate("exported", out="again")["scores"] == {"rouge_l": 100}
     options = ["--references=any", "--metrics=rouge_l", "data.task=colours", "--json"]
     assert radi_cli("score", "again/predictions.jsonl", *options).json()["scores"] == {

@@ -122,9 +122,7 @@ class Model(nn.Module, Component):
     @classmethod
     def from_stored(cls, stored: StoredModel) -> Model:
         """The reverse of `describe`, `files` and `stored_weights`, on the CPU."""
-        model = cls.create(stored.config.model, ())
-        model.load_state_dict(stored.read_weights())
-        return model
+        return load_tied(cls.create(stored.config.model, ()), stored.read_weights())
 
 
 def set_dropout(network: nn.Module, rate: float) -> None:
@@ -141,7 +139,7 @@ def tied_weights(network: nn.Module) -> dict[str, str]:
 
 
 def load_tied(model: Model, weights: dict[str, Tensor]) -> Model:
-    """For a family that stores or averages a shared weight under its first name alone."""
+    """A shared weight is averaged, and may be stored, under its first name alone."""
     repeats = {name: weights[first] for name, first in tied_weights(model).items()}
     model.load_state_dict(weights | repeats)
     return model

@@ -76,7 +76,7 @@ class Collator(SubwordCollator):
 
     def _encoder_inputs(self, sources: Sequence[Source]) -> Batch:
         settings, end = self._settings, self._end
-        segments, positions = [], []
+        segments, positions = [], list[int]()
         for source in sources:
             query = [end, *source.query, end]
             texts = source.passages if settings.passages_apart else [[*chain(*source.passages)]]
