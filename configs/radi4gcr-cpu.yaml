@@ -43,5 +43,4 @@ sample:
   temperature: 0.0
   exploration: 0.3
   coverage_weight: 2.0
-  extra_word_penalty: 0.15
   precision: auto

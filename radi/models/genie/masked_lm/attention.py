@@ -116,7 +116,13 @@ class Pass:
         if window:  # ModernBERT's local layers.
             distances = self.memory.positions[:, :, None] - self._seen_positions[:, None]
             visible = visible & (distances.abs() < window)[:, None]
-        mixed = F.scaled_dot_product_attention(queries, keys, values, visible, dropout, scale=scale)
+        if queries.is_cpu:  # There, the fused kernel is the slower in bf16.
+            scores = (scale * queries @ keys.mT).masked_fill_(~visible, -torch.inf)
+            mixed = F.dropout(scores.softmax(-1), dropout) @ values
+        else:
+            mixed = F.scaled_dot_product_attention(
+                queries, keys, values, visible, dropout, scale=scale
+            )
         return layout.unpadded(mixed.transpose(1, 2))[None]
 
 
