@@ -13,7 +13,8 @@ run() {
     case $1 in
     against_t5)
         for shipped in checkpoints/commongen-{radi4gcr,genie} "$model"; do
-            python benchmarks/against_t5.py "$data" "$corpus" --model "$shipped" || return
+            python benchmarks/against_t5.py "$data" "$corpus" --model "$shipped" \
+                --t5 google/flan-t5-small facebook/bart-base || return
         done ;;
     sampling | training | long_sources | audit | scaling)
         python "benchmarks/$1.py" "$data" "$corpus" ;;
