@@ -1,4 +1,4 @@
-"""What earlier releases stored, in today's form. No other module knows an earlier form.
+"""The settings and weights that earlier releases stored, in today's form.
 
 To retire or rename a key, change its field and its uses, and add a line to a table here.
 """

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import zip_longest
+from itertools import product, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,7 +37,10 @@ _TARGET_COLUMNS = (
     *("ref", "human_reference"),
 )
 _NUMBERED_TARGET = re.compile(r"(?:reference|ref|target)_?\d+")
-_FIRST_NUMBERED = ("reference1", "reference_1", "ref1", "ref_1", "target1", "target_1")
+_NUMBERED_IN_A_HEADER = tuple(
+    f"{name}{mark}{number}"
+    for name, mark, number in product(("reference", "ref", "target"), ("", "_"), range(100))
+)
 _INDEX_COLUMN = "concept_set_idx"
 
 
@@ -77,7 +80,9 @@ class Columns:
         """The names by which a header is known."""
         return (
             [column_key(self.source)] if self.source else SOURCE_COLUMNS,
-            [column_key(self.target)] if self.target else (*_TARGET_COLUMNS, *_FIRST_NUMBERED),
+            [column_key(self.target)]
+            if self.target
+            else (*_TARGET_COLUMNS, *_NUMBERED_IN_A_HEADER),
         )
 
     def sources_in(self, row: dict[str, Any], location: str) -> list[str]:

@@ -92,9 +92,9 @@ def _from_lines(path: Path) -> list[Prediction]:
 
 def _is_answers_by_id(row: Row, columns: Sequence[str]) -> bool:
     """The layout that SQuAD's scorer takes."""
-    if len(row.fields) < 2 or first_present((*columns, "id"), row.fields):
+    if not isinstance(row.value, dict) or first_present((*columns, "id"), row.fields):
         return False
-    return all(isinstance(text, str) for text in row.fields.values())
+    return len(row.value) > 1 and all(isinstance(text, str) for text in row.value.values())
 
 
 def _from_record(row: Row, columns: Sequence[str], sources: Sequence[str]) -> Prediction:

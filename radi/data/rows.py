@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,14 +54,16 @@ def choose_column(
     """The one of the columns `names` that holds a row's `role`. `key` chooses among several.
 
     An empty column gives way, and so does one that repeats an earlier one or items of it, as
-    GEM's `target` does beside `references`.
+    GEM's `target` does beside `references`. A part of a source, though, is another source.
     """
     present = [name for name in names if name in fields]
     if len(present) < 2:
         return present[0] if present else None
     filled = [name for name in present if _items(fields[name])]
     for other in filled[1:]:
-        if any(item not in _items(fields[filled[0]]) for item in _items(fields[other])):
+        first, items = _items(fields[filled[0]]), _items(fields[other])
+        repeats = items == first if role == "source" else all(item in first for item in items)
+        if not repeats:
             raise AmbiguousColumnsError(
                 f"{location}: {filled[0]} and {other} could each be the {role}; set {key} to one"
             )
@@ -93,7 +95,7 @@ def _header(path: Path, *roles: Sequence[str]) -> Header | None:
     header = find_header(path, lambda keys: len(columns(keys)) == len(roles))
     if header is None:
         return None
-    for name in sorted(columns(header.keys)):
+    for name in chain(*roles):
         if header.keys.count(name) > 1:
             raise RadiError(f"{path}, line {header.line}: two columns are named {name}; rename one")
     return header

@@ -22,7 +22,7 @@ class TrainingData:
     train_sentences: list[str] = field(default_factory=list)
     """Those that are part of the corpus."""
     blocked_references: list[str] = field(default_factory=list)
-    """The references of the holdout and of dev."""
+    """The references of the holdout, dev and test."""
     final_split: str | None = None
     notes: list[str] = field(default_factory=list)
     is_users_own: bool = True

@@ -348,3 +348,16 @@ def test_pairs_of_dev_are_not_trained_on(saved, capsys, task, source):
     train = task_of(with_settings(Config(), settings, "test")).training_data().train
     assert [(one.query, *one.references) for one in train] == pairs[1:]
     assert "1 training pair(s) are also in dev" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("header", ["ref0,ref0,ref1", "ref1,ref2,ref2", "references,target,target"])
+def test_two_columns_of_references_with_one_name_are_refused(tmp_path, header):
+    (tmp_path / "dev.csv").write_text(f"source,{header}\nmill,one,two,one\n")
+    with pytest.raises(RadiError, match="two columns are named"):
+        load_split(str(tmp_path), "dev")
+
+
+def test_a_column_with_a_part_of_the_concepts_could_be_the_source(saved):
+    dev = saved("dev.jsonl", {"concepts": ["dog", "run"], "keywords": ["dog"], "target": MILL})
+    with pytest.raises(RadiError, match="concepts and keywords could each be the source"):
+        load_split(str(dev), "dev")
