@@ -71,9 +71,18 @@ _READ_BY = {
         *_within("model", "pretrained seq2seq."),
         *_within("sample", "beams draft"),
     ),
-    "masked": ("model.pretrained", "model.dropout", "masked.", "qa.instruction", "data.train_path"),
-    "dpr": (*_RANKING, *DENSE_KEYS, "retrieval.temperature", "train.teacher"),
-    "ranker": (*_RANKING, "data.sentences_only", "model.pretrained"),
+    "masked": (
+        *_within("model", "pretrained dropout"),
+        *("masked.", "qa.instruction", "data.train_path", "train.fewest_passages"),
+    ),
+    "dpr": (
+        *(*_RANKING, *DENSE_KEYS, "retrieval.temperature"),
+        *_within("train", "teacher fewest_passages"),
+    ),
+    "ranker": (
+        *(*_RANKING, "model.pretrained"),
+        *_within("data", "sentences_only caption_files caption_examples"),
+    ),
     COPY: _COPYING,
     "llm": _PROMPTING,
     "endpoint": _PROMPTING,

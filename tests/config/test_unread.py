@@ -69,3 +69,24 @@ def test_an_axis_that_only_the_evaluation_reads_is_kept(radi_cli, tmp_path):
 def test_a_trained_model_warns_of_another_familys_key(family, warns, radi_cli):
     result = radi_cli("generate", STORED / family / "model", "dog ball", "sample.block_words=2")
     assert (result.status, "sample.block_words has no effect" in result.err) == (0, warns)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "setting"),
+    [
+        ("spread-cpu", "train.fewest_passages=1"),
+        ("dpr", "train.fewest_passages=1"),
+        ("ranker", "data.caption_examples=5"),
+    ],
+)
+def test_a_key_that_changes_the_batches_is_read(recipe, setting, radi_cli):
+    assert (
+        "no effect" not in radi_cli("train", recipe, setting, "data.path=sample", "--dry-run").err
+    )
+
+
+def test_cells_with_encoders_of_one_name_have_different_labels(radi_cli, tmp_path):
+    axes = "{retrieval.kind: [dpr], retrieval.encoder: [a/dpr-ctx_encoder-1, a/dpr-ctx_encoder-2]}"
+    (tmp_path / "grid.yaml").write_text(f"recipe: tiny\ngrid: {axes}")
+    first, second = radi_cli("sweep", "grid.yaml", "--dry-run", "--json").json()["cells"]
+    assert first["label"] != second["label"]

@@ -153,3 +153,37 @@ def test_a_checkpoints_folder_is_named_by_its_step_alone_and_joined(run, radi_cl
     assert labels(radi_cli("report", older, "--json").json())[0] == "genie, step=600"
     joined = radi_cli("report", older, newer, "--json").json()
     assert labels(joined)[:2] == ["run, step=200", "run, step=600"]
+
+
+def test_a_line_names_the_retriever_and_k_of_the_evaluation(tmp_path, radi_cli):
+    sweep = Sweep(tmp_path)
+    for k in (1, 3):
+        late = {"at_evaluation.retrieval.kind": "dpr", "at_evaluation.retrieval.top_k": k}
+        cell = sweep.cell(f"late {k}", {"retrieval.kind": "bm25", **late})
+        write_result(cell, 0.5, kind="dpr", k=k, **FEW)
+    radi_cli("report", tmp_path)
+    legend = " ".join(figure_texts(next(tmp_path.glob("report/*k.svg"))))
+    assert "BM25, evaluated with all-MiniLM-L6-v2" in legend
+
+
+def test_two_encoders_of_one_name_get_a_line_each(tmp_path, radi_cli):
+    sweep = Sweep(tmp_path)
+    for encoder in ("a/dpr-ctx_encoder-1", "a/dpr-ctx_encoder-2"):
+        own = {"retrieval.encoder": encoder}
+        for k in (1, 3):
+            result = sweep.add(f"{encoder} {k}", 0.5, kind="dpr", k=k, also=own, **FEW)
+            change_settings(result, own)
+    radi_cli("report", tmp_path)
+    legend = " ".join(figure_texts(next(tmp_path.glob("report/*k.svg"))))
+    assert "encoder-1" in legend and "encoder-2" in legend
+
+
+def test_a_seed_heads_its_column_and_no_passages_have_no_counts(tmp_path, radi_cli):
+    sweep = Sweep(tmp_path)
+    sweep.add("BM25", 0.5, **FEW)
+    sweep.add("none", 0.5, kind="none", **FEW)
+    radi_cli("report", tmp_path)
+    cells = [" ".join(table["none"]) for table in markdown_tables(tmp_path / "report").values()]
+    assert cells and not any("removed" in text for text in cells)
+    radi_cli("report", tmp_path, "--rows", "retrieval.kind", "--columns", "seed")
+    assert "seed=0" in (tmp_path / "report/table.md").read_text()

@@ -77,15 +77,19 @@ def _series_by_k(rows: Sequence[Row]) -> dict[Row, str]:
     rest = {row: _apart_from_k(row) for row in rows if row.facts["k"]}
     parts = grouped(rest, lambda row: (row.letter, repr(sorted(rest[row].items())))).values()
     joined = [r for own in parts if len({r.facts["k"] for r in own}) == len(own) > 1 for r in own]
-    keys = [EVALUATE, KIND, *varying([rest[row] for row in joined])]
+    always = [EVALUATE, KIND, AT_EVALUATION + KIND, AT_EVALUATION + TOP_K]
+    keys = unique([*always, *varying([rest[row] for row in joined])])
     names = labels_of({row: row.named(only(rest[row], keys)) for row in joined})
+    in_full = labels_of({row: only(rest[row], keys) for row in joined})
+    if len(set(names.values())) < len(set(in_full.values())):  # Two encoders have one name.
+        names = in_full
     names = {row: f"{name} ({row.letter})" if row.letter else name for row, name in names.items()}
     return {row: names.get(row, row.lettered) for row in rows}
 
 
 def _apart_from_k(row: Row) -> Settings:
     """Where k is set at evaluation, the k of training is a setting like any other."""
-    rest = {EVALUATE: row.model, KIND: row.facts["retriever"]} | row.settings
+    rest = {EVALUATE: row.model, KIND: row.training_config.get(KIND)} | row.settings
     late = AT_EVALUATION + TOP_K
     rest |= {late: "as shown"} if late in rest else {TOP_K: None}
     return {key: value for key, value in rest.items() if value is not None}

@@ -52,7 +52,8 @@ def labels_of(settings: dict[Key, Settings]) -> dict[Key, str]:
     """In brief, or spelled out if different settings would read the same."""
     brief = {key: row_label(one) if one else "" for key, one in settings.items()}
     exact = {key: spelled_out(one) for key, one in settings.items()}
-    return brief if len(set(brief.values())) == len(set(exact.values())) else exact
+    has_seeds = any("seed" in one for one in settings.values())  # A brief label leaves them out.
+    return exact if has_seeds or len(set(brief.values())) != len(set(exact.values())) else brief
 
 
 def spelled_out(settings: Settings) -> str:

@@ -125,5 +125,7 @@ def _fact_cells(group: Group, labels: dict[Row, Cell]) -> Iterator[tuple[Cell, C
             continue
         for row, label in labels.items():
             value, removed = row.facts[fact], row.facts["removed_hits"]
+            if row.facts["k"] == 0:  # Without passages, none was removed or copied.
+                value, removed = None if title == "Copied" else value, None
             below = f"{removed:,.0f} removed" if value == "on" and removed is not None else ""
             yield label, Cell(title), Cell("-" if value is None else format(value, form), below)

@@ -202,8 +202,9 @@ class _Folders:
 
     def __init__(self, folder: Path, points: list[_Point]) -> None:
         self._folder, self._runs = folder, dict[Digest, tuple[str, Config]]()
-        rows = {row_label(point.row, exact=True): point.row for point in points}.values()
-        self._uses = Counter(row_label(row) for row in rows)
+        rows = {row_label(point.row, exact=True): point for point in points}.values()
+        self._uses = Counter(row_label(point.row) for point in rows)
+        self._titles = Counter(row_label(_with_encoders_named(point)) for point in rows)
         self._seeded = len({point.config.seed for point in points}) > 1
 
     def planned(self, point: _Point) -> Planned:
@@ -220,7 +221,8 @@ class _Folders:
                 ending = point.digest.within(RunFolder(self._folder / run).evaluations)
                 results = f"{run}/eval/{split}-{ending}"
         cell = Cell(name, shown, point.row, point.config.seed, point.model, run, results)
-        title = shown if exact else row_label(_with_encoders_named(point))
+        named = row_label(_with_encoders_named(point))
+        title = shown if exact or self._titles[named] > 1 else named
         return Planned(cell, point.config, training, title)
 
     def _run(self, words: str, training: Config) -> tuple[str, Config]:
