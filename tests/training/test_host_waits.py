@@ -7,7 +7,7 @@ from runs_support import finish, training
 
 # Lightning starts further ranks by running this again.
 COUNTING = """
-import sys, torch, torch.distributed as dist
+import sys, threading, torch, torch.distributed as dist
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 from radi.cli.app import run
 
@@ -18,7 +18,9 @@ def count(owner, name, counted):
     def call(first, *arguments, **keywords):
         # With several ranks, Lightning reads a flag before each batch, and has no switch for it.
         lightnings = sys._getframe(1).f_code.co_name == "_broadcast_sigterm_tensor"
-        counts[-1] += counted(first) and not lightnings
+        # The thread that watches the other ranks holds up no step.
+        in_the_loop = threading.current_thread() is threading.main_thread()
+        counts[-1] += counted(first) and in_the_loop and not lightnings
         return plain(first, *arguments, **keywords)
     setattr(owner, name, call)
 
