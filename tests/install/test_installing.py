@@ -149,6 +149,8 @@ def test_the_oldest_versions_of_all_dependencies(wheel, tmp_path):
     tests += ("masked/test_fine_tuning.py", "retrieval/test_dense.py", "stored")
     tests += ("generation/test_shipped_model.py",)
     options = ("-q", "-m", "not slow and not gpu", "-p", "no:cacheprovider", "--tb=short")
+    # Stored weights were reached with the pinned versions, and the wheel has no shipped model.
+    options += ("-k", "not (killed_run or renamed_weights or the_demo or lucene)")
     environment.run("pytest", *options, *(ROOT / "tests" / test for test in tests))
 
 
