@@ -18,7 +18,7 @@ def check_paths(config: Config) -> None:
     for path in filter(None, (config.data.path, config.data.train_path)):
         if path != SAMPLE_NAME and not is_hub_dataset(path):
             dataset_path(path, ())
-    if retrieval.kind == "none" or not retrieval.top_k:
+    if not retrieval.enabled:
         return
     for path in retrieval.corpus:
         existing_corpus(path)

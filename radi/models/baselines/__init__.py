@@ -45,7 +45,7 @@ def check_baseline(name: str, config: Config) -> None:
         raise RadiError(f"{name} lacks the model's name; write {name}NAME")
     if name.startswith(ENDPOINT):
         config.llm.server()
-    if name == COPY and (config.retrieval.kind == "none" or not config.retrieval.top_k):
+    if name == COPY and not config.retrieval.enabled:
         raise RadiError("copy needs a passage; set retrieval.kind, and retrieval.top_k above 0")
 
 
