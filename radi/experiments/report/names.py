@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 from radi.config.retrieval import DEFAULT_ENCODER
 from radi.errors import RadiError
-from radi.experiments.sweep.grid import Settings, row_label
+from radi.experiments.sweep.grid import AT_EVALUATION, Settings, row_label
 from radi.metrics.base import metric_title
 from radi.retrieval.index import MANIFEST, read_record
 
@@ -35,6 +35,19 @@ def retriever_name(config: Settings) -> str:
         return "DPR"
     # Folders of these names hold whichever encoder was fine-tuned.
     return "/".join(encoder.parts[-2:]) if encoder.name in ("dpr", "model") else encoder.name
+
+
+def with_retrievers_named(
+    settings: Settings, training: Settings, evaluation: Settings, kinds: Collection[str] = NAMED_BY
+) -> Settings:
+    """With each retriever's name for its kind, and without the key that gave the name."""
+    named = dict(settings)
+    for prefix, config in (("", training), (AT_EVALUATION, evaluation)):
+        kind = settings.get(prefix + KIND)
+        if kind in kinds:
+            named[prefix + KIND] = retriever_name(config)
+            named.pop(prefix + NAMED_BY[str(kind)], None)
+    return named
 
 
 def encoder_of(config: Settings) -> str:

@@ -14,14 +14,13 @@ import pandas as pd
 from radi.errors import RadiError
 from radi.experiments.report.names import (
     KIND,
-    NAMED_BY,
     TOP_K,
     grouped,
     labels_of,
     only,
-    retriever_name,
     unique,
     varying,
+    with_retrievers_named,
 )
 from radi.experiments.report.results import Result, comparable_sets, is_number
 from radi.experiments.sweep.grid import AT_EVALUATION, EVALUATE, Settings, row_label
@@ -91,13 +90,7 @@ class Row:
         return self.config
 
     def named(self, settings: Settings) -> Settings:
-        """With each retriever's name for its kind, and without the key that gave the name."""
-        named = dict(settings)
-        for prefix, config in (("", self.training_config), (AT_EVALUATION, self.config)):
-            if settings.get(prefix + KIND) in NAMED_BY:
-                named[prefix + KIND] = retriever_name(config)
-                named.pop(prefix + NAMED_BY[settings[prefix + KIND]], None)
-        return named
+        return with_retrievers_named(settings, self.training_config, self.config)
 
     @cached_property
     def facts(self) -> dict[str, Any]:

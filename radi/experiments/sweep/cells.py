@@ -14,7 +14,7 @@ from radi.config.schema import Config
 from radi.console import warn
 from radi.errors import RadiError
 from radi.experiments.manifest import Cell, Manifest
-from radi.experiments.report.names import retriever_name
+from radi.experiments.report.names import with_retrievers_named
 from radi.experiments.sweep.grid import (
     AT_EVALUATION,
     EVALUATE,
@@ -245,12 +245,9 @@ class _Folders:
 
 def _with_encoders_named(point: _Point) -> Settings:
     """Its row, with each dense retriever's encoder in place of its kind."""
-    row = dict(point.row)
-    for prefix, config in (("", point.training or point.config), (AT_EVALUATION, point.config)):
-        if row.get(f"{prefix}retrieval.kind") == "dpr":
-            row[f"{prefix}retrieval.kind"] = retriever_name(flatten(as_dict(config)))
-            row.pop(f"{prefix}retrieval.encoder", None)
-    return row
+    evaluation = flatten(as_dict(point.config))
+    training = flatten(as_dict(point.training)) if point.training else evaluation
+    return with_retrievers_named(point.row, training, evaluation, kinds=["dpr"])
 
 
 def _baseline(grid: Grid, points: list[_Point]) -> _Point:
