@@ -38,7 +38,7 @@ class SampleConfig(Extensible):
     )
     sampler: str = key(
         "ancestral",
-        "The sampler. `fresh-noise` noises the average of the latest estimates anew.",
+        "The sampler. `fresh-noise` noises each estimate anew.",
         choices=SAMPLERS,
     )
     guidance: list[str] = key(
@@ -59,7 +59,7 @@ class SampleConfig(Extensible):
     coverage_weight: float = key(
         0.0,
         "A `genie` from a masked language model only: what each step adds to the logits of a "
-        "concept that no other position holds, and takes from those of a word that another does.",
+        "concept that no other position takes, and subtracts for a word that another does.",
         minimum=0,
     )
     wave: int = key(

@@ -15,6 +15,7 @@ from radi.registry import Configured
 
 _UNLIKELY, _IMPOSSIBLE = -1e4, -1e9
 """Finite, so that no sum is NaN, and so that a template wins over a token's ban."""
+_MEAN_FIELD_ROUNDS, _MEAN_FIELD_RATE = 3, 0.4
 
 
 @dataclass
@@ -55,6 +56,20 @@ def guided(logits: Tensor, step: Step, guidance: Sequence[Guidance]) -> Tensor:
         for one in guidance:
             logits = one.adjust(logits, step)
     return logits
+
+
+def mean_field(logits: Tensor, given_others: Callable[[Tensor, Tensor], Tensor]) -> Tensor:
+    """The probabilities q (..., V) of positions that depend on each other.
+
+    q <- (1 - rate) q + rate softmax(given_others(logits, q)), starting from softmax(logits)
+
+    At a rate of 1, two positions would take up and drop the same word in turn.
+    """
+    probabilities = logits.softmax(-1)
+    for _ in range(_MEAN_FIELD_ROUNDS):
+        updated = given_others(logits, probabilities).softmax(-1)
+        probabilities = probabilities.lerp(updated, _MEAN_FIELD_RATE)
+    return probabilities
 
 
 class Automaton(NamedTuple):

@@ -78,16 +78,10 @@ class DPMSolver(DDIM):
 
 
 class FreshNoise(Sampler):
-    """A draw from q(x_end | x0) alone, which can let an early error go.
-
-    Its x0 is a moving average, or two positions would take up and drop the same word in turn.
-    """
-
-    _average: Tensor | None = None
+    """A draw from q(x_end | x0) alone, which can let an early error go."""
 
     def step(self, x_t: Tensor, x0: Tensor, start: Level, end: Level, noise: Tensor) -> Tensor:
-        self._average = x0 if self._average is None else (x0 + self._average) / 2
-        return noised(self._average, end, noise)
+        return noised(x0, end, noise)
 
 
 def transition_variance(start: Level, end: Level) -> float:

@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 import torch
 
-from radi.diffusion.guidance import Automaton, conditioned
+from radi.diffusion.guidance import Automaton, conditioned, mean_field
 
 TOKENS = 4
 # One or more of the tokens 0 and 1, or of the pair (2, 3); then a 3.
@@ -27,3 +27,18 @@ def test_conditioned_logits_equal_those_from_listing_all_sequences(seed):
         expected = (weights[:, None, None] * torch.eye(TOKENS)[accepted]).sum(0)
         torch.testing.assert_close(marginals[row, :length].softmax(-1), expected)
         assert best[row, :length].argmax(-1).equal(accepted[weights.argmax()])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_mean_field_gives_a_contested_token_to_the_position_that_wants_it_more(seed):
+    lead = torch.rand((), generator=torch.Generator().manual_seed(seed))
+    logits = torch.tensor([[2.0 + lead, 0.0], [1.0, 0.0]])
+
+    def without_repeats(logits, probabilities):
+        return logits - torch.tensor([3.0, 0.0]) * probabilities.flip(0)
+
+    assert logits.argmax(-1).tolist() == [0, 0]
+    settled = mean_field(logits, without_repeats)
+    assert without_repeats(logits, settled).argmax(-1).tolist() == [0, 1]
+    torch.testing.assert_close(settled.sum(-1), torch.ones(2))
+    torch.testing.assert_close(mean_field(logits, lambda own, _: own), logits.softmax(-1))

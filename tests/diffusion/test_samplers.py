@@ -129,7 +129,7 @@ def test_dpm_solver_is_of_second_order_where_ddim_is_of_first():
     assert error("dpm-solver++", 11) < error("ddim", 41)
 
 
-def test_fresh_noise_forgets_the_latent_and_averages_the_estimates():
+def test_fresh_noise_forgets_the_latent_and_the_earlier_estimates():
     levels, seen = DiscreteSchedule(Sqrt(), 100).levels(3, 0.8, 0.2), []
 
     def estimate(x_t, level):
@@ -138,5 +138,5 @@ def test_fresh_noise_forgets_the_latent_and_averages_the_estimates():
 
     start = torch.full((1, 1, 1), 9.0)
     x0 = sample(estimate, start, levels, SAMPLERS["fresh-noise"](), RowNoise([0], [0.0]))
-    assert seen == pytest.approx([9, 4 * levels[1].alpha, 3 * levels[2].alpha])
+    assert seen == pytest.approx([9, 4 * levels[1].alpha, 2 * levels[2].alpha])
     assert x0.item() == 7

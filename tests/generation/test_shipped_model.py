@@ -6,6 +6,7 @@ import pytest
 from support import ROOT, hub_model
 
 import radi
+from radi.text.inflections import coverage, repeated_content_words
 
 POINTER, GENIE = ROOT / "checkpoints/commongen-cpu", ROOT / "checkpoints/commongen-genie"
 RADI4GCR = ROOT / "checkpoints/commongen-radi4gcr"
@@ -53,6 +54,21 @@ def test_genie_writes_a_cased_sentence_without_passages(radi_cli, folder):
     sentence = radi_cli("generate", folder, "cat sleep couch", "retrieval.top_k=0").out.strip()
     assert sentence[0].isupper() and sentence.endswith(".")
     assert all(concept in sentence for concept in ("cat", "sleep", "couch")), sentence
+
+
+def test_in_two_steps_the_coverage_weight_brings_concepts_and_no_repeats():
+    hub_model(STARTS[RADI4GCR])
+    sets = ["farmer tractor field plow", "coffee pour cup morning", "chef onion chop knife pan"]
+    settings = {"sample.steps": 2, "sample.candidates": 1, "sample.precision": "fp32"}
+
+    def covered_and_repeated(weight):
+        model = radi.load(RADI4GCR, settings | {"sample.coverage_weight": weight})
+        sentences = model.generate(sets, passages=[[]] * len(sets))
+        covered = sum(map(coverage, map(str.split, sets), sentences))
+        return covered, sum(map(repeated_content_words, sentences))
+
+    plain, guided = covered_and_repeated(0), covered_and_repeated(2)
+    assert guided[0] > plain[0] and guided[1] < plain[1]
 
 
 def test_other_scenes_come_from_the_passages_and_no_draft_loses_its_end():

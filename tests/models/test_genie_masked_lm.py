@@ -115,7 +115,7 @@ def test_the_parts_of_a_batch_add_up_to_it(starts, apart):
 @each_kind
 def test_a_sentence_does_not_depend_on_its_batch(starts, kind):
     model = perturbed(new_model(starts[kind])).eval()
-    settings = SampleConfig(4, candidates=3, sampler="fresh-noise")
+    settings = SampleConfig(4, candidates=3, sampler="fresh-noise", coverage_weight=2)
     writer = DiffusionGenerator(model, settings, seed=0)
     together = writer.generate(EXAMPLES)
     alone = [writer.generate([example])[0] for example in EXAMPLES]
@@ -163,11 +163,13 @@ def test_the_coverage_weight_brings_in_concepts(starts):
     assert covered(0) == 0 < covered(30)
 
 
-def test_merged_adapters_write_the_same(starts):
-    model = perturbed(new_model(starts["roberta"])).eval()
+@each_kind
+def test_merged_adapters_and_fused_projections_write_the_same(starts, kind):
+    model = perturbed(new_model(starts[kind])).eval()
     config = Config(sample=SampleConfig(steps=4, candidates=2))
     expected = candidates(DiffusionGenerator(model, config.sample, config.seed))
     assert candidates(model.generator(config)) == expected
+    assert candidates(model.generator(config), EXAMPLES[:1]) == expected[:1]
 
 
 def test_bf16_is_close_to_float32_in_training_and_with_packed_weights(starts):

@@ -154,8 +154,9 @@ class SubwordCollator(SamplingCollator):
         index = self._index(chain(*usable))
         # Each example keeps to its own tokens, or its sentence would depend on its batch.
         allowed = torch.zeros(len(sources), len(index), dtype=torch.bool)
+        allowed[:, : len(self._common)] = True
         for flags, tokens in zip(allowed, usable, strict=True):
-            flags[[index[token] for token in chain(self._common, tokens)]] = True
+            flags[[index[token] for token in tokens]] = True
         own = {"collator": self, "allowed": allowed, "constraints": constraints}
         return self._source_batch(sources, index) | own
 

@@ -104,9 +104,10 @@ class Pass:
         self, layer: int, parts: Sequence[Tensor], window: int | None, scale: float, dropout: float
     ) -> Tensor:
         layout, visible = self._layout, self._visible
-        queries, keys, values = (
-            layout.padded(part[0].transpose(0, 1)).transpose(1, 2) for part in parts
-        )
+        is_batch = len(layout.segments) > 1
+        if is_batch:
+            parts = [layout.padded(part[0].transpose(0, 1)).transpose(1, 2) for part in parts]
+        queries, keys, values = parts
         if self._source:
             source_keys, source_values = self._source.layers[layer]
             keys = torch.cat([source_keys, keys], dim=2)
@@ -116,14 +117,15 @@ class Pass:
         if window:  # ModernBERT's local layers.
             distances = self.memory.positions[:, :, None] - self._seen_positions[:, None]
             visible = visible & (distances.abs() < window)[:, None]
-        if queries.is_cpu:  # There, the fused kernel is the slower in bf16.
+        if queries.is_cpu and is_batch:  # There, the fused kernel is the slower in bf16.
             scores = (scale * queries @ keys.mT).masked_fill_(~visible, -torch.inf)
             mixed = F.dropout(scores.softmax(-1), dropout) @ values
         else:
             mixed = F.scaled_dot_product_attention(
                 queries, keys, values, visible, dropout, scale=scale
             )
-        return layout.unpadded(mixed.transpose(1, 2))[None]
+        mixed = mixed.transpose(1, 2)
+        return layout.unpadded(mixed)[None] if is_batch else mixed
 
 
 def attention(
@@ -141,5 +143,20 @@ def attention(
 ) -> tuple[Tensor, None]:
     """From (1, heads, N, head width) to (1, N, heads, head width)."""
     layer: Any = module.layer_idx
-    parts = (queries, keys, values)
+    is_fused = isinstance(getattr(module, "key", None), nn.Identity)
+    parts = queries.chunk(3, dim=1) if is_fused else (queries, keys, values)
     return radi_pass.attend(layer, parts, sliding_window, scaling, dropout), None
+
+
+@torch.no_grad()
+def fuse_projections(network: nn.Module) -> None:
+    """For sampling: BERT's `query` gives the keys and values too, in one matrix product."""
+    for module in list(network.modules()):
+        if isinstance(getattr(module, "key", None), nn.Linear):
+            parts = [module.get_submodule(name) for name in ("query", "key", "value")]
+            weight, bias = (
+                torch.cat([p.get_parameter(n) for p in parts]) for n in ("weight", "bias")
+            )
+            fused = nn.Linear(weight.shape[1], len(weight), device="meta")
+            fused.weight, fused.bias = nn.Parameter(weight, False), nn.Parameter(bias, False)
+            module.query, module.key, module.value = fused, nn.Identity(), nn.Identity()

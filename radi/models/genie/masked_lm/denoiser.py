@@ -18,7 +18,8 @@ from torch.nn import functional as F
 from radi.models.base import Batch
 from radi.models.genie.masked_lm.attention import Layout, Memory
 from radi.models.genie.masked_lm.backbone import Backbone, Settings
-from radi.models.genie.subwords import END, frequencies, rarity
+from radi.models.genie.masked_lm.coverage import Coverage, Rest
+from radi.models.genie.subwords import END, frequencies
 
 _PRIOR_SHARES = (0.45, 0.25, 0.3)
 """Of the targets' tokens, the source's, and the concepts' forms."""
@@ -38,15 +39,6 @@ class Context(NamedTuple):
     log_prior: Tensor  # (examples, V)
     length_mean: Tensor  # (examples,): of the logarithm of the target's tokens, with its end
     length_spread: Tensor
-
-
-class Beliefs(NamedTuple):
-    own: Tensor  # (N, V)
-    others: Tensor  # (N, V): the sum over the rest of the sentence
-    said: Tensor  # (N, concepts): how far the rest holds each concept
-    unsaid: Tensor
-    forms: Tensor  # (N, concepts, forms)
-    room: Tensor  # (N,): the masks in the rest of the sentence
 
 
 class Denoiser(nn.Module):
@@ -72,7 +64,7 @@ class Denoiser(nn.Module):
         barred = batch.get("allowed", torch.ones_like(prior)).float().log()
         bias = self.backbone.output_bias[vocabulary] + barred
         log_prior = prior.log() + barred
-        words, forms = vectors[vocabulary], batch["forms"]
+        words, forms = vectors.index_select(0, vocabulary), batch["forms"]
         shares = F.normalize((forms != END).float(), p=1, dim=-1)
         concepts = (shares[..., None] * words[forms]).sum(2)
         if torch.is_autocast_enabled(words.device.type):
@@ -87,21 +79,20 @@ class Denoiser(nn.Module):
     def beliefs(self, log_beliefs: Tensor) -> Tensor:
         return log_beliefs.softmax(-1).square()
 
-    def forward(
-        self, beliefs: Tensor, layout: Layout, context: Context, coverage_weight: float = 0.0
-    ) -> Tensor:
+    def forward(self, beliefs: Tensor, layout: Layout, context: Context) -> Tensor:
         """Logits (N, V), before each position's own evidence is added."""
         is_end = (layout.remaining == 0)[:, None]
         own = torch.where(
             is_end, torch.arange(beliefs.shape[1], device=beliefs.device) == END, beliefs
         )
         masked = 1 - own.sum(-1, keepdim=True)
-        sentence = _in_sentence(own, masked, layout, context)
+        coverage = Coverage(layout, context.batch["forms"], context.frequency)
+        rest, room = coverage.rest(own), coverage.of_others(masked[:, 0])
         inputs = own @ context.vectors + masked * self.backbone.vectors[self._mask_id]
-        inputs = inputs + self.plan(sentence, layout, context)
+        inputs = inputs + self.plan(own, rest, room, layout, context)
         states, _ = self.backbone(inputs, layout.places + 1, layout, context.memory)
         logits = F.linear(states, context.vectors).float() + context.output_bias[layout.examples]
-        return self.gates(logits, states, sentence, layout, context, coverage_weight)
+        return self.gates(logits, states, own, rest, coverage, layout, context)
 
 
 class Probe(nn.Module):
@@ -129,15 +120,18 @@ class Plan(nn.Module):
         self.of_concepts = nn.Parameter(torch.zeros(width))
         self.of_counts = nn.Parameter(torch.zeros(5 + _FARTHEST_END, width))
 
-    def forward(self, beliefs: Beliefs, layout: Layout, context: Context) -> Tensor:
-        unsaid = (beliefs.unsaid[..., None] * context.concepts[layout.examples]).sum(1)
-        count, room = beliefs.unsaid.sum(-1), beliefs.room
+    def forward(
+        self, beliefs: Tensor, rest: Rest, room: Tensor, layout: Layout, context: Context
+    ) -> Tensor:
+        """`room` (N,) counts the masks in the rest of the sentence."""
+        unsaid = (rest.unsaid[..., None] * context.concepts[layout.examples]).sum(1)
+        count = rest.unsaid.sum(-1)
         counts = [
             count / 2,
             count.clamp(max=1),
             count / (room + 1),
             room.log1p() / 2,
-            beliefs.own.sum(-1),
+            beliefs.sum(-1),
         ]
         to_end = F.one_hot(layout.remaining.clamp(max=_FARTHEST_END - 1), _FARTHEST_END)
         features = torch.cat([torch.stack(counts, -1), to_end.float()], -1)
@@ -157,26 +151,18 @@ class Gates(nn.Module):
         self,
         logits: Tensor,
         states: Tensor,
-        beliefs: Beliefs,
+        beliefs: Tensor,
+        rest: Rest,
+        coverage: Coverage,
         layout: Layout,
         context: Context,
-        coverage_weight: float,
     ) -> Tensor:
         frequent, repeated = self.of_vocabulary(states).split(1, -1)
         unsaid, said = self.of_concepts(states).split(1, -1)
-        unsaid, said, repeated = (
-            unsaid + coverage_weight,
-            said - coverage_weight,
-            repeated - coverage_weight,
-        )
         logits = logits.addcmul(frequent, context.frequency.log() / 3)
-        logits = logits.addcmul(repeated, beliefs.others.clamp(max=1) * rarity(context.frequency))
-        concepts = (unsaid * beliefs.unsaid + said * beliefs.said)[..., None] * (
-            beliefs.forms != END
-        )
-        logits = logits.scatter_add(1, beliefs.forms.flatten(1), concepts.flatten(1))
+        logits = coverage.added(logits, rest, unsaid, said, repeated)
         phrases = context.batch["phrases"][layout.examples]
-        counts = _phrase_counts(beliefs.own, phrases, layout, context.batch)
+        counts = _phrase_counts(beliefs, phrases, layout, context.batch)
         return logits.scatter_add(1, phrases, (self.of_phrases(states)[..., None] * counts).sum(1))
 
 
@@ -191,19 +177,6 @@ def _prior(batch: Batch, frequency: Tensor) -> Tensor:
     of_concepts = F.normalize(zeros.scatter_add(1, forms.flatten(1), shares), p=1, dim=-1)
     common, copied, conceptual = _PRIOR_SHARES
     return common * frequency + copied * in_source + conceptual * of_concepts
-
-
-def _in_sentence(own: Tensor, masked: Tensor, layout: Layout, context: Context) -> Beliefs:
-    first = torch.arange(len(own), device=own.device) - layout.places
-
-    def of_others(values: Tensor) -> Tensor:
-        return (torch.zeros_like(values).index_add_(0, first, values)[first] - values).clamp(min=0)
-
-    others, forms = of_others(own), context.batch["forms"][layout.examples]
-    held = others.gather(1, forms.flatten(1)).view_as(forms) * (forms != END)
-    said = held.sum(-1).clamp(max=1)
-    unsaid = (forms[..., 0] != END).float() - said
-    return Beliefs(own, others, said, unsaid, forms, of_others(masked)[:, 0])
 
 
 def _phrase_counts(beliefs: Tensor, phrases: Tensor, layout: Layout, batch: Batch) -> Tensor:

@@ -22,7 +22,7 @@ from radi.models.base import Batch, Loss
 from radi.models.continuous.compact import needing_the_hub, unpacked, with_changes
 from radi.models.continuous.model import DiffusionModel
 from radi.models.generator import Generator
-from radi.models.genie.masked_lm.attention import Layout
+from radi.models.genie.masked_lm.attention import Layout, fuse_projections
 from radi.models.genie.masked_lm.backbone import Settings, read_pretrained
 from radi.models.genie.masked_lm.collator import Collator
 from radi.models.genie.masked_lm.denoiser import Denoiser
@@ -132,6 +132,7 @@ class MaskedLmGenie(SubwordGenie):
 
     def generator(self, config: Config) -> Generator:
         merge_adapters(self)
+        fuse_projections(self)
         pack_for_bf16(self.denoiser, config.sample)
         return super().generator(config)
 

@@ -11,11 +11,13 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from radi.config.schema import SampleConfig
+from radi.diffusion.guidance import mean_field
 from radi.diffusion.rounding import estimate_x0, evidence
 from radi.diffusion.schedule import Level
 from radi.models.base import Batch
 from radi.models.genie.masked_lm.attention import Layout
 from radi.models.genie.masked_lm.collator import FIRST_TIME, LAST_TIME
+from radi.models.genie.masked_lm.coverage import Coverage
 from radi.models.genie.reverse import Reverse
 from radi.models.genie.subwords import END
 
@@ -41,6 +43,7 @@ class SentenceReverse(Reverse):
             [sizes[at : at + count] for at in range(0, len(sizes), count)]
         )
         self._at = self._layout.rows, self._layout.places
+        self._coverage = Coverage(self._layout, batch["forms"], self._context.frequency)
         self._tokens = torch.full((len(sizes), self.positions), END, device=self.table.device)
         is_end = torch.arange(len(self.table), device=self.table.device) == END
         self._ends_last = (is_end == (self._layout.remaining == 0)[:, None]).float().log()
@@ -55,8 +58,10 @@ class SentenceReverse(Reverse):
         # The network sees a template's words from the first step on.
         read = denoiser.log_beliefs(seen + self._ends_last, layout, context)
         beliefs = denoiser.beliefs(self._through(self.constrain, read, best=False))
-        logits = denoiser(beliefs, layout, context, self.settings.coverage_weight)
+        logits = denoiser(beliefs, layout, context)
         posterior = logits + self.model.settings.evidence_weight * seen + self._ends_last
+        if self.settings.coverage_weight:
+            posterior = self._covering(posterior)
         if self.is_guided:
             best = self.clamp or self.step.number == self.step.count
             posterior = self._through(self.guide, posterior, best)
@@ -80,6 +85,17 @@ class SentenceReverse(Reverse):
             for at, one in enumerate(sentences)
         ]
         return [scores[one] for one in sentences], passes
+
+    def _covering(self, posterior: Tensor) -> Tensor:
+        """The positions share out the concepts within the step, which saves denoiser passes."""
+        coverage, weight = self._coverage, self.settings.coverage_weight
+
+        def given_others(logits: Tensor, probabilities: Tensor) -> Tensor:
+            return coverage.added(logits, coverage.rest(probabilities), weight, -weight, -weight)
+
+        # A template's words count as said.
+        constrained = self._through(self.constrain, posterior, best=False)
+        return given_others(posterior, mean_field(constrained, given_others))
 
     def _through(
         self, change: Callable[[Tensor, bool], Tensor], logits: Tensor, best: bool
